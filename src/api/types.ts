@@ -1,0 +1,175 @@
+// The shapes that cross the public interface.
+import type { Sql } from "../statement/sql.js";
+import type { Txn } from "../table/change-set.js";
+import type { TableFormat, WriteMode } from "../table/snapshot.js";
+import type { Table } from "./table.js";
+
+/** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
+export type Row = Record<string, unknown>;
+
+/** SQL text, or the `sql` tag. */
+export type SqlText = string | Sql;
+
+/** A file or glob, with the options for reading it. */
+export interface FileSource {
+  readonly path: string;
+  /** By default the file's extension decides. */
+  readonly format?: "csv" | "json" | "parquet";
+  /** CSV: the separator. Detected by default. */
+  readonly delimiter?: string;
+  /** CSV: the text that stands for NULL. By default an empty, unquoted cell. */
+  readonly nullText?: string;
+}
+
+/** Rows to write: objects, a path or glob, another table, or a query in the `sql` tag. */
+export type Source = Iterable<object> | AsyncIterable<object> | string | FileSource | Table<object> | Sql;
+
+/** A past state: a version number, a moment (`Date` or ISO 8601 text), or an Iceberg snapshot id. */
+export type Version =
+  number | Date | { readonly timestamp: string | Date } | { readonly snapshotId: bigint | string };
+
+export interface ConnectOptions {
+  /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
+  readonly memoryLimit?: string;
+  /** By default one for each core. */
+  readonly threads?: number;
+  /** By default the system's temporary folder. */
+  readonly tempDir?: string;
+}
+
+export interface CreateTableOptions {
+  readonly format: TableFormat;
+  /** Column definitions, such as `"id BIGINT NOT NULL, name VARCHAR"`. */
+  readonly schema?: string;
+  /** Rows to load. Without `schema` they also give the columns. */
+  readonly from?: Source;
+  /** Columns and, for Iceberg, transforms such as `"day(ts)"` or `"bucket(16, id)"`. */
+  readonly partitionBy?: readonly string[];
+  /** Iceberg's format version. */
+  readonly formatVersion?: number;
+  readonly properties?: Readonly<Record<string, string>>;
+  /** Opens the table if it exists, and then loads nothing. */
+  readonly ifNotExists?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface QueryOptions {
+  /** Values for `?` and `$1` (an array), or for `$name` (an object). */
+  readonly params?: readonly unknown[] | Readonly<Record<string, unknown>>;
+  /** What the names in the SQL stand for. A string is the location of a table or a file. */
+  readonly tables?: Readonly<Record<string, Source>>;
+  readonly signal?: AbortSignal;
+}
+
+export interface ScanOptions extends QueryOptions {
+  readonly where?: SqlText;
+  readonly columns?: readonly string[];
+  readonly version?: Version;
+}
+
+export type Phase = "bind" | "prune" | "probe" | "apply" | "commit";
+
+/** Reported as each step of a write begins. */
+export interface Progress {
+  readonly phase: Phase;
+  readonly attempt: number;
+}
+
+export interface WriteOptions extends QueryOptions {
+  readonly onProgress?: (progress: Progress) => void;
+  /** Overrides the table's properties. */
+  readonly mode?: WriteMode;
+  /** What to do when another writer changed rows that this write depends on. By default `"repair"`. */
+  readonly onConflict?: "repair" | "fail";
+  readonly txn?: Txn;
+  /** Works out what would change, and writes nothing. */
+  readonly dryRun?: boolean;
+}
+
+export interface UpsertOptions extends WriteOptions {
+  /** The columns that identify a row. */
+  readonly key: readonly string[];
+  /** Source columns that order one key's rows: the greatest wins, and ties go to the later row. */
+  readonly orderBy?: readonly string[];
+  /** A condition on the source row, `s`. Such a row deletes its key, and is never inserted. */
+  readonly deleteWhen?: SqlText;
+}
+
+/** By column, or by `column.field`. A plain value is data; an expression needs the `sql` tag. */
+export type Assignments = Readonly<Record<string, unknown>>;
+
+export interface UpdateOptions extends WriteOptions {
+  readonly set: Assignments;
+  readonly where?: SqlText;
+}
+
+export interface DeleteOptions extends WriteOptions {
+  /** Required, so that a slip cannot empty the table. `"true"` deletes every row. */
+  readonly where: SqlText;
+}
+
+/** What a write did, and what it cost. */
+export interface WriteResult {
+  /** Delta's version or Iceberg's sequence number. If nothing was committed, the one that was read. */
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly inserted: number;
+  readonly updated: number;
+  readonly deleted: number;
+  /** Unchanged rows that were written again. */
+  readonly copied: number;
+  readonly filesScanned: number;
+  /** Files that metadata alone ruled out. */
+  readonly filesPruned: number;
+  readonly filesAdded: number;
+  readonly filesRemoved: number;
+  readonly deletionVectorsWritten: number;
+  /** The table's columns that were read from its files. */
+  readonly columnsRead: readonly string[];
+  /** Source columns that the statement did not use. */
+  readonly ignoredColumns: readonly string[];
+  /** The size of the column chunks that were scanned, before DuckDB skipped any row group. */
+  readonly bytesRead: number;
+  /** Data, vectors and metadata, those of abandoned attempts included. */
+  readonly bytesWritten: number;
+  /** The number of table versions that the write was prepared for. */
+  readonly attempts: number;
+  /** What a lost race took: nothing but new metadata (`"rebased"`), or new rows (`"repaired"`). */
+  readonly resolution: "none" | "rebased" | "repaired";
+  /** Whether `txn` showed the write to be a replay. */
+  readonly skipped: boolean;
+  readonly device: "cpu";
+  /** Milliseconds in each step. */
+  readonly timings: Readonly<Record<Phase, number>>;
+  /** A dry run's first rows of each kind of change: as they would be written, or for a delete, as they are. */
+  readonly preview?: readonly { readonly change: "insert" | "update" | "delete"; readonly row: Row }[];
+}
+
+/** A write whose files are written, and which nobody sees yet. Commit it or abort it. */
+export interface StagedWrite extends AsyncDisposable {
+  /** Takes effect now, on the table's newest version. */
+  commit(): Promise<WriteResult>;
+  /** Deletes the files. Does nothing after a commit. */
+  abort(): Promise<void>;
+}
+
+export interface TableDescription {
+  readonly format: TableFormat;
+  readonly location: string;
+  /** Iceberg's format version, or Delta's reader and writer versions. */
+  readonly formatVersion: string;
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly columns: readonly { readonly name: string; readonly type: string; readonly nullable: boolean }[];
+  readonly partitionBy: readonly string[];
+  readonly properties: Readonly<Record<string, string>>;
+  /** Live rows. */
+  readonly rows: number;
+  /** Rows that deletion vectors hide. */
+  readonly deletedRows: number;
+  readonly files: number;
+  readonly deletionVectors: number;
+  readonly sizeBytes: number;
+}

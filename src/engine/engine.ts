@@ -1,0 +1,94 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import os from "node:os";
+import path from "node:path";
+import { DuckDBInstance } from "@duckdb/node-api";
+import { InvalidInputError, messageOf } from "../errors.js";
+import { onDisk } from "../storage/local.js";
+import { Session } from "./session.js";
+
+export interface EngineOptions {
+  readonly memoryLimit?: string;
+  readonly threads?: number;
+  readonly tempDir?: string;
+}
+
+const tempFolders = new Set<string>();
+
+function removeTempFolder(folder: string): void {
+  tempFolders.delete(folder);
+  rmSync(folder, { recursive: true, force: true });
+}
+
+// Spilled rows are the user's data, so they go even if the lake was never closed.
+process.once("exit", () => {
+  tempFolders.forEach(removeTempFolder);
+});
+
+/** One DuckDB in this process: its threads, its memory budget and the folder that it spills to. */
+export class Engine {
+  readonly #sessions = new Set<Session>();
+  #closed = false;
+
+  private constructor(
+    private readonly database: DuckDBInstance,
+    private readonly tempFolder: string,
+  ) {}
+
+  static async start({ memoryLimit, threads, tempDir = os.tmpdir() }: EngineOptions): Promise<Engine> {
+    const tempFolder = path.resolve(tempDir, `lakemerge-${randomUUID()}`);
+    const database = await DuckDBInstance.create(":memory:", {
+      autoinstall_known_extensions: "false",
+      autoload_known_extensions: "false",
+      temp_directory: path.join(tempFolder, "spill"),
+      ...(memoryLimit === undefined ? {} : { memory_limit: memoryLimit }),
+      ...(threads === undefined ? {} : { threads: String(threads) }),
+    }).catch((cause: unknown) => {
+      throw new InvalidInputError("INVALID_OPTION", `Cannot start with these options: ${messageOf(cause)}`, {
+        cause,
+      });
+    });
+    await onDisk("create", tempFolder, () => mkdir(tempFolder, { recursive: true, mode: 0o700 }));
+    tempFolders.add(tempFolder);
+    const engine = new Engine(database, tempFolder);
+    await engine.withSession((session) =>
+      session.run(
+        "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
+      ),
+    );
+    return engine;
+  }
+
+  assertOpen(): void {
+    if (this.#closed) throw new InvalidInputError("CLOSED", "The lake is closed");
+  }
+
+  /** The caller must close it. */
+  async openSession(signal?: AbortSignal): Promise<Session> {
+    this.assertOpen();
+    const session = new Session(await this.database.connect(), this.tempFolder, () =>
+      this.#sessions.delete(session),
+    );
+    session.signal = signal;
+    this.#sessions.add(session);
+    return session;
+  }
+
+  async withSession<T>(work: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const session = await this.openSession(signal);
+    try {
+      return await work(session);
+    } finally {
+      await session.close();
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    await Promise.all([...this.#sessions].map((session) => session.close()));
+    this.database.closeSync();
+    removeTempFolder(this.tempFolder);
+  }
+}

@@ -1,0 +1,69 @@
+import { InvalidInputError, LakemergeError, messageOf, StorageError } from "../errors.js";
+import { quoteText } from "./quote.js";
+
+const RAISED = /^Invalid Input Error: lakemerge:([A-Z_]+):(.*)$/s;
+
+/** SQL that fails the query with a typed error. The parts of the message are SQL too. */
+export function raiseSql(code: InvalidInputError["code"], ...parts: string[]): string {
+  return `error(concat(${quoteText(`lakemerge:${code}:`)}, ${parts.join(", ")}))`;
+}
+
+/** Whether an expression failed on a value that it met, as against not binding or not reading. */
+export function isValueFailure(error: unknown): boolean {
+  return error instanceof InvalidInputError && (error.code === "BAD_CAST" || error.code === "INVALID_VALUE");
+}
+
+/** Turns an error of DuckDB's into ours, without the generated SQL that it quotes. */
+export function translateFailure(cause: unknown): LakemergeError {
+  if (cause instanceof LakemergeError) return cause as LakemergeError;
+  const full = messageOf(cause).replace(/\n+LINE \d+: [^]*$/, "");
+  const [, raisedCode, raisedText = ""] = RAISED.exec(full) ?? [];
+  if (raisedCode) return new InvalidInputError(raisedCode as InvalidInputError["code"], raisedText);
+
+  const [, kind = "", detail = full] = /^(?:Failed to [a-z ]+: )?([A-Za-z ]+) Error: (.*)$/s.exec(full) ?? [];
+  const text = detail
+    .replace(/"?\w*\.?__lm7f3a_\w+"?(, )?/g, "")
+    .replace(/ Use TRY\(\.\.\.\).*$/s, "")
+    .trim();
+  const options = { cause };
+  switch (kind) {
+    case "Parser":
+      return new InvalidInputError("SYNTAX", text, options);
+    case "Binder":
+    case "Catalog":
+    case "Not implemented":
+    case "Mismatch Type":
+    case "Parameter Not Resolved": {
+      if (/^Table with name/.test(text)) {
+        const name = /^Table with name (.*) does not exist/.exec(text)?.[1] ?? "";
+        return new InvalidInputError("TABLE_NOT_FOUND", `No table is bound to the name ${name}`, options);
+      }
+      const isColumn = /Referenced (column|table)|does not have a column|Could not find key/.test(text);
+      return new InvalidInputError(isColumn ? "UNKNOWN_COLUMN" : "INVALID_STATEMENT", text, options);
+    }
+    case "Conversion":
+      return new InvalidInputError("BAD_CAST", text, options);
+    case "Out of Range":
+    case "Invalid Input":
+    case "Divide by Zero":
+    case "Decimal":
+      return new InvalidInputError("INVALID_VALUE", text, options);
+    case "Out of Memory":
+      return new StorageError(
+        "OUT_OF_MEMORY",
+        `Out of memory; raise memoryLimit. ${text.split("\n")[0] ?? ""}`,
+        options,
+      );
+    case "INTERNAL":
+    case "FATAL":
+      return new LakemergeError("INTERNAL", `DuckDB failed: ${text.split("\n")[0] ?? ""}`, options);
+    default:
+      return new StorageError(storageCode(text), text, options);
+  }
+}
+
+function storageCode(text: string): StorageError["code"] {
+  if (/No space left|quota exceeded|File too large/i.test(text)) return "NO_SPACE";
+  if (/Permission denied|Read-only file system/i.test(text)) return "ACCESS_DENIED";
+  return /No files found|No such file/.test(text) ? "NOT_FOUND" : "IO";
+}

@@ -1,0 +1,34 @@
+// Splits JSON text by one level, into pieces that are text again. DuckDB parses fractions as
+// doubles, so long numbers are disguised as marked strings on the way through.
+import { quoteText } from "./quote.js";
+
+const MARK = "\uF8FF\uE000#";
+const UP_TO_NUMBER = String.raw`((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*|-Inf(?:inity)?)`;
+
+function disguised(json: string): string {
+  // The closing 0 lets the last match run to the end, so that no match starts inside a string.
+  const replaced = `regexp_replace(${json} || ' 0', ${quoteText(UP_TO_NUMBER)}, '\\1"${MARK}\\2"', 'g')`;
+  const suffixLength = ` "${MARK}0"`.length;
+  return `CASE WHEN regexp_matches(${json}, '[\\d.]{17}') THEN left(${replaced}, -${suffixLength}) ELSE ${json} END`;
+}
+
+/** Undoes the disguise in one piece. */
+export function jsonPiece(piece: string): string {
+  return `CASE WHEN contains(${piece}, '${MARK}') THEN regexp_replace(${piece}, '"?${MARK}([^"]*)"?', '\\1', 'g') ELSE ${piece} END`;
+}
+
+/** A list of pieces. */
+export function jsonElements(json: string): string {
+  return `from_json_strict(${disguised(json)}, '["VARCHAR"]')`;
+}
+
+/** A list of `{key, value}`, each value a piece. */
+export function jsonEntries(json: string): string {
+  return `map_entries(from_json_strict(${disguised(json)}, '"MAP(VARCHAR, VARCHAR)"'))`;
+}
+
+/** A list with a piece, or NULL, for each of the keys. */
+export function jsonValues(json: string, keys: readonly string[]): string {
+  const pointers = keys.map((key) => quoteText(`/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`));
+  return `json_extract_string(${disguised(json)}, [${pointers.join(", ")}])`;
+}

@@ -1,0 +1,84 @@
+// DuckDB's casts round, truncate and guess. These say when one keeps the value.
+import { isFloating, isInteger, isTimestamp, type PrimitiveType } from "../table/schema.js";
+import { sqlType } from "./types.js";
+
+const INTEGER = String.raw`'\s*[+-]?\d+(\.0*)?\s*'`;
+const NUMBER = String.raw`'\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*'`;
+const DATE_START = String.raw`\s*-?\d{4,}[-/]\d\d?[-/]\d\d?`;
+
+function isNumeric(type: PrimitiveType): boolean {
+  return isInteger(type) || isFloating(type) || type.kind === "decimal";
+}
+
+function when(condition: string, value: string): string {
+  return `CASE WHEN ${condition} THEN ${value} END`;
+}
+
+/** Refuses digits of a second that the type has no room for. */
+function fitsPrecision(text: string, to: PrimitiveType): string {
+  return String.raw`NOT regexp_matches(${text}, '\.\d{${to.kind.endsWith("_ns") ? 9 : 6}}0*[1-9]')`;
+}
+
+function timestampFromText(text: string, to: PrimitiveType): string {
+  const zoned = `TRY_CAST(${text} AS TIMESTAMPTZ${to.kind.endsWith("_ns") ? "_NS" : ""})`;
+  // Without a zone, DuckDB would drop an offset instead of applying it.
+  const hasOffset = String.raw`regexp_matches(${text}, ':[\d.]+\s*([+-]|[A-Za-z]{2})')`;
+  const value = to.kind.includes("tz")
+    ? zoned
+    : `CASE WHEN ${hasOffset} THEN TRY_CAST(${zoned} AS ${sqlType(to)}) ELSE TRY_CAST(${text} AS ${sqlType(to)}) END`;
+  return when(`regexp_matches(${text}, '^${DATE_START}') AND ${fitsPrecision(text, to)}`, value);
+}
+
+function fromText(text: string, to: PrimitiveType): string {
+  const cast = `TRY_CAST(${text} AS ${sqlType(to)})`;
+  const isNumber = `regexp_full_match(${text}, ${NUMBER})`;
+  if (isInteger(to)) {
+    const isWhole = `${isNumber} AND TRY_CAST(${text} AS DECIMAL(38,18)) = ${cast}`;
+    return `CASE WHEN regexp_full_match(${text}, ${INTEGER}) THEN ${cast} WHEN ${isWhole} THEN ${cast} END`;
+  }
+  if (isFloating(to))
+    return when(
+      `CASE WHEN ${isNumber} THEN isfinite(${cast}) ELSE NOT regexp_matches(${text}, '\\d') END`,
+      cast,
+    );
+  if (isTimestamp(to)) return timestampFromText(text, to);
+  switch (to.kind) {
+    case "decimal":
+      return when(isNumber, cast);
+    case "date": {
+      const isMidnight = `regexp_matches(${text}, '^${DATE_START}') AND TRY_CAST(${text} AS TIMESTAMP) = ${cast}`;
+      return `CASE WHEN regexp_full_match(${text}, '${DATE_START}') THEN ${cast} WHEN ${isMidnight} THEN ${cast} END`;
+    }
+    case "time":
+      return when(
+        String.raw`regexp_full_match(${text}, '\s*([01]?\d|2[0-3]):[\d:.]+\s*') AND ${fitsPrecision(text, to)}`,
+        cast,
+      );
+    default:
+      return cast;
+  }
+}
+
+/** SQL for the value in the new type, or NULL where it has none. `from` is absent for types that tables lack. */
+export function primitiveCast(value: string, from: PrimitiveType | undefined, to: PrimitiveType): string {
+  const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
+  const none = `CAST(NULL AS ${sqlType(to)})`;
+  const asText = `CAST(${value} AS VARCHAR)`;
+  const isKept = when(`${cast} = ${value}`, cast);
+  if (to.kind === "string") return from?.kind === "binary" ? `TRY(decode(${value}))` : asText;
+  if (!from) return none;
+  if (from.kind === "string") return fromText(asText, to);
+  if (isNumeric(from) && isNumeric(to)) {
+    if (isInteger(to) && !isInteger(from)) return when(`${value} = trunc(${value})`, cast);
+    // By its shortest text, so that 1.005 rounds as it reads.
+    return isFloating(from) && to.kind === "decimal" ? fromText(asText, to) : cast;
+  }
+  if (from.kind === "boolean" && isNumeric(to)) return cast;
+  if (isInteger(from) && to.kind === "boolean") return when(`${value} IN (0, 1)`, cast);
+  const isMoment = (type: PrimitiveType): boolean => isTimestamp(type) || type.kind === "date";
+  if (isMoment(from) && isMoment(to)) {
+    if (from.kind.endsWith("_ns")) return fromText(asText, to);
+    return to.kind === "date" ? isKept : cast;
+  }
+  return from.kind === "binary" && to.kind === "fixed" ? value : none;
+}

@@ -1,0 +1,97 @@
+import { present } from "../errors.js";
+import type { DataFile, VectorPlace } from "../table/files.js";
+import { type Scalar } from "../table/scalar.js";
+import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.js";
+import type { ReadLayout } from "../table/snapshot.js";
+import { castText, scalarLiteral } from "./literals.js";
+import { helperName, quoteName, quotePaths, quoteText } from "./quote.js";
+import { sqlType } from "./types.js";
+
+/** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
+export interface ScanFile {
+  readonly location: string;
+  readonly recordCount: number | undefined;
+  readonly vector: VectorPlace | undefined;
+  readonly firstRowId: bigint | undefined;
+  readonly constants: ReadonlyMap<number, Scalar | null>;
+}
+
+export function toScanFile(file: DataFile): ScanFile {
+  const { location, recordCount, vector, firstRowId } = file;
+  return { location, recordCount, vector, firstRowId, constants: file.constants() };
+}
+
+/** A scan's columns beside the table's: the file's place in the scanned list, and the row's in the file. */
+export const SLOT = helperName("slot");
+export const POSITION = helperName("position");
+
+/** How `read_parquet` finds a field, and what it calls it. */
+function fieldEntry(field: Field, key: string, name: string, layout: ReadLayout): string {
+  const { type } = field;
+  const children = childrenOf(type).map((child, index) => {
+    if (type.kind === "struct") return fieldEntry(child, child.physicalName, child.name, layout);
+    if (type.kind === "list") return fieldEntry(child, "list", "element", layout);
+    const role = index === 0 ? "key" : "value";
+    return fieldEntry(child, role, role, layout);
+  });
+  const fallback = field.initialDefault === undefined ? "NULL" : quoteText(field.initialDefault);
+  const nested = children.length === 0 ? "NULL" : `MAP {${children.join(", ")}}`;
+  const definition = `{name: ${quoteText(name)}, type: ${quoteText(sqlType(type))}, default_value: ${fallback}, children: ${nested}}`;
+  return `${layout.findColumnsBy === "id" ? field.id : quoteText(key)}: ${definition}`;
+}
+
+/** Looks up one value for each scanned file. */
+export function bySlot(values: readonly (string | number)[], slot: string): string {
+  const [first] = values;
+  return values.every((value) => value === first) ? String(first) : `[${values.join(", ")}][${slot} + 1]`;
+}
+
+/** Whether a column is read from the files, as against known from metadata. */
+export function isStored(column: Field, files: readonly ScanFile[]): boolean {
+  return !files.every((file) => file.constants.has(column.id));
+}
+
+/** A query for no rows, with the columns of `scanQuery`. */
+export function emptyScan(columns: readonly Field[]): string {
+  const values = columns.map((column) => `${castText(undefined, column.type)} AS ${quoteName(column.name)}`);
+  return `SELECT ${[...values, `0::BIGINT AS ${SLOT}`, `0::BIGINT AS ${POSITION}`].join(", ")} WHERE false`;
+}
+
+/** A query for every physical row of the files, deleted ones included: the columns, `SLOT` and `POSITION`. */
+export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], columns: readonly Field[]): string {
+  if (files.length === 0) return emptyScan(columns);
+  const slot = "CAST(file_index AS BIGINT)";
+  const entries: string[] = [];
+  const values = columns.map((column, index) => {
+    const { type } = column;
+    if (isPrimitive(type) && !isStored(column, files)) {
+      const constants = files.map((file) => scalarLiteral(type, file.constants.get(column.id) ?? null));
+      return `${bySlot(constants, slot)} AS ${quoteName(column.name)}`;
+    }
+    // Under a generated name, a column cannot hide `file_row_number`.
+    entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
+    return `c${index} AS ${quoteName(column.name)}`;
+  });
+  if (entries.length === 0)
+    entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
+  const paths = quotePaths(files.map((file) => file.location));
+  return `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
+    FROM read_parquet(${paths}, hive_partitioning = false, schema = MAP {${entries.join(", ")}})`;
+}
+
+/** The SQL of a leaf, in a relation whose columns have the table's names. */
+export function leafSql({ path }: Leaf): string {
+  const [column, ...nested] = path;
+  return nested.reduce(
+    (parent, field) => `struct_extract(${parent}, ${quoteText(field.name)})`,
+    quoteName(present(column).name),
+  );
+}
+
+/**
+ * Keeps outer filters from running on rows that the query itself drops, where they could raise
+ * errors. Unlike a LIMIT, a sample of everything stays parallel.
+ */
+export function fenced(query: string): string {
+  return `SELECT * FROM (${query}) USING SAMPLE 100% (system)`;
+}

@@ -1,0 +1,158 @@
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import path from "node:path";
+import type {
+  DuckDBAppender,
+  DuckDBConnection,
+  DuckDBDataChunk,
+  DuckDBResult,
+  DuckDBType,
+} from "@duckdb/node-api";
+import { InvalidInputError } from "../errors.js";
+import { translateFailure } from "./failures.js";
+import { helperName } from "./quote.js";
+import { type Row, rowsOfChunk } from "./values.js";
+
+/** A type as DuckDB has it. Sources and expressions have more of them than tables do. */
+export type EngineType = DuckDBType;
+
+export interface EngineColumn {
+  readonly name: string;
+  readonly type: EngineType;
+}
+
+const INTERRUPT_INTERVAL_MS = 20;
+
+/** One statement's connection. Its temporary tables and files go when it is closed. Calls must not overlap. */
+export class Session {
+  /** Aborting it interrupts the running query, which then throws the signal's reason. */
+  signal: AbortSignal | undefined;
+  readonly #tempFiles: string[] = [];
+  #names = 0;
+  #closed = false;
+  #running: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly connection: DuckDBConnection,
+    private readonly tempFolder: string,
+    private readonly onClose: () => void,
+  ) {}
+
+  uniqueName(stem: string): string {
+    return helperName(`${stem}_${++this.#names}`);
+  }
+
+  tempFile(extension: string): string {
+    const file = path.join(this.tempFolder, randomUUID() + extension);
+    this.#tempFiles.push(file);
+    return file;
+  }
+
+  /** Returns the number of rows changed. */
+  async run(sql: string): Promise<number> {
+    const result = await this.#call(() => this.connection.run(sql));
+    const { rowsChanged } = result;
+    result.closeSync();
+    return rowsChanged;
+  }
+
+  /** Runs a query once, and keeps its rows in order in a table that can spill. */
+  async materialize(stem: string, query: string): Promise<string> {
+    const name = this.uniqueName(stem);
+    await this.run(`CREATE TEMP TABLE ${name} AS ${query}`);
+    return name;
+  }
+
+  async rows<T = Row>(sql: string, ...texts: string[]): Promise<T[]> {
+    const result = await this.#call(() => this.connection.run(sql, texts.length > 0 ? texts : undefined));
+    const names = result.deduplicatedColumnNames();
+    const rows: Row[] = [];
+    for await (const chunk of this.#chunksOf(result)) rows.push(...rowsOfChunk(chunk, names));
+    return rows as T[];
+  }
+
+  async count(from: string): Promise<number> {
+    const [row] = await this.rows<{ n: bigint }>(`SELECT count(*) AS n FROM ${from}`);
+    return Number(row?.n);
+  }
+
+  /** Binds a query without running it. */
+  async columns(query: string): Promise<EngineColumn[]> {
+    const result = await this.#call(() => this.connection.run(`SELECT * FROM (${query}) LIMIT 0`));
+    const columns = result.columnNames().map((name, index) => ({ name, type: result.columnType(index) }));
+    result.closeSync();
+    return columns;
+  }
+
+  /** Streams a result in batches, so that it need not fit in memory. */
+  async *batches(query: string): AsyncGenerator<Row[]> {
+    const result = await this.#call(() => this.connection.stream(query));
+    const names = result.deduplicatedColumnNames();
+    for await (const chunk of this.#chunksOf(result)) yield rowsOfChunk(chunk, names);
+  }
+
+  async *chunks(query: string): AsyncGenerator<DuckDBDataChunk> {
+    yield* this.#chunksOf(await this.#call(() => this.connection.stream(query)));
+  }
+
+  async append(table: string, fill: (appender: DuckDBAppender) => void): Promise<void> {
+    await this.#call(async () => {
+      const appender = await this.connection.createAppender(table, "main", "temp");
+      try {
+        fill(appender);
+      } finally {
+        appender.closeSync();
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.connection.interrupt();
+    await this.#running;
+    this.connection.closeSync();
+    this.onClose();
+    await Promise.all(this.#tempFiles.map((file) => rm(file, { force: true })));
+  }
+
+  async *#chunksOf(result: DuckDBResult): AsyncGenerator<DuckDBDataChunk> {
+    try {
+      for (;;) {
+        const chunk = await this.#call(() => result.fetchChunk());
+        if (!chunk || chunk.rowCount === 0) return;
+        yield chunk;
+      }
+    } finally {
+      result.closeSync();
+    }
+  }
+
+  #assertUsable(): void {
+    this.signal?.throwIfAborted();
+    if (this.#closed) throw new InvalidInputError("CLOSED", "The lake is closed");
+  }
+
+  async #call<T>(start: () => Promise<T>): Promise<T> {
+    this.#assertUsable();
+    const { signal } = this;
+    let timer: NodeJS.Timeout | undefined;
+    // Repeated, since an interrupt that arrives before the query has started is forgotten.
+    const interrupt = (): void => {
+      this.connection.interrupt();
+      timer = setTimeout(interrupt, INTERRUPT_INTERVAL_MS);
+    };
+    signal?.addEventListener("abort", interrupt);
+    try {
+      const call = start();
+      this.#running = call.catch(() => undefined);
+      return await call;
+    } catch (error) {
+      this.#assertUsable();
+      throw translateFailure(error);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", interrupt);
+    }
+  }
+}

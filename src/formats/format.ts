@@ -1,0 +1,19 @@
+import type { Storage } from "../storage/storage.js";
+import type { Ambient } from "../table/ambient.js";
+import type { ParquetCodec } from "../table/parquet-codec.js";
+import type { TableDefinition, TableStore } from "../table/snapshot.js";
+
+/** All that a format borrows from outside. */
+export interface FormatContext {
+  readonly storage: Storage;
+  readonly ambient: Ambient;
+  readonly parquet: ParquetCodec;
+}
+
+/** The way into a table format. Locations are canonical. */
+export interface Format {
+  /** Reads nothing yet. The store caches what is immutable, and is safe for overlapping calls. */
+  open(context: FormatContext, location: string): TableStore;
+  /** Commits an empty table at version 0. Returns false if another writer made one first. */
+  create(context: FormatContext, location: string, definition: TableDefinition): Promise<boolean>;
+}

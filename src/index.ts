@@ -1,0 +1,34 @@
+export { connect, type Lake } from "./api/lake.js";
+export type { MergeBuilder } from "./api/merge-builder.js";
+export type { Table } from "./api/table.js";
+export type {
+  Assignments,
+  ConnectOptions,
+  CreateTableOptions,
+  DeleteOptions,
+  FileSource,
+  Progress,
+  QueryOptions,
+  Row,
+  ScanOptions,
+  Source,
+  SqlText,
+  StagedWrite,
+  TableDescription,
+  UpdateOptions,
+  UpsertOptions,
+  Version,
+  WriteOptions,
+  WriteResult,
+} from "./api/types.js";
+export {
+  CommitUnknownError,
+  ConflictError,
+  CorruptTableError,
+  InvalidInputError,
+  LakemergeError,
+  StorageError,
+  UnsupportedFeatureError,
+} from "./errors.js";
+export { sql, type Sql } from "./statement/sql.js";
+export type { HistoryEntry } from "./table/snapshot.js";

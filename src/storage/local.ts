@@ -1,0 +1,177 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs/promises";
+import path from "node:path";
+import { LakemergeError, messageOf, StorageError } from "../errors.js";
+import { type ByteRange, type Storage, UnclearWriteError } from "./storage.js";
+
+const CODES: Readonly<Record<string, StorageError["code"]>> = {
+  ENOENT: "NOT_FOUND",
+  ENOTDIR: "NOT_FOUND",
+  ENOSPC: "NO_SPACE",
+  EDQUOT: "NO_SPACE",
+  EFBIG: "NO_SPACE",
+  EACCES: "ACCESS_DENIED",
+  EPERM: "ACCESS_DENIED",
+  EROFS: "ACCESS_DENIED",
+};
+
+function errnoOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? "";
+}
+
+/** Runs file system calls, and turns their failure into a `StorageError`. */
+export async function onDisk<T>(action: string, location: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (cause instanceof LakemergeError) throw cause;
+    throw new StorageError(
+      CODES[errnoOf(cause)] ?? "IO",
+      `Cannot ${action} ${location}: ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
+
+function orWhenMissing<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (CODES[errnoOf(error)] !== "NOT_FOUND") throw error;
+    return fallback;
+  };
+}
+
+async function withFile<T>(
+  location: string,
+  flags: string,
+  use: (file: fs.FileHandle) => Promise<T>,
+): Promise<T> {
+  const file = await fs.open(location, flags);
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
+async function syncFolder(folder: string): Promise<void> {
+  // Windows cannot open a folder, and keeps names durable by itself.
+  if (process.platform !== "win32") await withFile(folder, "r", (file) => file.sync());
+}
+
+async function makeFolder(folder: string): Promise<void> {
+  const firstMade = await fs.mkdir(folder, { recursive: true });
+  if (firstMade === undefined) return;
+  for (let made = folder; made.length >= firstMade.length; made = path.dirname(made)) {
+    await syncFolder(path.dirname(made));
+  }
+}
+
+async function writeSynced(location: string, bytes: Uint8Array): Promise<void> {
+  await makeFolder(path.dirname(location));
+  await withFile(location, "wx", async (file) => {
+    await file.writeFile(bytes);
+    await file.sync();
+  });
+}
+
+/** Lends a hidden name, which no engine takes for part of the table. */
+async function withHiddenName<T>(folder: string, use: (location: string) => Promise<T>): Promise<T> {
+  const location = path.join(folder, `.lakemerge-${randomUUID()}.tmp`);
+  try {
+    return await use(location);
+  } finally {
+    await fs.rm(location, { recursive: true, force: true }).catch(() => undefined);
+  }
+}
+
+export class LocalStorage implements Storage {
+  async canonical(location: string): Promise<string> {
+    const absolute = path.resolve(location);
+    const real = await onDisk("resolve", absolute, () =>
+      fs.realpath(absolute).catch(orWhenMissing(undefined)),
+    );
+    if (real !== undefined || path.dirname(absolute) === absolute) return real ?? absolute;
+    return path.join(await this.canonical(path.dirname(absolute)), path.basename(absolute));
+  }
+
+  list(folder: string): Promise<string[]> {
+    return onDisk("list", folder, () => fs.readdir(folder).catch(orWhenMissing([])));
+  }
+
+  async stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined> {
+    const stats = await onDisk("look at", location, () => fs.stat(location).catch(orWhenMissing(undefined)));
+    return stats && { sizeBytes: stats.size, modifiedMs: Math.floor(stats.mtimeMs) };
+  }
+
+  read(location: string, range?: ByteRange): Promise<Uint8Array> {
+    return onDisk("read", location, () => {
+      if (!range) return fs.readFile(location);
+      return withFile(location, "r", async (file) => {
+        // The range comes from metadata, so it must not size the buffer unchecked.
+        const length = Math.max(0, Math.min(range.length, (await file.stat()).size - range.offset));
+        const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, range.offset);
+        return buffer.subarray(0, bytesRead);
+      });
+    });
+  }
+
+  write(location: string, bytes: Uint8Array): Promise<void> {
+    return onDisk("write", location, async () => {
+      await writeSynced(location, bytes);
+      await syncFolder(path.dirname(location));
+    });
+  }
+
+  createIfAbsent(location: string, bytes: Uint8Array): Promise<boolean> {
+    const folder = path.dirname(location);
+    return onDisk("write", location, () =>
+      withHiddenName(folder, async (draft) => {
+        await writeSynced(draft, bytes);
+        try {
+          // Unlike rename, link refuses to overwrite.
+          await fs.link(draft, location);
+          await syncFolder(folder);
+          return true;
+        } catch (cause) {
+          const isLink = (cause as NodeJS.ErrnoException).syscall === "link";
+          if (isLink && errnoOf(cause) === "EEXIST") return false;
+          if (isLink && errnoOf(cause) in CODES) throw cause;
+          throw new UnclearWriteError(`Cannot tell whether ${location} was written: ${messageOf(cause)}`, {
+            cause,
+          });
+        }
+      }),
+    );
+  }
+
+  replace(location: string, bytes: Uint8Array): Promise<void> {
+    return onDisk("write", location, () =>
+      withHiddenName(path.dirname(location), async (draft) => {
+        // Synced, since other engines stumble over a hint that a crash left empty.
+        await writeSynced(draft, bytes);
+        // Hadoop would check the new content against the checksum that it kept of the old.
+        await fs.rm(path.join(path.dirname(location), `.${path.basename(location)}.crc`), { force: true });
+        await fs.rename(draft, location);
+      }),
+    );
+  }
+
+  withScratchFolder<T>(folder: string, work: (scratch: string) => Promise<T>): Promise<T> {
+    return withHiddenName(folder, async (scratch) => {
+      await onDisk("write in", folder, () => makeFolder(folder).then(() => fs.mkdir(scratch)));
+      return work(scratch);
+    });
+  }
+
+  publish(localPath: string, location: string): Promise<void> {
+    return onDisk("write", location, async () => {
+      await withFile(localPath, "r+", (file) => file.sync());
+      await fs.rename(localPath, location);
+      await syncFolder(path.dirname(location));
+    });
+  }
+
+  remove(location: string): Promise<void> {
+    return onDisk("delete", location, () => fs.rm(location, { force: true }));
+  }
+}

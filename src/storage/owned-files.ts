@@ -1,0 +1,34 @@
+import { mapConcurrently } from "../table/collections.js";
+import type { Storage } from "./storage.js";
+
+/** Files that no version refers to yet, so that their writer must delete them if it gives up. */
+export class OwnedFiles {
+  bytesWritten = 0;
+  readonly #locations = new Set<string>();
+
+  constructor(readonly storage: Storage) {}
+
+  async write(location: string, bytes: Uint8Array): Promise<void> {
+    // Noted first: a write that fails may still leave a file.
+    this.#locations.add(location);
+    await this.storage.write(location, bytes);
+    this.bytesWritten += bytes.length;
+  }
+
+  async publish(localPath: string, location: string, sizeBytes: number): Promise<void> {
+    this.#locations.add(location);
+    await this.storage.publish(localPath, location);
+    this.bytesWritten += sizeBytes;
+  }
+
+  /** Deletes some files, or all. One that stays behind is harmless, so this never throws. */
+  async discard(locations: readonly string[] = [...this.#locations]): Promise<void> {
+    const owned = locations.filter((location) => this.#locations.delete(location));
+    await mapConcurrently(owned, (location) => this.storage.remove(location).catch(() => undefined));
+  }
+
+  /** Gives the files up to the table: from here on nothing deletes them. */
+  release(): void {
+    this.#locations.clear();
+  }
+}

@@ -1,0 +1,57 @@
+import { missingFile, StorageError } from "../errors.js";
+
+export interface ByteRange {
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** A write whose request was sent and whose reply was lost: it may have taken effect, or yet take it. */
+export class UnclearWriteError extends StorageError {
+  constructor(message: string, options?: { cause?: unknown }) {
+    super("IO", message, options);
+  }
+}
+
+/** Where tables are kept. Every failure is a `StorageError`; a write that returns is durable. */
+export interface Storage {
+  /** One spelling for all the names of a location, which need not exist. */
+  canonical(location: string): Promise<string>;
+  /** The names in a folder; none if it does not exist. */
+  list(folder: string): Promise<string[]>;
+  /** Undefined if there is no such file. */
+  stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined>;
+  /** A range past the end comes back short. */
+  read(location: string, range?: ByteRange): Promise<Uint8Array>;
+  /** Writes a file under a name that nobody else uses. */
+  write(location: string, bytes: Uint8Array): Promise<void>;
+  /**
+   * Atomically creates a whole file, and returns false if the name is taken. Any error other than
+   * an `UnclearWriteError` promises that the file was not created.
+   */
+  createIfAbsent(location: string, bytes: Uint8Array): Promise<boolean>;
+  /** Atomically replaces a hint, which need not be durable. */
+  replace(location: string, bytes: Uint8Array): Promise<void>;
+  /** Lends a local folder in which to write files that are bound for `folder`, and then removes it. */
+  withScratchFolder<T>(folder: string, work: (scratch: string) => Promise<T>): Promise<T>;
+  /** Moves a file from a scratch folder to its location. */
+  publish(localPath: string, location: string): Promise<void>;
+  /** Succeeds if there is no such file. */
+  remove(location: string): Promise<void>;
+}
+
+export function isNotFound(error: unknown): boolean {
+  return error instanceof StorageError && error.code === "NOT_FOUND";
+}
+
+/** Reads a file that the table's metadata refers to. */
+export async function readTableFile(
+  storage: Storage,
+  location: string,
+  range?: ByteRange,
+): Promise<Uint8Array> {
+  try {
+    return await storage.read(location, range);
+  } catch (error) {
+    throw isNotFound(error) ? missingFile(location) : error;
+  }
+}

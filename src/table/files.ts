@@ -1,0 +1,61 @@
+import type { ValueRange } from "./bounds.js";
+import type { PartitionField } from "./partitioning.js";
+import type { Positions } from "./positions.js";
+import type { Scalar } from "./scalar.js";
+import type { Leaf } from "./schema.js";
+
+/** Where a deletion vector is kept. */
+export interface VectorPlace {
+  /** Equal for two places exactly when they are the same stored vector. */
+  readonly id: string;
+  readonly cardinality: number;
+  readonly content:
+    | { readonly location: string; readonly offset: number; readonly frameLength: number }
+    | { readonly inlineBase64: string };
+}
+
+/** What metadata says of the rows in a file or a group of files. Pruning needs no more. */
+export interface Summary {
+  partitionRanges(): readonly { readonly field: PartitionField; readonly range: ValueRange }[];
+  columnRange(leaf: Leaf): ValueRange;
+}
+
+/** Says, for each summary, whether its rows may matter. */
+export type SummaryFilter = (summaries: readonly Summary[]) => Promise<readonly boolean[]>;
+
+/** A live data file of one snapshot. Only a format makes these, and only these reach a commit. */
+export interface DataFile extends Summary {
+  /** The path as the table records it: the file's identity. */
+  readonly path: string;
+  /** Where storage finds it. */
+  readonly location: string;
+  readonly sizeBytes: number;
+  /** Physical rows, deleted ones included. Delta may not record it. */
+  readonly recordCount: number | undefined;
+  readonly vector: VectorPlace | undefined;
+  readonly firstRowId: bigint | undefined;
+  /** By field id: the columns whose one value is kept in metadata. */
+  constants(): ReadonlyMap<number, Scalar | null>;
+}
+
+export interface ColumnMetrics {
+  readonly sizeBytes: number | undefined;
+  readonly nullCount: number | undefined;
+  readonly nanCount: number | undefined;
+  /** Bounds of the values that are neither null nor NaN. */
+  readonly lower: Scalar | undefined;
+  readonly upper: Scalar | undefined;
+}
+
+/** A data file that is written, but not yet committed. */
+export interface NewFile {
+  readonly location: string;
+  readonly sizeBytes: number;
+  readonly recordCount: number;
+  /** One value for each field of the table's partitioning. */
+  readonly partition: readonly (Scalar | null)[];
+  /** By field id. */
+  readonly metrics: ReadonlyMap<number, ColumnMetrics>;
+  /** Rows that were taken back after the file was written. It is committed with this vector. */
+  readonly withdrawn?: Positions;
+}

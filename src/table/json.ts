@@ -1,0 +1,54 @@
+import { LosslessNumber, parse, stringify } from "lossless-json";
+
+/** A JSON number: one that JavaScript would not print back as it stood keeps its text. */
+export type JsonNumber = number | bigint | LosslessNumber;
+
+/** Parses without losing a digit of 64-bit ids, or the `.0` that marks a number as a double. */
+export function parseJson(text: string): unknown {
+  return parse(text, null, {
+    parseNumber: (digits) => {
+      const value = Number(digits);
+      return String(value) === digits && digits.length < 16 ? value : new LosslessNumber(digits);
+    },
+    onDuplicateKey: ({ newValue }) => newValue,
+  });
+}
+
+/** Like `parseJson` and faster, for text that is not written back where the spelling of numbers matters. */
+export function parseJsonValues(text: string): unknown {
+  return /[:,[]\s*-?[\d.]{16}/.test(text) ? parseJson(text) : JSON.parse(text);
+}
+
+export function printJson(value: unknown): string {
+  return stringify(value) ?? "null";
+}
+
+export function rawNumber(digits: string): JsonNumber {
+  return new LosslessNumber(digits);
+}
+
+export function toBigInt(value: JsonNumber): bigint {
+  return BigInt(value.toString());
+}
+
+/** The text of a JSON string, number or boolean. */
+export function primitiveText(value: unknown): string | undefined {
+  if (typeof value === "string") return value;
+  const isPrintable =
+    typeof value === "number" || typeof value === "boolean" || value instanceof LosslessNumber;
+  return isPrintable ? value.toString() : undefined;
+}
+
+export function isJsonObject(value: unknown): value is Record<string, unknown> {
+  return (
+    typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber)
+  );
+}
+
+/** Reads a key that comes from data, and so must not find what objects inherit. */
+export function ownValue<T>(
+  object: Readonly<Record<string, T>> | null | undefined,
+  key: string,
+): T | undefined {
+  return object && Object.hasOwn(object, key) ? object[key] : undefined;
+}

@@ -1,0 +1,28 @@
+import type { Leaf } from "./schema.js";
+
+export type Comparison = "=" | "<>" | "<" | "<=" | ">" | ">=";
+
+/**
+ * The part of a condition that metadata can judge. It holds for every row that the condition
+ * takes, and maybe for more. Values and queries are SQL that does not depend on the target.
+ */
+export type Predicate =
+  | { readonly kind: "and" | "or"; readonly terms: readonly Predicate[] }
+  | { readonly kind: "null" | "set"; readonly leaf: Leaf }
+  | { readonly kind: "compare"; readonly leaf: Leaf; readonly operator: Comparison; readonly value: string }
+  /** The column equals a value of a one-column query. */
+  | { readonly kind: "among"; readonly leaf: Leaf; readonly query: string; readonly nullsMatch: boolean };
+
+export const ALWAYS: Predicate = { kind: "and", terms: [] };
+
+export function isAlways(predicate: Predicate): boolean {
+  return predicate.kind === "and" && predicate.terms.length === 0;
+}
+
+export function allOf(terms: readonly Predicate[]): Predicate {
+  return { kind: "and", terms: terms.filter((term) => !isAlways(term)) };
+}
+
+export function anyOf(terms: readonly Predicate[]): Predicate {
+  return terms.some(isAlways) ? ALWAYS : { kind: "or", terms };
+}

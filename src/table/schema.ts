@@ -1,0 +1,148 @@
+import { InvalidInputError } from "../errors.js";
+
+export type SimpleKind =
+  | "boolean"
+  | "byte"
+  | "short"
+  | "int"
+  | "long"
+  | "float"
+  | "double"
+  | "date"
+  | "time"
+  | "timestamp"
+  | "timestamptz"
+  | "timestamp_ns"
+  | "timestamptz_ns"
+  | "string"
+  | "uuid"
+  | "binary";
+
+export type PrimitiveType =
+  | { readonly kind: SimpleKind }
+  | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
+  | { readonly kind: "fixed"; readonly length: number };
+
+export type DataType =
+  | PrimitiveType
+  | { readonly kind: "struct"; readonly fields: readonly Field[] }
+  | { readonly kind: "list"; readonly element: Field }
+  | { readonly kind: "map"; readonly key: Field; readonly value: Field };
+
+export interface Field {
+  /** Unique in a schema. Where the format stores no id, it is made up on loading. */
+  readonly id: number;
+  readonly name: string;
+  /** The name inside data files. */
+  readonly physicalName: string;
+  readonly type: DataType;
+  readonly required: boolean;
+  /** As text: what rows hold in files that were written before the field was added. */
+  readonly initialDefault?: string;
+  /** As text: what an insert that leaves the column out stores. */
+  readonly writeDefault?: string;
+}
+
+export type Schema = readonly Field[];
+
+/** A primitive field that is reached through structs alone, so that it has one value a row. */
+export interface Leaf {
+  /** From the column down to the field itself. */
+  readonly path: readonly Field[];
+  readonly field: Field;
+  readonly type: PrimitiveType;
+}
+
+/** A field of a schema under construction; `numberFields` gives it its id. */
+export function newField(name: string, type: DataType, required = false): Field {
+  return { id: 0, name, physicalName: name, type, required };
+}
+
+export function isPrimitive(type: DataType): type is PrimitiveType {
+  return type.kind !== "struct" && type.kind !== "list" && type.kind !== "map";
+}
+
+export function isInteger({ kind }: DataType): boolean {
+  return kind === "byte" || kind === "short" || kind === "int" || kind === "long";
+}
+
+export function isFloating({ kind }: DataType): boolean {
+  return kind === "float" || kind === "double";
+}
+
+export function isTimestamp({ kind }: DataType): boolean {
+  return kind.startsWith("timestamp");
+}
+
+export function childrenOf(type: DataType): readonly Field[] {
+  if (type.kind === "struct") return type.fields;
+  if (type.kind === "list") return [type.element];
+  return type.kind === "map" ? [type.key, type.value] : [];
+}
+
+/** Every field at every level. */
+export function allFields(fields: Schema): Field[] {
+  return fields.flatMap((field) => [field, ...allFields(childrenOf(field.type))]);
+}
+
+export function leavesOf(fields: Schema, parents: readonly Field[] = []): Leaf[] {
+  return fields.flatMap((field) => {
+    const path = [...parents, field];
+    if (isPrimitive(field.type)) return [{ path, field, type: field.type }];
+    return field.type.kind === "struct" ? leavesOf(field.type.fields, path) : [];
+  });
+}
+
+/** Rebuilds a schema from the bottom up, changing each field at every level. */
+export function mapFields(fields: Schema, change: (field: Field) => Field): Field[] {
+  const visit = (field: Field): Field => change({ ...field, type: visitType(field.type) });
+  const visitType = (type: DataType): DataType => {
+    if (type.kind === "struct") return { kind: "struct", fields: type.fields.map(visit) };
+    if (type.kind === "list") return { kind: "list", element: visit(type.element) };
+    return type.kind === "map" ? { kind: "map", key: visit(type.key), value: visit(type.value) } : type;
+  };
+  return fields.map(visit);
+}
+
+/** Assigns ids from 1: the columns first, then what is nested in them. */
+export function numberFields(fields: Schema): Field[] {
+  let lastId = fields.length;
+  return fields.map((column, index) => {
+    const [numbered = column] = mapFields([column], (field) => ({ ...field, id: ++lastId }));
+    lastId--; // The column itself was visited last, and takes its own place instead.
+    return { ...numbered, id: index + 1 };
+  });
+}
+
+/** Names are compared as DuckDB does it: ignoring the case of ASCII letters. */
+export function foldName(name: string): string {
+  return name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+}
+
+export function findNamed<T extends { readonly name: string }>(
+  items: readonly T[],
+  name: string,
+): T | undefined {
+  const folded = foldName(name);
+  return items.find((item) => item.name === name) ?? items.find((item) => foldName(item.name) === folded);
+}
+
+export function requireNamed<T extends { readonly name: string }>(
+  items: readonly T[],
+  name: string,
+  owner: string,
+): T {
+  const found = findNamed(items, name);
+  if (found) return found;
+  const names = items.map((item) => item.name).join(", ");
+  throw new InvalidInputError(
+    "UNKNOWN_COLUMN",
+    `${owner} has no column "${name}". Its columns are: ${names}`,
+  );
+}
+
+/** The first name that repeats an earlier one, ignoring case. */
+export function repeatedName(names: readonly string[]): string | undefined {
+  const seen = new Set<string>();
+  return names.find((name) => seen.size === seen.add(foldName(name)).size);
+}
