@@ -1,0 +1,44 @@
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import tseslint from "typescript-eslint";
+import { layerRule } from "./scripts/layer-rule.js";
+
+const message = "Take time and chance from Ambient, so that a test can replay a history from its seed.";
+
+export default defineConfig(
+  globalIgnores(["dist/", "coverage/", "**/.cache/"]),
+  { languageOptions: { globals: globals.node } },
+  js.configs.recommended,
+  { files: ["**/*.ts"], extends: [tseslint.configs.recommended] },
+  {
+    files: ["src/**/*.ts"],
+    extends: [tseslint.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    plugins: { lakemerge: { rules: { layers: layerRule } } },
+    rules: {
+      "lakemerge/layers": "error",
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      // allowNumber covers bigints too.
+      "@typescript-eslint/restrict-template-expressions": [
+        "error",
+        { allowNumber: true, allowBoolean: true, allowAny: false, allowNullish: false, allowRegExp: false },
+      ],
+    },
+  },
+  {
+    files: ["src/merge/**", "src/formats/**"],
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        { object: "Date", property: "now", message },
+        { object: "Math", property: "random", message },
+      ],
+      "no-restricted-syntax": [
+        "error",
+        { selector: "Identifier[name='randomUUID']", message },
+        { selector: "NewExpression[callee.name='Date'][arguments.length=0]", message },
+      ],
+    },
+  },
+);

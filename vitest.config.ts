@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    // Tests run real queries and processes, often on a busy machine.
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    // No test may find real credentials, or ask an instance metadata service for them.
+    env: {
+      AWS_EC2_METADATA_DISABLED: "true",
+      AWS_ACCESS_KEY_ID: "test",
+      AWS_SECRET_ACCESS_KEY: "test",
+    },
+  },
+});
