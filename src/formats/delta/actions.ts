@@ -1,0 +1,153 @@
+// The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
+import { isJsonObject, type JsonNumber, parseJsonValues, primitiveText } from "../../table/json.js";
+
+export type TextMap = Readonly<Record<string, string | null>>;
+
+export interface Protocol {
+  readonly minReaderVersion: number;
+  readonly minWriterVersion: number;
+  readonly readerFeatures?: readonly string[] | null;
+  readonly writerFeatures?: readonly string[] | null;
+}
+
+export interface Metadata {
+  readonly id: string;
+  readonly format?: { readonly provider: string; readonly options?: TextMap | null } | null;
+  readonly schemaString?: string | null;
+  readonly partitionColumns?: readonly string[] | null;
+  readonly configuration?: TextMap | null;
+  readonly createdTime?: number | null;
+}
+
+export interface VectorDescriptor {
+  readonly storageType: string;
+  readonly pathOrInlineDv: string;
+  readonly offset?: number | null;
+  readonly sizeInBytes: number;
+  readonly cardinality: number;
+}
+
+export interface FileAction {
+  readonly path: string;
+  readonly partitionValues?: TextMap | null;
+  readonly dataChange: boolean;
+  readonly tags?: TextMap | null;
+  readonly deletionVector?: VectorDescriptor | null;
+  readonly baseRowId?: JsonNumber | null;
+  readonly defaultRowCommitVersion?: JsonNumber | null;
+}
+
+export interface AddFile extends FileAction {
+  readonly size: number;
+  readonly modificationTime: number;
+  readonly stats?: string | null;
+}
+
+export interface RemoveFile extends FileAction {
+  readonly size?: number | null;
+  readonly deletionTimestamp?: number | null;
+  readonly extendedFileMetadata?: boolean | null;
+}
+
+export interface SetTransaction {
+  readonly appId: string;
+  readonly version: JsonNumber;
+  readonly lastUpdated?: number | null;
+}
+
+export interface DomainMetadata {
+  readonly domain: string;
+  readonly configuration: string;
+  readonly removed: boolean;
+}
+
+export interface Action {
+  /** Free-form, so nothing in it can be relied on. */
+  readonly commitInfo?: Readonly<Record<string, unknown>> | null;
+  readonly protocol?: Protocol | null;
+  readonly metaData?: Metadata | null;
+  readonly add?: AddFile | null;
+  readonly remove?: RemoveFile | null;
+  readonly txn?: SetTransaction | null;
+  readonly domainMetadata?: DomainMetadata | null;
+  readonly sidecar?: { readonly path: string } | null;
+}
+
+type Check = (value: unknown) => boolean;
+
+const isText: Check = (value) => typeof value === "string";
+const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
+const isLong: Check = (value) => /^-?\d+$/.test(primitiveText(value) ?? "");
+const isTextList: Check = (value) => Array.isArray(value) && value.every(isText);
+
+function optional(check: Check): Check {
+  return (value) => value === undefined || value === null || check(value);
+}
+
+const isTextMap: Check = (value) => isJsonObject(value) && Object.values(value).every(optional(isText));
+
+function hasFields(checks: Record<string, Check>): Check {
+  const entries = Object.entries(checks);
+  return (value) => isJsonObject(value) && entries.every(([name, check]) => check(value[name]));
+}
+
+const FILE_FIELDS = {
+  path: isText,
+  partitionValues: optional(isTextMap),
+  deletionVector: optional(
+    hasFields({
+      storageType: isText,
+      pathOrInlineDv: isText,
+      offset: optional(isCount),
+      sizeInBytes: isCount,
+      cardinality: isCount,
+    }),
+  ),
+};
+
+const ACTION_CHECKS = Object.entries({
+  protocol: hasFields({
+    minReaderVersion: isCount,
+    minWriterVersion: isCount,
+    readerFeatures: optional(isTextList),
+    writerFeatures: optional(isTextList),
+  }),
+  metaData: hasFields({
+    id: isText,
+    schemaString: optional(isText),
+    partitionColumns: optional(isTextList),
+    configuration: optional(isTextMap),
+  }),
+  add: hasFields({ ...FILE_FIELDS, size: isCount, stats: optional(isText) }),
+  remove: hasFields(FILE_FIELDS),
+  txn: hasFields({ appId: isText, version: isLong }),
+  domainMetadata: hasFields({ domain: isText, configuration: isText }),
+  sidecar: hasFields({ path: isText }),
+}).map(([name, check]) => [name, optional(check)] as const);
+
+/** Checks the fields that we rely on. Unknown actions and fields pass, as the protocol asks. */
+export function parseAction(text: string): Action {
+  const action = parseJsonValues(text);
+  if (!isJsonObject(action)) throw new Error("an action is not a JSON object");
+  for (const [name, check] of ACTION_CHECKS) {
+    if (!check(action[name])) throw new Error(`its "${name}" action lacks a field, or has a malformed one`);
+  }
+  return action;
+}
+
+export function parseActionLines(bytes: Uint8Array): Action[] {
+  const lines = new TextDecoder("utf-8", { fatal: true }).decode(bytes).split("\n");
+  const actions = lines.filter((line) => line.trim() !== "").map(parseAction);
+  if (actions.length === 0) throw new Error("it is empty");
+  return actions;
+}
+
+export function vectorId({ storageType, pathOrInlineDv, offset }: VectorDescriptor): string {
+  return `${storageType}${pathOrInlineDv}${typeof offset === "number" ? `@${offset}` : ""}`;
+}
+
+export function propertiesOf({ configuration }: Metadata): Map<string, string> {
+  return new Map(
+    Object.entries(configuration ?? {}).filter((entry): entry is [string, string] => entry[1] !== null),
+  );
+}

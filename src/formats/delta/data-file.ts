@@ -1,0 +1,63 @@
+import { decoding } from "../../errors.js";
+import { localPath } from "../../storage/locations.js";
+import { exactly, type ValueRange } from "../../table/bounds.js";
+import type { DataFile, VectorPlace } from "../../table/files.js";
+import type { PartitionField } from "../../table/partitioning.js";
+import type { Scalar } from "../../table/scalar.js";
+import type { Leaf } from "../../table/schema.js";
+import type { AddFile } from "./actions.js";
+import { vectorPlace } from "./deletion-vectors.js";
+import type { Logged } from "./log-state.js";
+import { parsePartitionValue } from "./partition-values.js";
+import { resolvePath } from "./paths.js";
+import { columnRangeOf, parseStats, recordCountOf, type Stats } from "./read-stats.js";
+import type { TableShape } from "./table-shape.js";
+
+/** A live add action. Its statistics and partition values are parsed on first use. */
+export class DeltaFile implements DataFile {
+  readonly path: string;
+  readonly location: string;
+  readonly sizeBytes: number;
+  readonly recordCount: number | undefined;
+  readonly vector: VectorPlace | undefined;
+  readonly firstRowId = undefined;
+  readonly #shape: TableShape;
+  #stats: Stats | undefined;
+  #constants: ReadonlyMap<number, Scalar | null> | undefined;
+
+  constructor(
+    shape: TableShape,
+    readonly logged: Logged<AddFile>,
+  ) {
+    const { path, size, stats, deletionVector } = logged.action;
+    this.#shape = shape;
+    this.path = path;
+    this.location = localPath(resolvePath(shape.root, path));
+    this.sizeBytes = size;
+    this.recordCount = recordCountOf(stats);
+    this.vector = deletionVector
+      ? decoding(logged.source, () => vectorPlace(shape.root, deletionVector))
+      : undefined;
+  }
+
+  constants(): ReadonlyMap<number, Scalar | null> {
+    this.#constants ??= decoding(this.logged.source, () => {
+      const values = this.logged.action.partitionValues ?? {};
+      return new Map(
+        this.#shape.partitioning.map(({ source }) => [source.field.id, parsePartitionValue(source, values)]),
+      );
+    });
+    return this.#constants;
+  }
+
+  partitionRanges(): { field: PartitionField; range: ValueRange }[] {
+    return this.#shape.partitioning.map((field) => ({ field, range: this.columnRange(field.source) }));
+  }
+
+  columnRange(leaf: Leaf): ValueRange {
+    const constant = this.constants().get(leaf.field.id);
+    if (constant !== undefined) return exactly(constant);
+    this.#stats ??= parseStats(this.logged.action.stats);
+    return columnRangeOf(this.#stats, leaf, this.#shape.notes.get(leaf.field.id));
+  }
+}

@@ -1,0 +1,84 @@
+// What a table's protocol lists, and whether we know it.
+import { UnsupportedFeatureError } from "../../errors.js";
+import type { Protocol } from "./actions.js";
+import { isOn, type Properties } from "./settings.js";
+
+const READER_FEATURES = new Set([
+  "columnMapping",
+  "deletionVectors",
+  "timestampNtz",
+  "typeWidening",
+  "typeWidening-preview",
+  "v2Checkpoint",
+  "vacuumProtocolCheck",
+  // These bear only on variant columns, which the schema refuses.
+  "variantShredding",
+  "variantShredding-preview",
+  "variantType",
+  "variantType-preview",
+]);
+
+/** We know what each obliges a writer to. Some are still refused while they are in use. */
+const WRITER_FEATURES = new Set([
+  ...READER_FEATURES,
+  "allowColumnDefaults",
+  "appendOnly",
+  "changeDataFeed",
+  "checkConstraints",
+  "checkpointProtection",
+  "clustering",
+  "collations",
+  "collations-preview",
+  "domainMetadata",
+  "generatedColumns",
+  "icebergCompatV1",
+  "icebergCompatV2",
+  "icebergCompatV3",
+  "identityColumns",
+  "inCommitTimestamp",
+  "inCommitTimestamp-preview",
+  "invariants",
+  "rowTracking",
+]);
+
+function assertKnown(action: string, listed: readonly string[], known: ReadonlySet<string>): void {
+  const unknown = listed.filter((feature) => !known.has(feature));
+  if (unknown.length === 0) return;
+  throw new UnsupportedFeatureError(
+    `${action} a Delta table with the feature ${unknown.join(", ")} is not supported`,
+  );
+}
+
+export function assertReadable({ minReaderVersion, readerFeatures, writerFeatures }: Protocol): void {
+  if (minReaderVersion > 3)
+    throw new UnsupportedFeatureError(`Delta reader version ${minReaderVersion} is not supported`);
+  // Whichever list names it, the catalog may hold commits that the folder lacks.
+  const catalogFeatures = (writerFeatures ?? []).filter((feature) => /^catalog(Managed|Owned)/.test(feature));
+  assertKnown("Reading", [...new Set([...(readerFeatures ?? []), ...catalogFeatures])], READER_FEATURES);
+}
+
+export function assertKnownToWriter({ minWriterVersion, writerFeatures }: Protocol): void {
+  if (minWriterVersion > 7)
+    throw new UnsupportedFeatureError(`Delta writer version ${minWriterVersion} is not supported`);
+  assertKnown("Writing to", writerFeatures ?? [], WRITER_FEATURES);
+}
+
+export function listsFeature({ writerFeatures }: Protocol, feature: string): boolean {
+  return (writerFeatures ?? []).some((listed) => listed === feature || listed === `${feature}-preview`);
+}
+
+export function supportsColumnMapping(protocol: Protocol): boolean {
+  return (
+    protocol.minReaderVersion === 2 ||
+    (protocol.readerFeatures ?? []).includes("columnMapping") ||
+    listsFeature(protocol, "columnMapping")
+  );
+}
+
+export function usesInCommitTimestamps(protocol: Protocol, properties: Properties): boolean {
+  return listsFeature(protocol, "inCommitTimestamp") && isOn(properties, "delta.enableInCommitTimestamps");
+}
+
+export function allowsVectors(protocol: Protocol, properties: Properties): boolean {
+  return listsFeature(protocol, "deletionVectors") && isOn(properties, "delta.enableDeletionVectors");
+}

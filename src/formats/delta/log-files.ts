@@ -1,0 +1,85 @@
+// The names in `_delta_log`, and what a listing of them says.
+import { createHash } from "node:crypto";
+import { decoding } from "../../errors.js";
+import { readTableFile, type Storage } from "../../storage/storage.js";
+import { type Action, parseActionLines } from "./actions.js";
+
+export interface Checkpoint {
+  readonly version: number;
+  readonly locations: readonly string[];
+}
+
+export interface LogListing {
+  /** Ascending. */
+  readonly commits: readonly number[];
+  /** The complete ones, ascending. */
+  readonly checkpoints: readonly Checkpoint[];
+  /** -1 if the log is empty. */
+  readonly newest: number;
+}
+
+export interface LogEntry {
+  readonly location: string;
+  readonly digest: string;
+  readonly actions: readonly Action[];
+}
+
+const COMMIT_NAME = /^\d{20}\.json$/;
+const CHECKPOINT_NAME = /^\d{20}\.checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[^.]+\.(?:json|parquet))$/;
+
+export function logFolder(root: string): string {
+  return `${root}/_delta_log`;
+}
+
+function versionedLocation(root: string, version: number, suffix: string): string {
+  return `${logFolder(root)}/${String(version).padStart(20, "0")}.${suffix}`;
+}
+
+export function commitLocation(root: string, version: number): string {
+  return versionedLocation(root, version, "json");
+}
+
+export function checkpointLocation(root: string, version: number): string {
+  return versionedLocation(root, version, "checkpoint.parquet");
+}
+
+/** `_last_checkpoint` is not consulted: it may be stale, and the listing has all that it could say. */
+export async function listLog(storage: Storage, root: string): Promise<LogListing> {
+  const commits: number[] = [];
+  const checkpoints: Checkpoint[] = [];
+  const partsBySet = new Map<string, string[]>();
+  for (const name of (await storage.list(logFolder(root))).sort()) {
+    const version = Number(name.slice(0, 20));
+    if (COMMIT_NAME.test(name)) {
+      commits.push(version);
+      continue;
+    }
+    const [isCheckpoint, partCount] = CHECKPOINT_NAME.exec(name) ?? [];
+    if (!isCheckpoint) continue;
+    const set = partCount === undefined ? name : `${version}/${partCount}`;
+    const locations = partsBySet.get(set) ?? [];
+    partsBySet.set(set, locations);
+    locations.push(`${logFolder(root)}/${name}`);
+    if (locations.length === Number(partCount ?? 1)) checkpoints.push({ version, locations });
+  }
+  return { commits, checkpoints, newest: Math.max(commits.at(-1) ?? -1, checkpoints.at(-1)?.version ?? -1) };
+}
+
+export function digestOf(content: Uint8Array | string): string {
+  return createHash("sha256").update(content).digest("base64url");
+}
+
+export async function readEntry(storage: Storage, root: string, version: number): Promise<LogEntry> {
+  const location = commitLocation(root, version);
+  const bytes = await readTableFile(storage, location);
+  return { location, digest: digestOf(bytes), actions: decoding(location, () => parseActionLines(bytes)) };
+}
+
+export function commitInfoOf({ actions }: LogEntry): Readonly<Record<string, unknown>> {
+  return actions.find((action) => action.commitInfo)?.commitInfo ?? {};
+}
+
+export function inCommitTimestampOf(entry: LogEntry): number | undefined {
+  const { inCommitTimestamp } = commitInfoOf(entry);
+  return typeof inCommitTimestamp === "number" ? inCommitTimestamp : undefined;
+}

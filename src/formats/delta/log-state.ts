@@ -1,0 +1,105 @@
+// Reconciles actions into the state of a table.
+import { damagedFile, decoding } from "../../errors.js";
+import {
+  type Action,
+  type AddFile,
+  type DomainMetadata,
+  type FileAction,
+  type Metadata,
+  type Protocol,
+  type RemoveFile,
+  type SetTransaction,
+  vectorId,
+} from "./actions.js";
+import { inCommitTimestampOf, type LogEntry, logFolder } from "./log-files.js";
+import { resolvePath } from "./paths.js";
+
+/** An action with the log file that holds it, which is to blame if it makes no sense. */
+export interface Logged<T> {
+  readonly action: T;
+  readonly source: string;
+}
+
+export interface LogState {
+  readonly root: string;
+  readonly version: number;
+  /** Of this version's log entry; undefined if only its checkpoint is left. */
+  readonly entryDigest: string | undefined;
+  readonly inCommitTimestamp: number | undefined;
+  readonly protocol: Protocol;
+  readonly metadata: Logged<Metadata>;
+  readonly files: ReadonlyMap<string, Logged<AddFile>>;
+  readonly tombstones: ReadonlyMap<string, RemoveFile>;
+  readonly transactions: ReadonlyMap<string, SetTransaction>;
+  readonly domains: ReadonlyMap<string, DomainMetadata>;
+}
+
+/** Builds one new state, and leaves the one that it starts from untouched. */
+export class Replay {
+  #protocol: Protocol | undefined;
+  #metadata: Logged<Metadata> | undefined;
+  readonly #files: Map<string, Logged<AddFile>>;
+  readonly #tombstones: Map<string, RemoveFile>;
+  readonly #transactions: Map<string, SetTransaction>;
+  readonly #domains: Map<string, DomainMetadata>;
+
+  constructor(
+    private readonly root: string,
+    base?: LogState,
+  ) {
+    this.#protocol = base?.protocol;
+    this.#metadata = base?.metadata;
+    this.#files = new Map(base?.files);
+    this.#tombstones = new Map(base?.tombstones);
+    this.#transactions = new Map(base?.transactions);
+    this.#domains = new Map(base?.domains);
+  }
+
+  apply(source: string, actions: readonly Action[]): void {
+    decoding(source, () => {
+      for (const action of actions) this.#applyOne(source, action);
+    });
+  }
+
+  finish(version: number, entry: LogEntry | undefined): LogState {
+    if (!this.#protocol || !this.#metadata) {
+      const lacking = this.#protocol ? "metaData" : "protocol";
+      throw damagedFile(entry?.location ?? logFolder(this.root), `the log has no ${lacking} action up to it`);
+    }
+    return {
+      root: this.root,
+      version,
+      entryDigest: entry?.digest,
+      inCommitTimestamp: entry && inCommitTimestampOf(entry),
+      protocol: this.#protocol,
+      metadata: this.#metadata,
+      files: this.#files,
+      tombstones: this.#tombstones,
+      transactions: this.#transactions,
+      domains: this.#domains,
+    };
+  }
+
+  #applyOne(source: string, { protocol, metaData, add, remove, txn, domainMetadata }: Action): void {
+    if (protocol) this.#protocol = protocol;
+    if (metaData) this.#metadata = { action: metaData, source };
+    if (txn) this.#transactions.set(txn.appId, txn);
+    if (domainMetadata?.removed) this.#domains.delete(domainMetadata.domain);
+    else if (domainMetadata) this.#domains.set(domainMetadata.domain, domainMetadata);
+    if (add) {
+      const key = this.#keyOf(add);
+      this.#files.set(key, { action: add, source });
+      this.#tombstones.delete(key);
+    }
+    if (remove) {
+      const key = this.#keyOf(remove);
+      this.#files.delete(key);
+      this.#tombstones.set(key, remove);
+    }
+  }
+
+  /** Resolved, since writers spell one path in several ways. */
+  #keyOf({ path, deletionVector }: FileAction): string {
+    return `${resolvePath(this.root, path)}\0${deletionVector ? vectorId(deletionVector) : ""}`;
+  }
+}

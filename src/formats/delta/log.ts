@@ -1,0 +1,108 @@
+import { CorruptTableError, InvalidInputError } from "../../errors.js";
+import { isNotFound } from "../../storage/storage.js";
+import { mapConcurrently } from "../../table/collections.js";
+import type { FormatContext } from "../format.js";
+import { commitLocation, digestOf, listLog, type LogEntry, type LogListing, readEntry } from "./log-files.js";
+import { type LogState, Replay } from "./log-state.js";
+import { readCheckpoint } from "./read-checkpoint.js";
+
+const ENTRIES_PER_BATCH = 64;
+/** Past this many entries, a checkpoint is the shorter way than catching up from the cached state. */
+const MAX_CATCH_UP_ENTRIES = 200;
+
+/** Loads the states of one table, and keeps the newest so that the next load reads only what is new. */
+export class DeltaLog {
+  #cached: LogState | undefined;
+
+  constructor(
+    readonly context: FormatContext,
+    readonly root: string,
+  ) {}
+
+  async list(): Promise<LogListing> {
+    const listing = await listLog(this.context.storage, this.root);
+    if (listing.newest >= 0) return listing;
+    throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Delta table at ${this.root}`);
+  }
+
+  async newest(): Promise<LogState> {
+    const load = async (): Promise<LogState> => {
+      const listing = await this.list();
+      return this.#load(listing, listing.newest);
+    };
+    this.#cached = await load().catch((error: unknown) => {
+      // Clean-up may have deleted a listed file, in which case a new listing has a newer checkpoint.
+      if (error instanceof CorruptTableError && error.code === "MISSING_FILE") return load();
+      throw error;
+    });
+    return this.#cached;
+  }
+
+  async at(version: number): Promise<LogState> {
+    const listing = await this.list();
+    const notFound = (reason: string): InvalidInputError =>
+      new InvalidInputError("VERSION_NOT_FOUND", `${this.root} has no version ${version}: ${reason}`);
+    if (!Number.isInteger(version) || version < 0 || version > listing.newest) {
+      throw notFound(`its newest is ${listing.newest}`);
+    }
+    const firstNeeded =
+      (listing.checkpoints.findLast((found) => found.version <= version)?.version ?? -1) + 1;
+    if (
+      version < listing.newest &&
+      firstNeeded <= version &&
+      firstNeeded < (listing.commits[0] ?? Infinity)
+    ) {
+      throw notFound("its log entries have been cleaned up");
+    }
+    return this.#load(listing, version);
+  }
+
+  /** Whether the log still has the entry that the state ends with, and not a namesake in a table made anew. */
+  async holds({ version, entryDigest }: LogState): Promise<boolean> {
+    try {
+      return digestOf(await this.context.storage.read(commitLocation(this.root, version))) === entryDigest;
+    } catch (error) {
+      if (isNotFound(error)) return false;
+      throw error;
+    }
+  }
+
+  async #load(listing: LogListing, version: number): Promise<LogState> {
+    const checkpoint = listing.checkpoints.findLast((found) => found.version <= version);
+    const cached = this.#cached;
+    if (cached && cached.version <= version) {
+      const skippable = (checkpoint?.version ?? -1) - cached.version;
+      const isBridged =
+        skippable <= 0 ||
+        (skippable <= MAX_CATCH_UP_ENTRIES &&
+          listing.commits[listing.commits.indexOf(cached.version) + skippable] === checkpoint?.version);
+      if (isBridged && (await this.holds(cached))) {
+        if (cached.version === version) return cached;
+        return this.#replayEntries(new Replay(this.root, cached), cached.version + 1, version);
+      }
+    }
+    const replay = new Replay(this.root);
+    if (!checkpoint) return this.#replayEntries(replay, 0, version);
+    for (const part of await readCheckpoint(this.context, this.root, checkpoint)) {
+      replay.apply(part.location, part.actions);
+    }
+    if (checkpoint.version < version) return this.#replayEntries(replay, checkpoint.version + 1, version);
+    return replay.finish(version, listing.commits.includes(version) ? await this.#entry(version) : undefined);
+  }
+
+  /** Reads by number and not from the listing, which can miss a file that appears while it is taken. */
+  async #replayEntries(replay: Replay, first: number, last: number): Promise<LogState> {
+    let entries: LogEntry[] = [];
+    for (let start = first; start <= last; start += ENTRIES_PER_BATCH) {
+      const length = Math.min(ENTRIES_PER_BATCH, last - start + 1);
+      const versions = Array.from({ length }, (_, index) => start + index);
+      entries = await mapConcurrently(versions, (version) => this.#entry(version));
+      for (const entry of entries) replay.apply(entry.location, entry.actions);
+    }
+    return replay.finish(last, entries.at(-1));
+  }
+
+  #entry(version: number): Promise<LogEntry> {
+    return readEntry(this.context.storage, this.root, version);
+  }
+}

@@ -1,0 +1,46 @@
+// The log keeps partition values as text, under physical names.
+import { InvalidInputError } from "../../errors.js";
+import { ownValue } from "../../table/json.js";
+import type { PartitionField } from "../../table/partitioning.js";
+import { parseScalar, type Scalar, scalarText } from "../../table/scalar.js";
+import { foldName, type Leaf } from "../../table/schema.js";
+import type { TextMap } from "./actions.js";
+
+function loggedText(values: TextMap, physicalName: string): string | null | undefined {
+  const exact = ownValue(values, physicalName);
+  if (exact !== undefined) return exact;
+  return Object.entries(values).find(([name]) => foldName(name) === foldName(physicalName))?.[1];
+}
+
+/** A timestamp without a zone is in its writer's, which is not recorded; it is taken as UTC. */
+export function parsePartitionValue({ field, type }: Leaf, values: TextMap): Scalar | null {
+  const text = loggedText(values, field.physicalName);
+  if (!text) return null;
+  const value = type.kind === "binary" ? Buffer.from(text) : parseScalar(type, text);
+  if (value === undefined) throw new Error(`"${text}" is no value of the partition column "${field.name}"`);
+  return value;
+}
+
+function partitionValueText({ field, type }: Leaf, value: Scalar | null): string | null {
+  if (value === null) return null;
+  if (value === "") {
+    throw new InvalidInputError(
+      "INVALID_VALUE",
+      `The partition column "${field.name}" cannot hold an empty string, since Delta would read it as NULL`,
+    );
+  }
+  const text = scalarText(type, value);
+  return type.kind === "timestamp" ? text.replace("T", " ") : text;
+}
+
+export function printPartitionValues(
+  partitioning: readonly PartitionField[],
+  values: readonly (Scalar | null)[],
+): TextMap {
+  return Object.fromEntries(
+    partitioning.map(({ source }, index) => [
+      source.field.physicalName,
+      partitionValueText(source, values[index] ?? null),
+    ]),
+  );
+}

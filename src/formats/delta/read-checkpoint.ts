@@ -1,0 +1,61 @@
+import { damagedFile, decoding } from "../../errors.js";
+import { localPath } from "../../storage/locations.js";
+import { readTableFile } from "../../storage/storage.js";
+import { mapConcurrently } from "../../table/collections.js";
+import { isJsonObject } from "../../table/json.js";
+import type { FormatContext } from "../format.js";
+import { type Action, type AddFile, parseAction, parseActionLines } from "./actions.js";
+import { type Checkpoint, logFolder } from "./log-files.js";
+import { resolvePath } from "./paths.js";
+
+interface CheckpointPart {
+  readonly location: string;
+  readonly actions: readonly Action[];
+}
+
+/** Typed statistics may hold NaN or an infinity, which the codec prints though JSON has neither. */
+function withoutNonFinite(row: string): string {
+  if (!/[:,[]-?(NaN|Infinity)/.test(row)) return row;
+  return row.replace(/("[^"\\]*(?:\\.[^"\\]*)*")|-?(?:NaN|Infinity)/g, (_, text?: string) => text ?? "null");
+}
+
+/** Drops the typed copies that only checkpoints have, so that an add can be written back to a commit. */
+function asLogged(action: Action): Action {
+  if (!action.add) return action;
+  const add: AddFile & { stats_parsed?: unknown; partitionValues_parsed?: unknown } = action.add;
+  const numRecords = isJsonObject(add.stats_parsed) ? add.stats_parsed.numRecords : undefined;
+  const stats = add.stats ?? (typeof numRecords === "number" ? JSON.stringify({ numRecords }) : undefined);
+  const plain = { ...add, stats, stats_parsed: undefined, partitionValues_parsed: undefined };
+  return { ...action, add: plain };
+}
+
+async function readPart({ storage, parquet }: FormatContext, location: string): Promise<CheckpointPart> {
+  if (location.endsWith(".json")) {
+    const bytes = await readTableFile(storage, location);
+    return { location, actions: decoding(location, () => parseActionLines(bytes)) };
+  }
+  const rows = await parquet.read(location);
+  const actions = decoding(location, () => rows.map((row) => asLogged(parseAction(withoutNonFinite(row)))));
+  return { location, actions };
+}
+
+/** The actions of a checkpoint of any kind, by the file that holds them. */
+export async function readCheckpoint(
+  context: FormatContext,
+  root: string,
+  checkpoint: Checkpoint,
+): Promise<CheckpointPart[]> {
+  const parts = await mapConcurrently(checkpoint.locations, (location) => readPart(context, location));
+  for (const name of ["protocol", "metaData"] as const) {
+    if (!parts.some((part) => part.actions.some((action) => action[name]))) {
+      throw damagedFile(checkpoint.locations.join(", "), `it has no ${name} action`);
+    }
+  }
+  const folder = `${logFolder(root)}/_sidecars`;
+  const sidecars = parts.flatMap(({ location, actions }) =>
+    decoding(location, () =>
+      actions.flatMap(({ sidecar }) => (sidecar ? [localPath(resolvePath(folder, sidecar.path))] : [])),
+    ),
+  );
+  return [...parts, ...(await mapConcurrently(sidecars, (location) => readPart(context, location)))];
+}

@@ -1,0 +1,102 @@
+// The table properties that we interpret. Each reader throws if its value is malformed.
+import { InvalidInputError } from "../../errors.js";
+import { booleanProperty, choiceProperty, integerProperty } from "../../table/properties.js";
+
+export type Properties = ReadonlyMap<string, string>;
+export type MappingMode = "none" | "name" | "id";
+
+const SECOND_MS = 1000;
+const DAY_MS = 86_400 * SECOND_MS;
+const UNIT_MS = new Map([
+  ["microsecond", 0.001],
+  ["millisecond", 1],
+  ["second", SECOND_MS],
+  ["minute", 60 * SECOND_MS],
+  ["hour", 3600 * SECOND_MS],
+  ["day", DAY_MS],
+  ["week", 7 * DAY_MS],
+]);
+
+function malformed(key: string, value: string, expected: string): InvalidInputError {
+  return new InvalidInputError(
+    "INVALID_OPTION",
+    `The table property ${key} is "${value}", but must be ${expected}`,
+  );
+}
+
+export function isOn(properties: Properties, key: string): boolean {
+  return booleanProperty(properties, key, false);
+}
+
+export function durationMs(properties: Properties, key: string, fallbackMs: number): number {
+  const value = properties.get(key);
+  if (value === undefined) return fallbackMs;
+  const terms = value
+    .trim()
+    .toLowerCase()
+    .replace(/^interval\s+/, "");
+  let total = 0;
+  for (const term of terms.split(/(?<=[a-z])\s+/)) {
+    const [, amount, unit = ""] = /^(\d+)\s+([a-z]+?)s?$/.exec(term) ?? [];
+    total += Number(amount) * (UNIT_MS.get(unit) ?? NaN);
+  }
+  if (Number.isNaN(total)) throw malformed(key, value, 'a duration such as "interval 7 days"');
+  return total;
+}
+
+export function mappingMode(properties: Properties): MappingMode {
+  return choiceProperty(properties, "delta.columnMapping.mode", ["none", "name", "id"], "none");
+}
+
+export function checkpointInterval(properties: Properties): number {
+  return integerProperty(properties, "delta.checkpointInterval", 10, 1);
+}
+
+export function tombstoneRetentionMs(properties: Properties): number {
+  return durationMs(properties, "delta.deletedFileRetentionDuration", 7 * DAY_MS);
+}
+
+export function firstInCommitTimestampVersion(properties: Properties): number {
+  return integerProperty(properties, "delta.inCommitTimestampEnablementVersion", 0);
+}
+
+export function targetFileSizeBytes(properties: Properties): number {
+  const key = "delta.targetFileSize";
+  const value = properties.get(key) ?? "256mb";
+  const [, amount, unit] = /^([1-9]\d*)([kmgt])?b?$/.exec(value.trim().toLowerCase()) ?? [];
+  const bytes = Number(amount) * 1024 ** (unit === undefined ? 0 : "kmgt".indexOf(unit) + 1);
+  if (!Number.isSafeInteger(bytes)) throw malformed(key, value, 'a size such as "134217728" or "128mb"');
+  return bytes;
+}
+
+/** How many of the leading columns get statistics. */
+export function indexedColumnCount(properties: Properties): number {
+  const count = integerProperty(properties, "delta.dataSkippingNumIndexedCols", 32, -1);
+  return count === -1 ? Infinity : count;
+}
+
+/** The paths of the columns that get statistics, if the table names them. */
+export function statsColumnPaths(properties: Properties): string[][] | undefined {
+  const value = properties.get("delta.dataSkippingStatsColumns");
+  if (value === undefined) return undefined;
+  const columns = value.match(/(?:`[^`]*`|[^,`])+/g) ?? [];
+  return columns
+    .map((column) => column.match(/(?:`[^`]*`)+|[^.`\s]+/g) ?? [])
+    .filter((names) => names.length > 0)
+    .map((names) => names.map((name) => name.replace(/^`|`$/g, "").replaceAll("``", "`")));
+}
+
+const WRITE_RULES = new Set([
+  "delta.appendOnly",
+  "delta.columnMapping.mode",
+  "delta.enableChangeDataFeed",
+  "delta.enableDeletionVectors",
+  "delta.enableRowTracking",
+  "delta.rowTrackingSuspended",
+  "delta.universalFormat.enabledFormats",
+]);
+
+/** Whether a change of the property can make rows or files that are already written invalid. */
+export function bearsOnWrites(key: string): boolean {
+  return WRITE_RULES.has(key) || /^delta\.(constraints\.|enableIceberg)/i.test(key);
+}

@@ -1,0 +1,69 @@
+import { damagedFile } from "../../errors.js";
+import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import type { SummaryFilter } from "../../table/files.js";
+import { toBigInt } from "../../table/json.js";
+import type { FileListing, Snapshot, WriteIntent, WriteLayout } from "../../table/snapshot.js";
+import type { AddFile } from "./actions.js";
+import { commitChanges } from "./commit.js";
+import { DeltaFile } from "./data-file.js";
+import type { Logged, LogState } from "./log-state.js";
+import type { DeltaLog } from "./log.js";
+import type { TableShape } from "./table-shape.js";
+import { writeLayout } from "./write-rules.js";
+
+/** Shared by the snapshots of one shape, so that a file's statistics are parsed once. */
+export type FileCache = WeakMap<Logged<AddFile>, DeltaFile>;
+
+function liveFilesOf(state: LogState, shape: TableShape, cache: FileCache): Map<string, DeltaFile> {
+  const files = new Map<string, DeltaFile>();
+  const locations = new Set<string>();
+  for (const logged of state.files.values()) {
+    const file = cache.get(logged) ?? new DeltaFile(shape, logged);
+    if (locations.has(file.location)) {
+      throw damagedFile(
+        logged.source,
+        `it adds ${file.path}, which is still live with another deletion vector`,
+      );
+    }
+    cache.set(logged, file);
+    locations.add(file.location);
+    files.set(file.path, file);
+  }
+  return files;
+}
+
+export function deltaSnapshot(log: DeltaLog, state: LogState, shape: TableShape, cache: FileCache): Snapshot {
+  const { metadata, protocol } = shape;
+  let filesByPath: Map<string, DeltaFile> | undefined;
+  const liveFiles = (): Map<string, DeltaFile> => (filesByPath ??= liveFilesOf(state, shape, cache));
+  return {
+    format: "delta",
+    location: state.root,
+    tableId: metadata.id,
+    version: state.version,
+    snapshotId: undefined,
+    stateId: `${metadata.id}:${state.version}:${state.entryDigest ?? ""}`,
+    writeRulesId: shape.writeRulesId,
+    formatVersion: `${protocol.minReaderVersion}/${protocol.minWriterVersion}`,
+    schema: shape.schema,
+    findColumnsBy: shape.mapping === "id" ? "id" : "name",
+    partitioning: shape.partitioning,
+    properties: shape.properties,
+
+    async listFiles(filter?: SummaryFilter): Promise<FileListing> {
+      const files = [...liveFiles().values()];
+      const kept = filter && files.length > 0 ? await filter(files) : undefined;
+      return { files: kept ? files.filter((_, index) => kept[index]) : files, total: files.length };
+    },
+
+    txnVersion(appId: string): bigint | undefined {
+      const transaction = state.transactions.get(appId);
+      return transaction && toBigInt(transaction.version);
+    },
+
+    layoutFor: (intent: WriteIntent): WriteLayout => writeLayout(shape, state, intent),
+
+    commit: (changes: ChangeSet): Promise<CommitOutcome> =>
+      commitChanges({ log, state, shape, liveFiles }, changes),
+  };
+}

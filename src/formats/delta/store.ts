@@ -1,0 +1,60 @@
+import { InvalidInputError } from "../../errors.js";
+import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
+import type { FormatContext } from "../format.js";
+import { assertReadable } from "./features.js";
+import { readHistory, versionAtTime } from "./history.js";
+import type { LogState } from "./log-state.js";
+import { DeltaLog } from "./log.js";
+import { deltaSnapshot, type FileCache } from "./snapshot.js";
+import { readShape, type TableShape } from "./table-shape.js";
+
+export class DeltaStore implements TableStore {
+  readonly format = "delta";
+  readonly #log: DeltaLog;
+  readonly #snapshots = new WeakMap<LogState, Snapshot>();
+  #recent: { readonly shape: TableShape; readonly files: FileCache } | undefined;
+
+  constructor(
+    context: FormatContext,
+    readonly location: string,
+  ) {
+    this.#log = new DeltaLog(context, location);
+  }
+
+  async snapshot(at?: VersionSelector): Promise<Snapshot> {
+    const state = await this.#stateAt(at);
+    const snapshot = this.#snapshots.get(state) ?? this.#snapshotOf(state);
+    this.#snapshots.set(state, snapshot);
+    return snapshot;
+  }
+
+  async history(limit: number): Promise<HistoryEntry[]> {
+    return readHistory(this.#log, await this.#newestReadable(), limit);
+  }
+
+  async #stateAt(at: VersionSelector | undefined): Promise<LogState> {
+    if (!at) return this.#log.newest();
+    if ("version" in at) return this.#log.at(at.version);
+    if ("snapshotId" in at) {
+      throw new InvalidInputError(
+        "INVALID_OPTION",
+        "A Delta table has no snapshot ids; name a version or a time",
+      );
+    }
+    return this.#log.at(await versionAtTime(this.#log, await this.#newestReadable(), at.timestampMs));
+  }
+
+  async #newestReadable(): Promise<LogState> {
+    const state = await this.#log.newest();
+    assertReadable(state.protocol);
+    return state;
+  }
+
+  #snapshotOf(state: LogState): Snapshot {
+    const { protocol, metadata } = state;
+    if (this.#recent?.shape.protocol !== protocol || this.#recent.shape.metadata !== metadata.action) {
+      this.#recent = { shape: readShape(this.location, protocol, metadata), files: new WeakMap() };
+    }
+    return deltaSnapshot(this.#log, state, this.#recent.shape, this.#recent.files);
+  }
+}
