@@ -1,0 +1,68 @@
+// Installs the pinned peers, once for each set of pins, from whichever registries pip and Maven are set up for.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const PEER_SOURCES = fileURLToPath(new URL("../peers", import.meta.url));
+const REQUIREMENTS = path.join(PEER_SOURCES, "requirements.txt");
+const POM = path.join(PEER_SOURCES, "pom.xml");
+
+/** Spark brings its own Hadoop, Parquet and Jackson, which the copies that Delta asks for would shadow. */
+const JAR_GROUPS = "org.apache.iceberg,io.delta,io.unitycatalog";
+
+export interface Installation {
+  readonly python: string;
+  readonly jars: string;
+}
+
+function installationIn(folder: string): Installation {
+  return { python: path.join(folder, "venv", "bin", "python"), jars: path.join(folder, "jars") };
+}
+
+function run(program: string, args: readonly string[]): void {
+  try {
+    execFileSync(program, args, { stdio: ["ignore", "inherit", "inherit"] });
+  } catch (cause) {
+    throw new Error(`${program} failed. The peers need Python 3.10+ with venv, Java 17+ and Maven.`, {
+      cause,
+    });
+  }
+}
+
+function installInto(folder: string): void {
+  const { python, jars } = installationIn(folder);
+  run("python3", ["-m", "venv", path.join(folder, "venv")]);
+  run(python, ["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]);
+  run("mvn", [
+    ...["--batch-mode", "--quiet", "--file", POM, "dependency:copy-dependencies"],
+    ...["-DincludeScope=runtime", `-DincludeGroupIds=${JAR_GROUPS}`, `-DoutputDirectory=${jars}`],
+  ]);
+}
+
+export function installPeers(): Installation {
+  const pins = createHash("sha256")
+    .update([fs.readFileSync(REQUIREMENTS), fs.readFileSync(POM), JAR_GROUPS].join("\n"))
+    .digest("hex")
+    .slice(0, 12);
+  const cache = process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache");
+  const home = path.resolve(process.env.LAKEMERGE_PEERS || path.join(cache, "lakemerge", `peers-${pins}`));
+  // A venv cannot be moved, so it is built in place, and a link to it appears only once it is whole.
+  const ready = path.join(home, `ready-${pins}`);
+  if (!fs.existsSync(path.join(ready, "venv", "bin", "python"))) {
+    fs.mkdirSync(home, { recursive: true });
+    const attempt = fs.mkdtempSync(path.join(home, "install-"));
+    console.log(`Installing Spark, delta-rs and PyIceberg into ${attempt}`);
+    try {
+      installInto(attempt);
+      fs.symlinkSync(path.basename(attempt), `${attempt}.link`);
+      fs.renameSync(`${attempt}.link`, ready);
+    } catch (error) {
+      fs.rmSync(attempt, { recursive: true, force: true });
+      throw error;
+    }
+  }
+  return installationIn(fs.realpathSync(ready));
+}

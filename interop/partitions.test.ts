@@ -1,0 +1,117 @@
+import { describe, expect, test } from "vitest";
+import { spark } from "./harness/peers.js";
+import { byId, SharedTable } from "./harness/shared-table.js";
+import { ID, PRIMITIVES, sampleRows } from "./samples/columns.js";
+import { allFilters, comparison, expectFiltered, sameValuesAs } from "./samples/filters.js";
+import { schemaOf, sparkQuery } from "./samples/sql-text.js";
+
+const named = (...names) => PRIMITIVES.filter((column) => names.includes(column.name));
+const NUMBERS = ["i32", "i64", "d9", "d18", "d20", "d38"];
+const MOMENTS = ["dt", "ntz", "ts"];
+
+const icebergCase = (transform, columns, spell = (name) => `${transform}(${name})`) => ({
+  format: "iceberg",
+  transform,
+  columns,
+  partitionBy: columns.map((column) => spell(column.name)),
+  properties: {
+    // Without bounds, only partition values can prune.
+    "write.metadata.metrics.default": "none",
+    // Spark's folder names would be too long.
+    "write.object-storage.enabled": "true",
+    "write.object-storage.partitioned-paths": "false",
+  },
+});
+
+/** Delta keeps partition values as text, in which the empty one is NULL and bytes must be UTF-8. */
+const DELTA_COLUMNS = PRIMITIVES.map((column) => ({
+  ...column,
+  values: column.values.filter((value) =>
+    value instanceof Uint8Array ? value[0] > 0 && value[0] < 0x80 : value !== "",
+  ),
+}));
+
+const CASES = [
+  icebergCase("identity", PRIMITIVES, (name) => name),
+  icebergCase("bucket", named(...NUMBERS, ...MOMENTS, "txt", "bin"), (name) => `bucket(1009, ${name})`),
+  icebergCase("truncate", named(...NUMBERS, "txt", "bin"), (name) => `truncate(4, ${name})`),
+  icebergCase("year", named(...MOMENTS)),
+  icebergCase("month", named(...MOMENTS)),
+  icebergCase("day", named(...MOMENTS)),
+  icebergCase("hour", named("ntz", "ts")),
+  {
+    format: "delta",
+    transform: "identity",
+    columns: DELTA_COLUMNS,
+    partitionBy: DELTA_COLUMNS.map((column) => column.name),
+    properties: {},
+  },
+];
+
+describe.each(CASES)(
+  "$format by $transform of every type",
+  ({ format, columns, partitionBy, properties }) => {
+    const all = [ID, ...columns];
+    const theirs = sampleRows(all, 0);
+    const ours = sampleRows(all, 100);
+
+    describe.each(["Spark", "lakemerge"])("created by %s", (creator) => {
+      const shared = new SharedTable(format);
+      let table;
+
+      test("we read and prune Spark's files", async () => {
+        table = await (creator === "Spark"
+          ? shared.createInSpark({ schema: schemaOf(all, "spark"), partitionBy, properties })
+          : shared.create({ schema: schemaOf(all, "ours"), partitionBy, properties }));
+        await spark(`INSERT INTO ${shared.sparkName} ${sparkQuery(all, theirs)}`);
+
+        expect(await shared.ourRows()).toEqual(theirs);
+        if (creator !== "Spark") return;
+        await expectFiltered(shared, "ours", columns.flatMap(allFilters), theirs);
+        for (const column of columns) {
+          const where = comparison(column, "=", column.values[0]).where("ours");
+          const { filesPruned } = await table.delete({ where, dryRun: true });
+          expect.soft(filesPruned, where).toBeGreaterThan(0);
+        }
+      });
+
+      test("Spark finds our rows in the partitions that it would choose", async () => {
+        await table.append(ours);
+        expect(await shared.sparkRows()).toEqual([...theirs, ...ours]);
+        if (format === "iceberg") {
+          const partitions = (await shared.sparkRows("", "id, _partition")).map((row) => row._partition);
+          expect(partitions.slice(theirs.length)).toEqual(partitions.slice(0, theirs.length));
+        }
+        if (creator !== "Spark") return;
+        const filters = ours.map((row) => sameValuesAs(columns, row));
+        await expectFiltered(shared, "spark", filters, [...theirs, ...ours]);
+      });
+
+      test("Spark applies our vectors in every partition", async () => {
+        // Two rows to a file, so that deleting one takes a vector.
+        const pairs = [...sampleRows(all, 200), ...sampleRows(all, 300)];
+        await spark(`INSERT INTO ${shared.sparkName} ${sparkQuery(all, pairs)}`);
+        const result = await table.delete({ where: "id >= 300" });
+        expect(result.deletionVectorsWritten).toBeGreaterThan(0);
+        expect(await shared.sparkRows()).toEqual(byId([...theirs, ...ours, ...sampleRows(all, 200)]));
+      });
+    });
+  },
+);
+
+test("iceberg: a row written under an earlier spec is updated once", async () => {
+  const shared = new SharedTable("iceberg");
+  const columns = [ID, ...named("ts")];
+  const rows = [...sampleRows(columns, 0), ...sampleRows(columns, 10)];
+  const table = await shared.createInSpark({
+    schema: schemaOf(columns, "spark"),
+    partitionBy: ["month(ts)"],
+  });
+  await spark(`INSERT INTO ${shared.sparkName} ${sparkQuery(columns, rows)}`);
+  await spark(`ALTER TABLE ${shared.sparkName} REPLACE PARTITION FIELD ts_month WITH day(ts)`);
+
+  const changes = sampleRows(columns, 0, 1);
+  await table.upsert(changes, { key: ["id"] });
+
+  await shared.expectEveryoneReads([...changes, ...sampleRows(columns, 10)]);
+});

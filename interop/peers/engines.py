@@ -1,0 +1,79 @@
+"""The three peers. Each returns an Arrow table."""
+
+import os
+import time
+from pathlib import Path
+
+import pyarrow
+from deltalake import DeltaTable, QueryBuilder
+from pyiceberg.table import StaticTable
+from pyspark.sql import SparkSession
+
+SETTINGS = {
+    "spark.master": "local[2]",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "2g",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
+    "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.sql.catalog.iceberg": "org.apache.iceberg.spark.SparkCatalog",
+    "spark.sql.catalog.iceberg.type": "hadoop",
+    # A cached table would hide other writers' commits.
+    "spark.sql.catalog.iceberg.cache-enabled": "false",
+    "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+    # The tables are tiny, so planning, compiling and scheduling are all the cost there is.
+    "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
+    "-XX:ReservedCodeCacheSize=256m",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
+
+
+class Spark:
+    def __init__(self, jars, warehouse):
+        settings = {
+            **SETTINGS,
+            "spark.driver.extraClassPath": os.path.join(jars, "*"),
+            "spark.sql.catalog.iceberg.warehouse": warehouse,
+            "spark.local.dir": os.path.join(warehouse, "spark-scratch"),
+        }
+        self.session = SparkSession.builder.config(map=settings).getOrCreate()
+        self.session.sparkContext.setLogLevel("ERROR")
+
+        # Nested, so that it is pickled whole: Spark's workers cannot import this module.
+        def wait_at_gate(folder, value):
+            Path(folder, "reached").touch()
+            while not Path(folder, "open").exists():
+                if not Path(folder).exists():
+                    raise RuntimeError("The gate was never opened")
+                time.sleep(0.02)
+            return value
+
+        self.session.udf.register("wait_at_gate", wait_at_gate, "long")
+
+    def sql(self, statement):
+        # Delta looks for the session of the current thread.
+        self.session._jvm.SparkSession.setActiveSession(self.session._jsparkSession)
+        result = self.session.sql(statement)
+        return result.toArrow() if result.columns else pyarrow.table({})
+
+    def clear_log_cache(self):
+        self.session._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+        return pyarrow.table({})
+
+
+def read_with_delta_rs(location, where="true"):
+    # `to_pyarrow_table` refuses deletion vectors; the query engine applies them.
+    query = QueryBuilder().register("t", DeltaTable(location))
+    return pyarrow.table(query.execute(f"SELECT * FROM t WHERE {where}").read_all())
+
+
+def read_with_pyiceberg(location, where="true"):
+    return StaticTable.from_metadata(location).scan(row_filter=where).to_arrow()

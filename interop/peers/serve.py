@@ -1,0 +1,43 @@
+"""Answers JSON lines on stdin with JSON lines on stdout, until stdin closes. It asserts nothing."""
+
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import engines
+from wire import encode_rows
+
+
+def main(jars, warehouse):
+    # The JVM and the libraries print, so replies get a descriptor of their own.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    lock = threading.Lock()
+    spark = engines.Spark(jars, warehouse)
+    operations = {
+        "spark": spark.sql,
+        "sparkClearLogCache": spark.clear_log_cache,
+        "deltaRs": engines.read_with_delta_rs,
+        "pyIceberg": engines.read_with_pyiceberg,
+    }
+
+    def answer(request):
+        try:
+            reply = {"rows": encode_rows(operations[request["operation"]](**request["args"]))}
+        except BaseException as error:  # A Rust panic is no Exception.
+            reply = {"error": f"{type(error).__name__}: {error}"[:4000]}
+        with lock:
+            print(json.dumps({"id": request["id"], **reply}), file=replies, flush=True)
+
+    # Threads, since a test may hold one statement at a gate while it runs another.
+    pool = ThreadPoolExecutor(4)
+    for line in sys.stdin:
+        pool.submit(answer, json.loads(line))
+    # Waits for no statement. The JVM ends when its own stdin closes.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

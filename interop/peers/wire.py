@@ -1,0 +1,36 @@
+"""Arrow values as JSON, in the forms that lakemerge gives them. What JSON lacks is tagged with "$"."""
+
+from pyarrow import types
+
+
+def encode(scalar):
+    kind = scalar.type
+    if not scalar.is_valid:
+        return None
+    if types.is_dictionary(kind):
+        return encode(scalar.value)
+    if types.is_struct(kind):
+        return {name: encode(field) for name, field in scalar.items()}
+    if types.is_map(kind):
+        return {"$": "map", "value": [[encode(entry[0]), encode(entry[1])] for entry in scalar.values]}
+    if types.is_nested(kind):
+        return [encode(item) for item in scalar.values]
+    value = scalar.as_py()
+    if types.is_int64(kind):
+        return {"$": "bigint", "value": str(value)}
+    if types.is_floating(kind):
+        return {"$": "float", "value": repr(value).replace("inf", "Infinity").replace("nan", "NaN")}
+    if types.is_decimal(kind):
+        return format(value, "f")
+    if types.is_timestamp(kind):
+        return value.replace(tzinfo=None).isoformat(timespec="microseconds") + ("Z" if kind.tz else "")
+    if types.is_date(kind):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return {"$": "bytes", "value": value.hex()}
+    return value
+
+
+def encode_rows(table):
+    columns = [[encode(scalar) for scalar in column] for column in table.columns]
+    return [dict(zip(table.column_names, row)) for row in zip(*columns)]

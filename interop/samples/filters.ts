@@ -1,0 +1,82 @@
+// Filters on the sample columns, each with the rows that it must keep.
+import { expect } from "vitest";
+import type { Row } from "../../src/index.js";
+import { byId, type SharedTable } from "../harness/shared-table.js";
+import type { Column, Dialect } from "./columns.js";
+import { literal } from "./sql-text.js";
+
+export interface Filter {
+  readonly where: (dialect: Dialect) => string;
+  readonly keeps: (row: Row) => boolean;
+}
+
+const COMPARISONS = {
+  "=": (order: number) => order === 0,
+  "<": (order: number) => order < 0,
+  ">": (order: number) => order > 0,
+};
+
+/** A value's place in its column's order. The two zeros share one. */
+function rank(column: Column, value: unknown): number {
+  return column.values.findIndex((other) => other === value || Object.is(other, value));
+}
+
+export function comparison(column: Column, operator: keyof typeof COMPARISONS, value: unknown): Filter {
+  return {
+    where: (dialect) => `${column.name} ${operator} ${literal(column, value, dialect)}`,
+    keeps: ({ [column.name]: cell }) =>
+      cell !== null && COMPARISONS[operator](rank(column, cell) - rank(column, value)),
+  };
+}
+
+export function nullTest(column: Column, isNull: boolean): Filter {
+  return {
+    where: () => `${column.name} IS ${isNull ? "" : "NOT "}NULL`,
+    keeps: (row) => (row[column.name] === null) === isNull,
+  };
+}
+
+/** Every comparison with every value. */
+export function allFilters(column: Column): Filter[] {
+  const operators = ["=", "<", ">"] as const;
+  return [
+    nullTest(column, true),
+    nullTest(column, false),
+    ...column.values.flatMap((value) => operators.map((operator) => comparison(column, operator, value))),
+  ];
+}
+
+/**
+ * Pins each column to the row's value. One wrong bound, null count or partition value then loses the
+ * row, so a single query, which is dear in Spark, checks them all.
+ */
+export function sameValuesAs(columns: readonly Column[], row: Row): Filter {
+  const terms = columns.map((column) =>
+    row[column.name] === null ? nullTest(column, true) : comparison(column, "=", row[column.name]),
+  );
+  return {
+    where: (dialect) => terms.map((term) => term.where(dialect)).join(" AND "),
+    keeps: (other) => terms.every((term) => term.keeps(other)),
+  };
+}
+
+export async function expectFiltered(
+  table: SharedTable,
+  reader: Dialect,
+  filters: readonly Filter[],
+  rows: Iterable<Row>,
+): Promise<void> {
+  const all = byId(rows);
+  for (const filter of filters) {
+    const where = filter.where(reader);
+    const found = await (reader === "spark"
+      ? table.sparkRows(`WHERE ${where}`, "id")
+      : table.ourRows({ where, columns: ["id"] }));
+    expect
+      .soft(
+        found.map((row) => row.id),
+        `${reader}: ${where}`,
+      )
+      .toEqual(all.filter(filter.keeps).map((row) => row.id));
+  }
+}
