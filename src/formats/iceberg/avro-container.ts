@@ -1,0 +1,126 @@
+// Avro object container files. avsc's own are streams, and drop the field ids from the header.
+import { createHash } from "node:crypto";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import avsc from "avsc";
+import CRC32 from "crc-32";
+import { decompress } from "fzstd";
+import snappy from "snappyjs";
+import { UnsupportedFeatureError } from "../../errors.js";
+import { chunked } from "../../table/collections.js";
+import { asBuffer } from "../../table/scalar.js";
+import type { AvroSchema } from "./avro-schema.js";
+
+type Compile = (schemaText: string) => avsc.Type;
+
+export interface Container {
+  readonly header: ReadonlyMap<string, string>;
+  readonly records: unknown[];
+}
+
+const MAGIC = Buffer.from("Obj\x01");
+const SYNC_BYTES = 16;
+const RECORDS_PER_BLOCK = 1000;
+const MAX_SNAPPY_RATIO = 64;
+const COUNT = avsc.Type.forSchema("long");
+const BYTES = avsc.Type.forSchema("bytes");
+const HEADER = avsc.Type.forSchema({ type: "map", values: "string" });
+
+class Cursor {
+  #offset = 0;
+
+  constructor(private readonly buffer: Buffer) {}
+
+  get remaining(): number {
+    return this.buffer.length - this.#offset;
+  }
+
+  read(type: avsc.Type): unknown {
+    const { value, offset } = type.decode(this.buffer, this.#offset) as { value: unknown; offset: number };
+    if (offset <= this.#offset) throw new Error("it is cut short");
+    this.#offset = offset;
+    return value;
+  }
+
+  count(): number {
+    return this.read(COUNT) as number;
+  }
+
+  take(length: number): Buffer {
+    if (length < 0 || length > this.remaining) throw new Error("it is cut short");
+    return this.buffer.subarray(this.#offset, (this.#offset += length));
+  }
+
+  bytes(): Buffer {
+    return this.take(this.count());
+  }
+}
+
+function readHeader(file: Cursor): Map<string, string> {
+  const header = new Map<string, string>();
+  for (let count = file.count(); count !== 0; count = file.count()) {
+    // A negative count is followed by a size in bytes.
+    if (count < 0) file.count();
+    for (let left = Math.abs(count); left > 0; left--)
+      header.set(file.bytes().toString(), file.bytes().toString());
+  }
+  return header;
+}
+
+function expand(block: Buffer, codec: string): Buffer {
+  switch (codec) {
+    case "null":
+      return block;
+    case "deflate":
+      return inflateRawSync(block);
+    case "zstandard":
+      return asBuffer(decompress(block));
+    case "snappy": {
+      const plain = snappy.uncompress(block.subarray(0, -4), block.length * MAX_SNAPPY_RATIO);
+      if (CRC32.buf(plain) !== block.readInt32BE(block.length - 4))
+        throw new Error("a block fails its checksum");
+      return plain;
+    }
+    case "bzip2":
+    case "xz":
+      throw new UnsupportedFeatureError(`Manifests compressed with ${codec} are not supported`);
+    default:
+      throw new Error(`it names the unknown codec ${JSON.stringify(codec)}`);
+  }
+}
+
+export function decodeContainer(bytes: Uint8Array, compile: Compile): Container {
+  const file = new Cursor(asBuffer(bytes));
+  if (!file.take(MAGIC.length).equals(MAGIC)) throw new Error("it is not an Avro file");
+  const header = readHeader(file);
+  const sync = file.take(SYNC_BYTES);
+  const type = compile(header.get("avro.schema") ?? "");
+  const records: unknown[] = [];
+  while (file.remaining > 0) {
+    const count = file.count();
+    const stored = file.bytes();
+    if (!file.take(SYNC_BYTES).equals(sync)) throw new Error("a block does not end with the file's marker");
+    const block = new Cursor(expand(stored, header.get("avro.codec") ?? "null"));
+    for (let left = count; left > 0; left--) records.push(block.read(type));
+    if (block.remaining > 0) throw new Error("a block holds more than its records");
+  }
+  return { header, records };
+}
+
+export function encodeContainer(
+  schema: AvroSchema,
+  compile: Compile,
+  header: Readonly<Record<string, string>>,
+  records: readonly unknown[],
+): Buffer {
+  const schemaText = JSON.stringify(schema);
+  const type = compile(schemaText);
+  const head = HEADER.toBuffer({ ...header, "avro.schema": schemaText, "avro.codec": "deflate" });
+  // The marker need only be unlikely in the data; deriving it keeps the file reproducible.
+  const sync = createHash("sha256").update(head).digest().subarray(0, SYNC_BYTES);
+  const blocks = chunked(records, RECORDS_PER_BLOCK).flatMap((block) => [
+    COUNT.toBuffer(block.length),
+    BYTES.toBuffer(deflateRawSync(Buffer.concat(block.map((item) => type.toBuffer(item))))),
+    sync,
+  ]);
+  return Buffer.concat([MAGIC, head, sync, ...blocks]);
+}

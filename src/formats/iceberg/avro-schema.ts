@@ -1,0 +1,143 @@
+// Avro schemas as Iceberg uses them: a field is known by its id, whatever its writer called it.
+import avsc from "avsc";
+
+export interface AvroField {
+  readonly name: string;
+  readonly type: AvroSchema;
+  readonly "field-id"?: number;
+  readonly default?: null;
+}
+
+interface AvroNode {
+  readonly type: string;
+  readonly name?: string;
+  readonly fields?: readonly AvroField[];
+  readonly items?: AvroSchema;
+  readonly size?: number;
+  readonly [annotation: string]: unknown;
+}
+
+export type AvroSchema = string | AvroNode | AvroSchema[];
+
+export function required(id: number, name: string, type: AvroSchema): AvroField {
+  return { name, type, "field-id": id };
+}
+
+export function optional(id: number, name: string, type: AvroSchema): AvroField {
+  return { name, type: ["null", type], default: null, "field-id": id };
+}
+
+export function record(name: string, fields: readonly AvroField[]): AvroSchema {
+  return { type: "record", name, fields };
+}
+
+export function list(elementId: number, items: AvroSchema): AvroSchema {
+  return { type: "array", items, "element-id": elementId };
+}
+
+/** Avro's own maps take only text keys. */
+export function mapByFieldId(keyId: number, valueId: number, values: AvroSchema): AvroSchema {
+  const pair = [required(keyId, "key", "int"), required(valueId, "value", values)];
+  return { type: "array", logicalType: "map", items: record(`k${keyId}_v${valueId}`, pair) };
+}
+
+/** The property under which a decoded record holds a field that the known schema lacks. */
+export function generatedName(id: number): string {
+  return `field_${id}`;
+}
+
+const PRIMITIVES = new Set(["null", "boolean", "int", "long", "float", "double", "bytes", "string"]);
+
+/** The fields of the record inside any unions and arrays. */
+function fieldsWithin(schema: AvroSchema | undefined): readonly AvroField[] {
+  if (Array.isArray(schema)) return schema.flatMap(fieldsWithin);
+  return typeof schema === "object" ? (schema.fields ?? fieldsWithin(schema.items)) : [];
+}
+
+/** avsc turns names into source code, so none from a file may reach it. */
+function withOwnNames(foreign: AvroSchema, known: AvroSchema): AvroSchema {
+  const definitions = new Map<unknown, AvroSchema>();
+  let namedTypes = 0;
+  const visitField = (field: AvroField, index: number, peers: readonly AvroField[]): AvroField => {
+    const id = field["field-id"];
+    const peer = peers.find((other) =>
+      id === undefined ? other.name === field.name : other["field-id"] === id,
+    );
+    const isUsable = id !== undefined && Number.isSafeInteger(id) && id >= 0;
+    const name = peer?.name ?? (isUsable ? generatedName(id) : `position_${index}`);
+    const type = visit(field.type, fieldsWithin(peer?.type));
+    return Array.isArray(type) && type[0] === "null" ? { name, type, default: null } : { name, type };
+  };
+  const visit = (schema: AvroSchema, peers: readonly AvroField[]): AvroSchema => {
+    if (Array.isArray(schema)) return schema.map((branch) => visit(branch, peers));
+    const { type, name, fields, items, size }: AvroNode =
+      typeof schema === "string" ? { type: schema } : schema;
+    if (PRIMITIVES.has(type)) return type;
+    if (type === "array" && items) return { type, items: visit(items, peers) };
+    if (type === "record" || type === "fixed") {
+      const renamed = fields?.map((field, index) => visitField(field, index, peers));
+      definitions.set(name, schema);
+      return { type, name: `type_${namedTypes++}`, size, fields: renamed };
+    }
+    const definition = definitions.get(type);
+    if (!definition) throw new Error(`its schema has the unexpected type ${JSON.stringify(type)}`);
+    return visit(definition, peers);
+  };
+  return visit(foreign, fieldsWithin(known));
+}
+
+const BIGINT_LONG = avsc.types.LongType.__with({
+  fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
+  toBuffer: (value: bigint) => {
+    const bytes = Buffer.allocUnsafe(8);
+    bytes.writeBigInt64LE(value);
+    return bytes;
+  },
+  fromJSON: BigInt,
+  toJSON: Number,
+  isValid: (value: unknown) => typeof value === "bigint",
+  compare: (left: bigint, right: bigint) => Number(left > right) - Number(left < right),
+});
+
+interface Tap {
+  readonly buf: Buffer;
+  readLong(): number;
+  skipLong(): void;
+}
+
+/** avsc believes any item count, so that one damaged byte could exhaust the process's memory. */
+class BoundedArrayType extends avsc.types.ArrayType {
+  _read(tap: Tap): unknown[] {
+    const itemsType = this.itemsType as unknown as { _read(tap: Tap): unknown };
+    const items: unknown[] = [];
+    for (let count = tap.readLong(); count !== 0; count = tap.readLong()) {
+      if (count < 0) tap.skipLong();
+      const total = items.length + Math.abs(count);
+      if (!(total <= tap.buf.length)) throw new Error("an array is longer than the block that holds it");
+      while (items.length < total) items.push(itemsType._read(tap));
+    }
+    return items;
+  }
+}
+
+const CACHED_TYPES = 64;
+
+/** Compiles schemas, so that each field that `known` has by id is decoded under its name there. */
+export function schemaCompiler(known: AvroSchema): (schemaText: string) => avsc.Type {
+  const types = new Map<string, avsc.Type>();
+  return (schemaText) => {
+    const type =
+      types.get(schemaText) ??
+      avsc.Type.forSchema(withOwnNames(JSON.parse(schemaText) as AvroSchema, known) as avsc.Schema, {
+        registry: { long: BIGINT_LONG },
+        wrapUnions: false,
+        typeHook: (schema, options) =>
+          (schema as AvroNode).type === "array"
+            ? new BoundedArrayType(schema as avsc.Schema, options)
+            : undefined,
+      });
+    if (types.size === CACHED_TYPES) types.clear();
+    types.set(schemaText, type);
+    return type;
+  };
+}

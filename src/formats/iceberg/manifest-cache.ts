@@ -1,0 +1,81 @@
+import { damagedFile, decoding, UnsupportedFeatureError } from "../../errors.js";
+import { localPath } from "../../storage/locations.js";
+import { readTableFile, type Storage } from "../../storage/storage.js";
+import { mapConcurrently } from "../../table/collections.js";
+import { countEntries, decodeManifest, type Entry, isLive, specIdInHeader } from "./manifest.js";
+import {
+  decodeManifestList,
+  hasCounts,
+  type ListedManifest,
+  liveFileCount,
+  type Manifest,
+  VERSION_1_DEFAULTS,
+} from "./manifest-list.js";
+import type { SnapshotRecord } from "./metadata.js";
+
+/** An upgrade gives an old manifest row ids, which its entries then inherit. */
+function keyOf(manifest: ListedManifest): string {
+  return `${manifest.first_row_id ?? ""}:${manifest.manifest_path}`;
+}
+
+/** Reads manifest lists and manifests, and keeps those of the snapshot that was last asked for. */
+export class ManifestCache {
+  #list: { readonly path: string | undefined; readonly manifests: readonly Manifest[] } | undefined;
+  readonly #entries = new Map<string, readonly Entry[]>();
+
+  constructor(private readonly storage: Storage) {}
+
+  async manifestsOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
+    const path = snapshot.json["manifest-list"];
+    if (path !== undefined && this.#list?.path === path) return this.#list.manifests;
+    const listed = await (path === undefined ? this.#readInline(snapshot) : this.#readList(path, snapshot));
+    const manifests = await mapConcurrently(listed, async (manifest) =>
+      hasCounts(manifest) ? manifest : { ...manifest, ...countEntries(await this.entriesOf(manifest)) },
+    );
+    const kept = new Set(manifests.map(keyOf));
+    for (const key of this.#entries.keys()) if (!kept.has(key)) this.#entries.delete(key);
+    this.#list = { path, manifests };
+    return manifests;
+  }
+
+  async entriesOf(manifest: ListedManifest): Promise<readonly Entry[]> {
+    const cached = this.#entries.get(keyOf(manifest));
+    if (cached) return cached;
+    const location = localPath(manifest.manifest_path);
+    if (manifest.key_metadata)
+      throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
+    const bytes = await readTableFile(this.storage, location);
+    const entries = decoding(location, () => decodeManifest(bytes, manifest));
+    // Avro cut between blocks is still valid. Some writers misstate a length or a count, so it takes both.
+    const lacksEntries = hasCounts(manifest) && entries.filter(isLive).length < liveFileCount(manifest);
+    if (lacksEntries && bytes.length < manifest.manifest_length)
+      throw damagedFile(location, "it is cut short");
+    this.#entries.set(keyOf(manifest), entries);
+    return entries;
+  }
+
+  async #readList(path: string, { json }: SnapshotRecord): Promise<ListedManifest[]> {
+    const location = localPath(path);
+    if (json["key-id"]) throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
+    const bytes = await readTableFile(this.storage, location);
+    const manifests = decoding(location, () => decodeManifestList(bytes));
+    if (manifests.length === 0 && Number(json.summary?.["total-data-files"]) > 0) {
+      throw damagedFile(location, "it lists no manifest, though its snapshot has data files");
+    }
+    return manifests;
+  }
+
+  #readInline(snapshot: SnapshotRecord): Promise<ListedManifest[]> {
+    return mapConcurrently(snapshot.json.manifests ?? [], async (path) => {
+      const location = localPath(path);
+      const bytes = await readTableFile(this.storage, location);
+      return {
+        ...VERSION_1_DEFAULTS,
+        manifest_path: path,
+        manifest_length: BigInt(bytes.length),
+        partition_spec_id: decoding(location, () => specIdInHeader(bytes)),
+        added_snapshot_id: snapshot.id,
+      };
+    });
+  }
+}

@@ -1,0 +1,184 @@
+// Where a folder table's metadata lives, and how it is swapped: by creating `v<N+1>.metadata.json`.
+import { createHash } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { decoding, InvalidInputError, missingFile, UnsupportedFeatureError } from "../../errors.js";
+import { claimVersion, type VersionClaim } from "../../storage/claim-version.js";
+import { hasScheme, localPath } from "../../storage/locations.js";
+import type { OwnedFiles } from "../../storage/owned-files.js";
+import { isNotFound, type Storage } from "../../storage/storage.js";
+import type { CommitOutcome } from "../../table/change-set.js";
+import { parseJson, printJson } from "../../table/json.js";
+import { asBuffer } from "../../table/scalar.js";
+import { type MetadataJson, parseMetadata, type TableMetadata } from "./metadata.js";
+import { writeSettings } from "./settings.js";
+
+export interface MetadataFile {
+  /** Where storage finds it. */
+  readonly location: string;
+  /** As the next version's log records it. */
+  readonly path: string;
+  readonly number: number;
+  /** Of its bytes. The number alone recurs when a table is dropped and made again. */
+  readonly digest: string;
+  readonly metadata: TableMetadata;
+}
+
+interface VersionName {
+  readonly name: string;
+  readonly number: number;
+}
+
+const VERSION_NAME = /^v(\d+)(?:\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json\.gz)$/;
+const CATALOG_NAME = /^\d{5,}-[\da-f]{8}-.*\.metadata\.json(\.gz)?$/;
+
+function digestOf(bytes: Uint8Array): string {
+  return createHash("sha256").update(bytes).digest("hex");
+}
+
+function decodeMetadata(bytes: Uint8Array): TableMetadata {
+  const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
+  return parseMetadata(parseJson((isGzip ? gunzipSync(bytes) : asBuffer(bytes)).toString()));
+}
+
+export class MetadataFolder {
+  readonly #folder: string;
+  #lastSeen: MetadataFile | undefined;
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly location: string,
+  ) {
+    this.#folder = `${location}/metadata`;
+  }
+
+  /** Returns the same object for as long as the table is unchanged. */
+  async newest(): Promise<MetadataFile> {
+    let vanished: string | undefined;
+    for (;;) {
+      const [version] = await this.#versions();
+      if (!version)
+        throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Iceberg table at ${this.location}`);
+      const location = `${this.#folder}/${version.name}`;
+      if (location === vanished) throw missingFile(location);
+      const bytes = await this.#readIfPresent(location);
+      if (bytes) return this.#load(version, bytes);
+      // Another writer's clean-up may have taken it since the listing.
+      vanished = location;
+    }
+  }
+
+  /** Returns false if another writer made the table first. */
+  async create(json: MetadataJson): Promise<boolean> {
+    const { file, bytes } = this.#encode(1, json);
+    if (!(await this.storage.createIfAbsent(file.location, bytes))) return false;
+    await this.#writeHint(file).catch(() => undefined);
+    return true;
+  }
+
+  /** Tries once to put what `prepare` returns in the place of `base`. */
+  async swap(
+    base: MetadataFile,
+    prepare: (files: OwnedFiles) => Promise<MetadataJson>,
+  ): Promise<CommitOutcome> {
+    // Otherwise a high version of a dropped table would bury the table that was made in its place.
+    if (!(await this.#isUnchanged(base))) return { status: "lost" };
+    return claimVersion(this.storage, async (files): Promise<VersionClaim> => {
+      const { file, bytes } = this.#encode(base.number + 1, await prepare(files));
+      return {
+        location: file.location,
+        bytes,
+        version: file.metadata.currentSnapshot?.sequenceNumber ?? 0,
+        snapshotId: file.metadata.currentSnapshot?.id,
+        isInHistory: () => this.#isInHistory(file, base),
+        afterCommit: () => {
+          this.#lastSeen = file;
+          return this.#writeHint(file);
+        },
+      };
+    });
+  }
+
+  /** Newest first. The hint is not consulted, since it may lag or point at a deleted file. */
+  async #versions(): Promise<VersionName[]> {
+    const names = await this.storage.list(this.#folder);
+    const versions = names.flatMap((name) => {
+      const [, number] = VERSION_NAME.exec(name) ?? [];
+      return number === undefined ? [] : [{ name, number: Number(number) }];
+    });
+    const foreign = names.find((name) =>
+      versions.length > 0 ? CATALOG_NAME.test(name) : /\.metadata\.json(\.gz)?$/.test(name),
+    );
+    if (foreign !== undefined) {
+      throw new UnsupportedFeatureError(
+        `Iceberg tables that belong to a catalog are not supported: only the catalog knows whether ${this.#folder}/${foreign} is current`,
+      );
+    }
+    // Of two files for one version, Java takes the uncompressed one, whose name is the shorter.
+    return versions.sort((a, b) => b.number - a.number || a.name.length - b.name.length);
+  }
+
+  async #load(version: VersionName, bytes: Uint8Array): Promise<MetadataFile> {
+    const location = `${this.#folder}/${version.name}`;
+    const digest = digestOf(bytes);
+    if (this.#lastSeen?.digest === digest && this.#lastSeen.location === location) return this.#lastSeen;
+    const metadata = decoding(location, () => decodeMetadata(bytes));
+    await this.#checkLocation(metadata.location);
+    return (this.#lastSeen = this.#describe(version, digest, metadata));
+  }
+
+  /** The paths in a copied table still lead to the original, which we would read and change instead. */
+  async #checkLocation(recorded: string): Promise<void> {
+    const isLocal = !hasScheme(recorded) || /^file:/i.test(recorded);
+    if (isLocal && (await this.storage.canonical(localPath(recorded))) === this.location) return;
+    throw new UnsupportedFeatureError(
+      `Moved or copied Iceberg tables are not supported: the table at ${this.location} records its location as ${recorded}`,
+    );
+  }
+
+  #describe({ name, number }: VersionName, digest: string, metadata: TableMetadata): MetadataFile {
+    return {
+      location: `${this.#folder}/${name}`,
+      path: `${metadata.location}/metadata/${name}`,
+      number,
+      digest,
+      metadata,
+    };
+  }
+
+  #encode(number: number, json: MetadataJson): { file: MetadataFile; bytes: Uint8Array } {
+    const metadata = parseMetadata(json);
+    // Racing writers exclude one another only if they choose the same name.
+    const { gzipsMetadata } = writeSettings(metadata.properties);
+    const name = `v${number}${gzipsMetadata ? ".gz" : ""}.metadata.json`;
+    const text = Buffer.from(printJson(json));
+    const bytes = gzipsMetadata ? gzipSync(text) : text;
+    return { file: this.#describe({ name, number }, digestOf(bytes), metadata), bytes };
+  }
+
+  async #isInHistory(ours: MetadataFile, base: MetadataFile): Promise<boolean> {
+    const versions = await this.#versions();
+    const hasTwin = versions.filter(({ number }) => number === ours.number).length > 1;
+    if (hasTwin) return false;
+    if (versions[0]?.number === ours.number) return true;
+    // Clean-up goes oldest first, so while the base is there, no earlier holder of our name was deleted.
+    if (await this.#isUnchanged(base)) return true;
+    const id = ours.metadata.currentSnapshot?.id;
+    return id !== undefined && (await this.newest()).metadata.snapshots.has(id);
+  }
+
+  async #isUnchanged({ location, digest }: MetadataFile): Promise<boolean> {
+    const bytes = await this.#readIfPresent(location);
+    return bytes !== undefined && digestOf(bytes) === digest;
+  }
+
+  #readIfPresent(location: string): Promise<Uint8Array | undefined> {
+    return this.storage.read(location).catch((error: unknown) => {
+      if (isNotFound(error)) return undefined;
+      throw error;
+    });
+  }
+
+  #writeHint({ number }: MetadataFile): Promise<void> {
+    return this.storage.replace(`${this.#folder}/version-hint.text`, Buffer.from(String(number)));
+  }
+}

@@ -1,0 +1,157 @@
+// The table metadata document, in versions 1 to 3.
+import { UnsupportedFeatureError } from "../../errors.js";
+import { isJsonObject, type JsonNumber, primitiveText, toBigInt } from "../../table/json.js";
+import type { SpecJson } from "./partition-spec.js";
+import type { SchemaJson } from "./schema-json.js";
+
+export const WRITTEN_FORMAT_VERSION = 3;
+
+export interface SnapshotJson {
+  readonly "snapshot-id": JsonNumber;
+  readonly "parent-snapshot-id"?: JsonNumber | null;
+  readonly "sequence-number"?: JsonNumber;
+  readonly "timestamp-ms": JsonNumber;
+  readonly "schema-id"?: number | null;
+  readonly "manifest-list"?: string;
+  readonly manifests?: readonly string[];
+  readonly summary?: Readonly<Record<string, unknown>>;
+  readonly "first-row-id"?: JsonNumber;
+  readonly "added-rows"?: JsonNumber;
+  readonly "key-id"?: string | null;
+}
+
+export interface MetadataJson {
+  readonly "format-version": number;
+  readonly "table-uuid"?: string;
+  readonly location: string;
+  readonly "last-sequence-number"?: JsonNumber;
+  readonly "last-updated-ms": JsonNumber;
+  readonly "next-row-id"?: JsonNumber;
+  readonly schema?: SchemaJson;
+  readonly schemas?: readonly SchemaJson[];
+  readonly "current-schema-id"?: number;
+  readonly "partition-spec"?: SpecJson["fields"];
+  readonly "partition-specs"?: readonly SpecJson[];
+  readonly "default-spec-id"?: number;
+  readonly properties?: Readonly<Record<string, unknown>>;
+  readonly "current-snapshot-id"?: JsonNumber | null;
+  readonly snapshots?: readonly SnapshotJson[];
+  readonly refs?: Readonly<Record<string, object>>;
+  readonly "snapshot-log"?: readonly { "snapshot-id": JsonNumber; "timestamp-ms": JsonNumber }[];
+  readonly "metadata-log"?: readonly unknown[];
+  readonly [other: string]: unknown;
+}
+
+export interface SnapshotRecord {
+  readonly id: bigint;
+  readonly parentId: bigint | undefined;
+  readonly sequenceNumber: number;
+  readonly timestampMs: number;
+  readonly json: SnapshotJson;
+}
+
+export interface TableMetadata {
+  /** As it was read, so that a commit carries along what we do not interpret. */
+  readonly json: MetadataJson;
+  readonly formatVersion: number;
+  /** As recorded, without a trailing slash. */
+  readonly location: string;
+  readonly lastSequenceNumber: bigint;
+  readonly lastUpdatedMs: number;
+  readonly nextRowId: bigint;
+  readonly schemas: readonly SchemaJson[];
+  readonly currentSchema: SchemaJson;
+  readonly specs: readonly SpecJson[];
+  readonly defaultSpec: SpecJson;
+  readonly properties: ReadonlyMap<string, string>;
+  readonly snapshots: ReadonlyMap<bigint, SnapshotRecord>;
+  readonly currentSnapshot: SnapshotRecord | undefined;
+  readonly snapshotLog: readonly { readonly id: bigint; readonly timestampMs: number }[];
+}
+
+function found<T>(value: T | null | undefined, what: string): T {
+  if (value === undefined || value === null) throw new Error(`it lacks ${what}`);
+  return value;
+}
+
+function snapshotIdOf(value: JsonNumber | null | undefined): bigint | undefined {
+  const id = toBigInt(value ?? -1);
+  return id === -1n ? undefined : id;
+}
+
+function timeOf(value: JsonNumber | undefined): number {
+  const ms = Number(toBigInt(found(value, "a timestamp")));
+  if (Number.isNaN(new Date(ms).getTime())) throw new Error(`${ms} is not a time`);
+  return ms;
+}
+
+export function textEntries(object: Readonly<Record<string, unknown>> | undefined): [string, string][] {
+  return Object.entries(object ?? {}).map(([key, value]) => [key, primitiveText(value) ?? ""]);
+}
+
+function parseSnapshot(json: SnapshotJson): SnapshotRecord {
+  if (typeof json["manifest-list"] !== "string" && !Array.isArray(json.manifests)) {
+    throw new Error("a snapshot lacks its manifest list");
+  }
+  return {
+    id: found(snapshotIdOf(json["snapshot-id"]), "a snapshot's id"),
+    parentId: snapshotIdOf(json["parent-snapshot-id"]),
+    sequenceNumber: Number(toBigInt(json["sequence-number"] ?? 0)),
+    timestampMs: timeOf(json["timestamp-ms"]),
+    json,
+  };
+}
+
+export function parseMetadata(document: unknown): TableMetadata {
+  if (!isJsonObject(document) || !Number.isInteger(document["format-version"])) {
+    throw new Error("it is not Iceberg table metadata");
+  }
+  const json = document as MetadataJson;
+  const formatVersion = json["format-version"];
+  if (formatVersion < 1 || formatVersion > WRITTEN_FORMAT_VERSION) {
+    throw new UnsupportedFeatureError(`Iceberg format version ${formatVersion} is not supported`);
+  }
+  const schemas = json.schemas ?? [found(json.schema, "a schema")];
+  const currentSchema = json.schemas
+    ? schemas.find((schema) => schema["schema-id"] === json["current-schema-id"])
+    : json.schema;
+  const specs = json["partition-specs"] ?? [{ "spec-id": 0, fields: json["partition-spec"] ?? [] }];
+  const defaultSpec = specs.find((spec) => spec["spec-id"] === (json["default-spec-id"] ?? 0));
+  const snapshots = new Map(
+    (json.snapshots ?? []).map(parseSnapshot).map((snapshot) => [snapshot.id, snapshot]),
+  );
+  const currentId = snapshotIdOf(json["current-snapshot-id"]);
+  return {
+    json,
+    formatVersion,
+    location: found(json.location, "a location").replace(/\/+$/, ""),
+    lastSequenceNumber: toBigInt(
+      formatVersion < 2 ? 0 : found(json["last-sequence-number"], "last-sequence-number"),
+    ),
+    lastUpdatedMs: timeOf(json["last-updated-ms"]),
+    nextRowId: toBigInt(json["next-row-id"] ?? 0),
+    schemas,
+    currentSchema: found(currentSchema, "its current schema"),
+    specs,
+    defaultSpec: found(defaultSpec, "its default partition spec"),
+    properties: new Map(textEntries(json.properties)),
+    snapshots,
+    currentSnapshot:
+      currentId === undefined ? undefined : found(snapshots.get(currentId), "its current snapshot"),
+    snapshotLog: (json["snapshot-log"] ?? []).map((entry) => ({
+      id: toBigInt(entry["snapshot-id"]),
+      timestampMs: timeOf(entry["timestamp-ms"]),
+    })),
+  };
+}
+
+/** The current snapshot and those of its ancestors that have not expired, newest first. */
+export function ancestry({ snapshots, currentSnapshot }: TableMetadata): SnapshotRecord[] {
+  const line = new Set<SnapshotRecord>();
+  let snapshot = currentSnapshot;
+  while (snapshot && !line.has(snapshot)) {
+    line.add(snapshot);
+    snapshot = snapshot.parentId === undefined ? undefined : snapshots.get(snapshot.parentId);
+  }
+  return [...line];
+}

@@ -1,0 +1,236 @@
+// Turns a change set into a snapshot and its files, in memory, so that all can be written at once.
+import { createHash } from "node:crypto";
+import { invariant } from "../../errors.js";
+import type { Ambient } from "../../table/ambient.js";
+import type { ChangeSet } from "../../table/change-set.js";
+import { groupBy, mapConcurrently } from "../../table/collections.js";
+import type { NewFile } from "../../table/files.js";
+import type { Positions } from "../../table/positions.js";
+import type { IcebergDataFile, TrackedEntry } from "./data-file.js";
+import { countEntries, encodeManifest, type Entry, isLive, partitionRecord, Status } from "./manifest.js";
+import type { ManifestCache } from "./manifest-cache.js";
+import {
+  Content,
+  encodeManifestList,
+  liveFileCount,
+  type Manifest,
+  ManifestContent,
+} from "./manifest-list.js";
+import { type SnapshotJson, WRITTEN_FORMAT_VERSION } from "./metadata.js";
+import { metricsRecorder, summarizePartitions } from "./metrics.js";
+import type { Spec } from "./partition-spec.js";
+import { encodePuffin } from "./puffin.js";
+import { writeSettings } from "./settings.js";
+import { type PartitionedFile, snapshotSummary } from "./snapshot-summary.js";
+import type { TableState } from "./table-state.js";
+import { dataFolder } from "./write-layout.js";
+
+export interface DraftBase {
+  readonly state: TableState;
+  readonly manifests: readonly Manifest[];
+  readonly cache: ManifestCache;
+  readonly fileAt: (path: string) => IcebergDataFile;
+}
+
+interface Mask {
+  readonly target: PartitionedFile;
+  readonly positions: Positions;
+}
+
+/** One attempt's snapshot. Nothing of it is reused by the next. */
+export class SnapshotDraft {
+  /** What must be durable before the snapshot is committed. */
+  readonly files: { readonly location: string; readonly bytes: Uint8Array }[] = [];
+  readonly #uuid: string;
+  readonly #id: bigint;
+  readonly #sequenceNumber: bigint;
+
+  constructor(
+    private readonly base: DraftBase,
+    private readonly ambient: Ambient,
+  ) {
+    this.#uuid = ambient.uuid();
+    this.#id = createHash("sha256").update(this.#uuid).digest().readBigUInt64BE() >> 1n;
+    this.#sequenceNumber = base.state.metadata.lastSequenceNumber + 1n;
+  }
+
+  async build(changes: ChangeSet): Promise<SnapshotJson> {
+    const { state, fileAt } = this.base;
+    const { metadata, snapshot: parent } = state;
+    const describe = this.#newFileDescriber();
+    const written = changes.added.map((file) => ({ target: describe(file), positions: file.withdrawn }));
+    const vectors = this.#addVectors([
+      ...changes.masked.map(({ file, deleted }) => ({
+        target: this.#partitioned(fileAt(file.path)),
+        positions: deleted,
+      })),
+      ...written.filter((mask): mask is Mask => Boolean(mask.positions?.size)),
+    ]);
+    const dataFiles = written.map(({ target }) => target);
+    const touched = [...changes.masked, ...changes.removed].map(({ file }) => fileAt(file.path));
+    invariant(new Set(touched).size === touched.length, "a commit changes each data file once");
+    const retired: TrackedEntry[] = [
+      ...changes.removed.map(({ file }) => fileAt(file.path)),
+      ...touched.flatMap((file) => file.trackedVector ?? []),
+    ];
+    const { manifests, addedRows } = assignRowIds(metadata.nextRowId, [
+      ...this.#addManifests(dataFiles, ManifestContent.DATA),
+      ...this.#addManifests(vectors, ManifestContent.DELETES),
+      ...(await this.#carryManifests(retired)),
+    ]);
+    const list = encodeManifestList(manifests, {
+      "snapshot-id": String(this.#id),
+      "parent-snapshot-id": String(parent?.id ?? null),
+      "sequence-number": String(this.#sequenceNumber),
+      "first-row-id": String(metadata.nextRowId),
+      "format-version": String(WRITTEN_FORMAT_VERSION),
+    });
+    const removed = retired.map((tracked) => this.#partitioned(tracked));
+    return {
+      "sequence-number": this.#sequenceNumber,
+      "snapshot-id": this.#id,
+      ...(parent && { "parent-snapshot-id": parent.id }),
+      // Java refuses a log that runs backwards, and time travel needs the times apart.
+      "timestamp-ms": Math.max(this.ambient.nowMs(), metadata.lastUpdatedMs + 1),
+      summary: snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
+      "manifest-list": this.#addFile(
+        `${state.location}/metadata/snap-${this.#id}-1-${this.#uuid}.avro`,
+        list,
+      ),
+      "schema-id": metadata.currentSchema["schema-id"],
+      "first-row-id": metadata.nextRowId,
+      "added-rows": addedRows,
+    };
+  }
+
+  #addFile(location: string, bytes: Uint8Array): string {
+    this.files.push({ location, bytes });
+    return this.base.state.recordedPath(location);
+  }
+
+  #partitioned({ manifest, entry }: TrackedEntry): PartitionedFile {
+    return { spec: this.base.state.specOf(manifest), file: entry.data_file };
+  }
+
+  #newFileDescriber(): (file: NewFile) => PartitionedFile {
+    const { state } = this.base;
+    const spec = state.defaultSpec;
+    const metricsOf = metricsRecorder(state.schema, writeSettings(state.metadata.properties));
+    const computed = spec.fields.filter(({ field }) => field);
+    return (file) => {
+      invariant(
+        file.partition.length === computed.length,
+        "a new file has one value for each partition field",
+      );
+      return {
+        spec,
+        file: {
+          content: Content.DATA,
+          file_path: state.recordedPath(file.location),
+          file_format: "PARQUET",
+          partition: partitionRecord(spec, (field) => file.partition[computed.indexOf(field)] ?? null),
+          record_count: BigInt(file.recordCount),
+          file_size_in_bytes: BigInt(file.sizeBytes),
+          ...metricsOf(file),
+        },
+      };
+    };
+  }
+
+  /** Each vector goes under the spec and partition of its data file, not under the table's current ones. */
+  #addVectors(masks: readonly Mask[]): PartitionedFile[] {
+    if (masks.length === 0) return [];
+    const { bytes, blobs } = encodePuffin(
+      masks.map((mask) => ({ ...mask, dataPath: mask.target.file.file_path })),
+    );
+    const path = this.#addFile(`${dataFolder(this.base.state)}/${this.#uuid}-deletes.puffin`, bytes);
+    return blobs.map(({ vector: { target, positions, dataPath }, offset, length }) => ({
+      spec: target.spec,
+      file: {
+        content: Content.POSITION_DELETES,
+        file_path: path,
+        file_format: "PUFFIN",
+        partition: target.file.partition,
+        record_count: BigInt(positions.size),
+        file_size_in_bytes: BigInt(bytes.length),
+        referenced_data_file: dataPath,
+        content_offset: BigInt(offset),
+        content_size_in_bytes: BigInt(length),
+      },
+    }));
+  }
+
+  #addManifests(files: readonly PartitionedFile[], content: number): Manifest[] {
+    return [...groupBy(files, ({ spec }) => spec)].map(([spec, group]) => {
+      const entries = group.map(({ file }) => ({
+        status: Status.ADDED,
+        snapshot_id: this.#id,
+        sequence_number: this.#sequenceNumber,
+        file_sequence_number: this.#sequenceNumber,
+        data_file: file,
+      }));
+      return this.#addManifest(entries, content, spec);
+    });
+  }
+
+  /** The parent's manifests. Only those that hold a retired entry are read and rewritten. */
+  #carryManifests(retired: readonly TrackedEntry[]): Promise<Manifest[]> {
+    const { state, manifests, cache } = this.base;
+    const retiredByManifest = groupBy(retired, ({ manifest }) => manifest.manifest_path);
+    // One Puffin file holds many vectors, so a path alone does not tell entries apart.
+    const identity = ({ data_file: file }: Entry): string => `${file.content_offset ?? ""}@${file.file_path}`;
+    const live = manifests.filter((manifest) => liveFileCount(manifest) > 0);
+    return mapConcurrently(live, async (manifest) => {
+      const gone = new Set(
+        retiredByManifest.get(manifest.manifest_path)?.map(({ entry }) => identity(entry)),
+      );
+      if (gone.size === 0) return manifest;
+      const entries = (await cache.entriesOf(manifest))
+        .filter(isLive)
+        .map((entry) =>
+          gone.has(identity(entry))
+            ? { ...entry, status: Status.DELETED, snapshot_id: this.#id }
+            : { ...entry, status: Status.EXISTING },
+        );
+      return this.#addManifest(entries, manifest.content, state.specOf(manifest));
+    });
+  }
+
+  #addManifest(entries: readonly Entry[], content: number, spec: Spec): Manifest {
+    const { location, metadata } = this.base.state;
+    const bytes = encodeManifest(entries, content, spec, metadata.currentSchema);
+    return {
+      manifest_path: this.#addFile(`${location}/metadata/${this.#uuid}-m${this.files.length}.avro`, bytes),
+      manifest_length: BigInt(bytes.length),
+      partition_spec_id: spec.id,
+      content,
+      sequence_number: this.#sequenceNumber,
+      min_sequence_number: entries
+        .filter(isLive)
+        .reduce((lowest, { sequence_number: own }) => (own < lowest ? own : lowest), this.#sequenceNumber),
+      added_snapshot_id: this.#id,
+      ...countEntries(entries),
+      // Deleted entries count too: Java's conflict checks find them through the summaries.
+      partitions: summarizePartitions(
+        entries.map((entry) => entry.data_file),
+        spec,
+      ),
+    };
+  }
+}
+
+/** Reserves ids for each data manifest that has none, which after an upgrade includes the old ones. */
+function assignRowIds(
+  firstRowId: bigint,
+  unassigned: readonly Manifest[],
+): { manifests: Manifest[]; addedRows: bigint } {
+  let addedRows = 0n;
+  const manifests = unassigned.map((manifest) => {
+    if (manifest.content !== ManifestContent.DATA || typeof manifest.first_row_id === "bigint")
+      return manifest;
+    const assigned = { ...manifest, first_row_id: firstRowId + addedRows };
+    addedRows += manifest.added_rows_count + manifest.existing_rows_count;
+    return assigned;
+  });
+  return { manifests, addedRows };
+}

@@ -1,0 +1,82 @@
+// A snapshot's summary, in the terms that Spark uses.
+import type { ChangeSet } from "../../table/change-set.js";
+import { primitiveText, printJson } from "../../table/json.js";
+import { type ContentFile, partitionValue } from "./manifest.js";
+import { Content } from "./manifest-list.js";
+import type { SnapshotRecord } from "./metadata.js";
+import type { Spec } from "./partition-spec.js";
+
+export interface PartitionedFile {
+  readonly spec: Spec;
+  readonly file: ContentFile;
+}
+
+type Tally = Record<"dataFiles" | "records" | "bytes" | "vectors" | "positions", bigint>;
+
+function tally(files: readonly PartitionedFile[]): Tally {
+  const total: Tally = { dataFiles: 0n, records: 0n, bytes: 0n, vectors: 0n, positions: 0n };
+  for (const { file } of files) {
+    const isData = file.content === Content.DATA;
+    total[isData ? "dataFiles" : "vectors"]++;
+    total[isData ? "records" : "positions"] += file.record_count;
+    total.bytes += file.content_size_in_bytes ?? file.file_size_in_bytes;
+  }
+  return total;
+}
+
+/** Java's conflict checks look only at the snapshots whose operation says that they may matter. */
+function operationOf(added: Tally, removed: Tally): string {
+  if (added.vectors === 0n && removed.dataFiles === 0n) return "append";
+  return added.dataFiles === 0n ? "delete" : "overwrite";
+}
+
+function partitionKey({ spec, file }: PartitionedFile): string {
+  return printJson([spec.id, ...spec.fields.map((field) => partitionValue(file, field))]);
+}
+
+export function snapshotSummary(
+  changes: ChangeSet,
+  parent: SnapshotRecord | undefined,
+  addedFiles: readonly PartitionedFile[],
+  removedFiles: readonly PartitionedFile[],
+): Record<string, string> {
+  const added = tally(addedFiles);
+  const removed = tally(removedFiles);
+  const amounts = Object.entries({
+    "added-data-files": added.dataFiles,
+    "deleted-data-files": removed.dataFiles,
+    "added-delete-files": added.vectors,
+    "removed-delete-files": removed.vectors,
+    "added-dvs": added.vectors,
+    "removed-dvs": removed.vectors,
+    "added-records": added.records,
+    "deleted-records": removed.records,
+    "added-files-size": added.bytes,
+    "removed-files-size": removed.bytes,
+    "added-position-deletes": added.positions,
+    "removed-position-deletes": removed.positions,
+  }).filter(([, amount]) => amount > 0n);
+  const totals = Object.entries({
+    "total-records": added.records - removed.records,
+    "total-files-size": added.bytes - removed.bytes,
+    "total-data-files": added.dataFiles - removed.dataFiles,
+    "total-delete-files": added.vectors - removed.vectors,
+    "total-position-deletes": added.positions - removed.positions,
+    "total-equality-deletes": 0n,
+  }).flatMap(([key, growth]): [string, bigint][] => {
+    // A total that the parent lacks, or had wrong, stays unknown.
+    const before = parent ? (primitiveText(parent.json.summary?.[key]) ?? "") : "0";
+    return /^\d+$/.test(before) && BigInt(before) + growth >= 0n ? [[key, BigInt(before) + growth]] : [];
+  });
+  return {
+    operation: operationOf(added, removed),
+    ...Object.fromEntries([...amounts, ...totals].map(([key, amount]) => [key, String(amount)])),
+    "changed-partition-count": String(new Set([...addedFiles, ...removedFiles].map(partitionKey)).size),
+    "engine-name": "lakemerge",
+    "lakemerge.commit-id": changes.commitId,
+    "lakemerge.operation": changes.operation,
+    "lakemerge.rows-inserted": String(changes.counts.inserted),
+    "lakemerge.rows-updated": String(changes.counts.updated),
+    "lakemerge.rows-deleted": String(changes.counts.deleted),
+  };
+}

@@ -1,0 +1,172 @@
+import { damagedFile, decoding, invariant, present } from "../../errors.js";
+import { localPath } from "../../storage/locations.js";
+import type { Ambient } from "../../table/ambient.js";
+import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import { mapConcurrently, sum } from "../../table/collections.js";
+import type { Summary, SummaryFilter } from "../../table/files.js";
+import { printJson } from "../../table/json.js";
+import type { PartitionField } from "../../table/partitioning.js";
+import type { Schema } from "../../table/schema.js";
+import type {
+  FileListing,
+  Snapshot,
+  VersionSelector,
+  WriteIntent,
+  WriteLayout,
+} from "../../table/snapshot.js";
+import { IcebergDataFile, type TrackedEntry, type TrackedVector, trackVector } from "./data-file.js";
+import { isLive } from "./manifest.js";
+import type { ManifestCache } from "./manifest-cache.js";
+import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
+import type { MetadataFile, MetadataFolder } from "./metadata-folder.js";
+import { nextMetadata } from "./metadata-updates.js";
+import { manifestSummary } from "./metrics.js";
+import { TXN_PREFIX, writeRuleProperties } from "./settings.js";
+import { SnapshotDraft } from "./snapshot-draft.js";
+import { TableState } from "./table-state.js";
+import { checkWritable, writeLayout } from "./write-layout.js";
+
+/** What the snapshots of one table share. */
+export interface TableParts {
+  readonly location: string;
+  readonly folder: MetadataFolder;
+  readonly cache: ManifestCache;
+  readonly ambient: Ambient;
+}
+
+async function kept<T>(
+  items: readonly T[],
+  filter: SummaryFilter | undefined,
+  summaryOf: (item: T) => Summary,
+): Promise<readonly T[]> {
+  if (!filter || items.length === 0) return items;
+  const verdicts = await filter(items.map(summaryOf));
+  return items.filter((_, index) => verdicts[index]);
+}
+
+export class IcebergSnapshot implements Snapshot {
+  readonly format = "iceberg";
+  readonly findColumnsBy = "id";
+  readonly location: string;
+  readonly tableId: string;
+  readonly version: number;
+  readonly snapshotId: bigint | undefined;
+  readonly stateId: string;
+  readonly writeRulesId: string;
+  readonly formatVersion: string;
+  readonly schema: Schema;
+  readonly partitioning: readonly PartitionField[];
+  readonly properties: ReadonlyMap<string, string>;
+  readonly #table: TableParts;
+  readonly #file: MetadataFile;
+  readonly #state: TableState;
+  readonly #isPast: boolean;
+  /** By path, so that a commit need not read the manifests that a listing pruned. */
+  readonly #listed = new Map<string, IcebergDataFile>();
+
+  constructor(table: TableParts, file: MetadataFile, at?: VersionSelector) {
+    const { metadata } = file;
+    const state = new TableState(table.location, file, at);
+    this.#table = table;
+    this.#file = file;
+    this.#state = state;
+    this.#isPast = at !== undefined;
+    this.location = table.location;
+    this.tableId = metadata.json["table-uuid"] ?? metadata.location;
+    this.version = state.snapshot?.sequenceNumber ?? 0;
+    this.snapshotId = state.snapshot?.id;
+    this.stateId = `${file.digest}:${this.snapshotId ?? ""}`;
+    this.formatVersion = String(metadata.formatVersion);
+    this.schema = state.schema;
+    this.partitioning = state.partitioning;
+    this.properties = new Map([...metadata.properties].filter(([key]) => !key.startsWith(TXN_PREFIX)));
+    // From parsed values, since each engine spells the same schema and spec in its own way.
+    this.writeRulesId = printJson([
+      metadata.formatVersion,
+      state.schema,
+      state.defaultSpec.id,
+      state.defaultSpec.fields.map(({ id, transform, field }) => [id, transform, field?.source.field.id]),
+      writeRuleProperties(metadata.properties),
+    ]);
+  }
+
+  async listFiles(filter?: SummaryFilter): Promise<FileListing> {
+    const state = this.#state;
+    const live = (await this.#manifests()).filter((manifest) => liveFileCount(manifest) > 0);
+    const data = live.filter((manifest) => manifest.content === ManifestContent.DATA);
+    const vectors = await this.#vectorsIn(
+      live.filter((manifest) => manifest.content !== ManifestContent.DATA),
+    );
+    const isPartitioned = data.some((manifest) => state.specOf(manifest).fields.length > 0);
+    const relevant = await kept(data, isPartitioned ? filter : undefined, (manifest) =>
+      manifestSummary(manifest, state.specOf(manifest)),
+    );
+    const files = new Map<string, IcebergDataFile>();
+    for (const { manifest, entry } of await this.#liveEntries(relevant)) {
+      const path = entry.data_file.file_path;
+      if (files.has(path))
+        throw damagedFile(localPath(manifest.manifest_path), `it lists ${path} a second time`);
+      const file = new IcebergDataFile(manifest, entry, state.specOf(manifest), vectors.get(path));
+      files.set(path, file);
+      this.#listed.set(path, file);
+    }
+    return {
+      files: await kept([...files.values()], filter, (file) => file),
+      total: sum(data, liveFileCount),
+    };
+  }
+
+  txnVersion(appId: string): bigint | undefined {
+    const text = this.#state.metadata.properties.get(TXN_PREFIX + appId);
+    return text === undefined ? undefined : decoding(this.#file.location, () => BigInt(text));
+  }
+
+  layoutFor(intent: WriteIntent): WriteLayout {
+    return writeLayout(this.#state, intent);
+  }
+
+  async commit(changes: ChangeSet): Promise<CommitOutcome> {
+    invariant(!this.#isPast, "a commit builds on the newest state, not on one from time travel");
+    const { folder, cache, ambient } = this.#table;
+    const state = this.#state;
+    const touched = [...changes.masked, ...changes.removed];
+    checkWritable(state, touched.length > 0);
+    return folder.swap(this.#file, async (owned) => {
+      if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
+      const fileAt = (path: string): IcebergDataFile =>
+        present(this.#listed.get(path), `the changed file ${path}`);
+      const draft = new SnapshotDraft({ state, manifests: await this.#manifests(), cache, fileAt }, ambient);
+      const snapshot = await draft.build(changes);
+      await mapConcurrently(draft.files, ({ location, bytes }) => owned.write(location, bytes));
+      return nextMetadata(state.metadata, this.#file.path, { snapshot, txn: changes.txn });
+    });
+  }
+
+  async #manifests(): Promise<readonly Manifest[]> {
+    const { snapshot } = this.#state;
+    return snapshot ? this.#table.cache.manifestsOf(snapshot) : [];
+  }
+
+  async #liveEntries(manifests: readonly Manifest[]): Promise<TrackedEntry[]> {
+    const entries = await mapConcurrently(manifests, async (manifest) =>
+      (await this.#table.cache.entriesOf(manifest)).filter(isLive).map((entry) => ({ manifest, entry })),
+    );
+    return entries.flat();
+  }
+
+  /** By the path of the data file. */
+  async #vectorsIn(manifests: readonly Manifest[]): Promise<Map<string, TrackedVector>> {
+    const vectors = new Map<string, TrackedVector>();
+    for (const { manifest, entry } of await this.#liveEntries(manifests)) {
+      const vector = trackVector(manifest, entry);
+      if (vectors.has(vector.dataPath)) {
+        throw damagedFile(
+          localPath(manifest.manifest_path),
+          `it lists a second deletion vector for ${vector.dataPath}`,
+        );
+      }
+      vectors.set(vector.dataPath, vector);
+    }
+    return vectors;
+  }
+}

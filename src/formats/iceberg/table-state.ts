@@ -1,0 +1,95 @@
+import { damagedFile, decoding, InvalidInputError, present } from "../../errors.js";
+import type { PartitionField } from "../../table/partitioning.js";
+import type { Schema } from "../../table/schema.js";
+import type { VersionSelector } from "../../table/snapshot.js";
+import type { Manifest } from "./manifest-list.js";
+import type { SnapshotRecord, TableMetadata } from "./metadata.js";
+import { bindSpec, type Spec } from "./partition-spec.js";
+import { parseSchema, type SchemaJson } from "./schema-json.js";
+import { checkReadable } from "./settings.js";
+
+interface Source {
+  /** Of the metadata file, which is to blame for what does not fit together. */
+  readonly location: string;
+  readonly metadata: TableMetadata;
+}
+
+function notFound(location: string, what: string): InvalidInputError {
+  return new InvalidInputError("VERSION_NOT_FOUND", `The table at ${location} has ${what}`);
+}
+
+/** Undefined stands for the empty table, before its first snapshot. */
+function selectSnapshot(
+  location: string,
+  metadata: TableMetadata,
+  at: VersionSelector,
+): SnapshotRecord | undefined {
+  if ("version" in at) {
+    const all = [...metadata.snapshots.values()];
+    const matches = all.filter((snapshot) => snapshot.sequenceNumber === at.version);
+    if (matches.length > 1)
+      throw notFound(location, `several snapshots at version ${at.version}; name one by its id`);
+    const beganEmpty =
+      all.length === 0 || all.some((first) => first.sequenceNumber === 1 && first.parentId === undefined);
+    if (matches[0] || (at.version === 0 && beganEmpty)) return matches[0];
+    throw notFound(location, `no version ${at.version}`);
+  }
+  const id =
+    "snapshotId" in at
+      ? at.snapshotId
+      : metadata.snapshotLog.findLast((entry) => entry.timestampMs <= at.timestampMs)?.id;
+  const snapshot = id === undefined ? undefined : metadata.snapshots.get(id);
+  if (snapshot) return snapshot;
+  throw notFound(
+    location,
+    "snapshotId" in at
+      ? `no snapshot ${at.snapshotId}`
+      : `no snapshot as old as ${new Date(at.timestampMs).toJSON()}`,
+  );
+}
+
+function schemaAt(metadata: TableMetadata, snapshot: SnapshotRecord | undefined): SchemaJson {
+  if (!snapshot) return present(metadata.schemas[0]);
+  const id = snapshot.json["schema-id"];
+  return metadata.schemas.find((schema) => schema["schema-id"] === id) ?? metadata.currentSchema;
+}
+
+/** One snapshot, with the schema and the partition specs under which it is read. */
+export class TableState {
+  readonly metadata: TableMetadata;
+  readonly snapshot: SnapshotRecord | undefined;
+  readonly schema: Schema;
+  readonly specs: readonly Spec[];
+  readonly defaultSpec: Spec;
+  readonly partitioning: readonly PartitionField[];
+
+  constructor(
+    readonly location: string,
+    private readonly source: Source,
+    at?: VersionSelector,
+  ) {
+    const { metadata } = source;
+    checkReadable(metadata.properties);
+    this.metadata = metadata;
+    this.snapshot = at ? selectSnapshot(location, metadata, at) : metadata.currentSnapshot;
+    const schemaJson = at ? schemaAt(metadata, this.snapshot) : metadata.currentSchema;
+    this.schema = decoding(source.location, () => parseSchema(schemaJson));
+    this.specs = decoding(source.location, () =>
+      metadata.specs.map((spec) => bindSpec(spec, this.schema, metadata.schemas)),
+    );
+    this.defaultSpec = present(this.specs.find((spec) => spec.json === metadata.defaultSpec));
+    this.partitioning = this.defaultSpec.fields.flatMap(({ field }) => field ?? []);
+  }
+
+  specOf({ partition_spec_id: id, manifest_path: path }: Manifest): Spec {
+    const spec = this.specs.find((candidate) => candidate.id === id);
+    if (!spec) throw damagedFile(this.source.location, `it lacks partition spec ${id}, which ${path} uses`);
+    return spec;
+  }
+
+  /** Spells a new file's path as the table spells its own, since Java compares paths as text. */
+  recordedPath(location: string): string {
+    const isInside = location.startsWith(`${this.location}/`);
+    return isInside ? this.metadata.location + location.slice(this.location.length) : `file://${location}`;
+  }
+}
