@@ -40,11 +40,13 @@ function statOf(tree: unknown, { path }: Leaf): unknown {
 }
 
 /** delta-rs writes decimals as doubles, and whole ones as longs that saturate. */
-function widenDecimal(unscaled: bigint, direction: Direction): bigint | undefined {
+function widenDecimal(unscaled: bigint, precision: number, direction: Direction): bigint | undefined {
   const magnitude = unscaled < 0n ? -unscaled : unscaled;
   if (magnitude < LEAST_INEXACT_DECIMAL) return unscaled;
   if (unscaled === 2n ** 63n - 1n || unscaled === -(2n ** 63n)) return undefined;
-  return unscaled + direction * (magnitude / 10n ** 14n);
+  const widened = unscaled + direction * (magnitude / 10n ** 14n);
+  const limit = 10n ** BigInt(precision);
+  return -limit < widened && widened < limit ? widened : undefined;
 }
 
 /** Writers cut timestamps to milliseconds, and Spark also cuts the seconds off a zone's offset. */
@@ -71,7 +73,7 @@ function boundOf(tree: unknown, leaf: Leaf, direction: Direction): Scalar | unde
   }
   if (typeof value === "string") return direction > 0n ? widenMaximumText(value) : value;
   if (typeof value !== "bigint") return value;
-  if (type.kind === "decimal") return widenDecimal(value, direction);
+  if (type.kind === "decimal") return widenDecimal(value, type.precision, direction);
   return isTimestamp(type) ? widenTimestamp(value, text, direction) : value;
 }
 
