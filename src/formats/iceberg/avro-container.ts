@@ -35,7 +35,7 @@ class Cursor {
   }
 
   read(type: avsc.Type): unknown {
-    const { value, offset } = type.decode(this.buffer, this.#offset) as { value: unknown; offset: number };
+    const { value, offset }: { value: unknown; offset: number } = type.decode(this.buffer, this.#offset);
     if (offset <= this.#offset) throw new Error("it is cut short");
     this.#offset = offset;
     return value;

@@ -132,9 +132,7 @@ export function schemaCompiler(known: AvroSchema): (schemaText: string) => avsc.
         registry: { long: BIGINT_LONG },
         wrapUnions: false,
         typeHook: (schema, options) =>
-          (schema as AvroNode).type === "array"
-            ? new BoundedArrayType(schema as avsc.Schema, options)
-            : undefined,
+          (schema as AvroNode).type === "array" ? new BoundedArrayType(schema, options) : undefined,
       });
     if (types.size === CACHED_TYPES) types.clear();
     types.set(schemaText, type);

@@ -36,7 +36,7 @@ export interface MetadataJson {
   readonly properties?: Readonly<Record<string, unknown>>;
   readonly "current-snapshot-id"?: JsonNumber | null;
   readonly snapshots?: readonly SnapshotJson[];
-  readonly refs?: Readonly<Record<string, object>>;
+  readonly refs?: Readonly<Record<string, { "snapshot-id": JsonNumber; type: string }>>;
   readonly "snapshot-log"?: readonly { "snapshot-id": JsonNumber; "timestamp-ms": JsonNumber }[];
   readonly "metadata-log"?: readonly unknown[];
   readonly [other: string]: unknown;
@@ -121,6 +121,9 @@ export function parseMetadata(document: unknown): TableMetadata {
     (json.snapshots ?? []).map(parseSnapshot).map((snapshot) => [snapshot.id, snapshot]),
   );
   const currentId = snapshotIdOf(json["current-snapshot-id"]);
+  if (json.refs?.main && snapshotIdOf(json.refs.main["snapshot-id"]) !== currentId) {
+    throw new Error("its main branch is not at its current snapshot");
+  }
   return {
     json,
     formatVersion,
