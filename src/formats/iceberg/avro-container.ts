@@ -35,10 +35,10 @@ class Cursor {
   }
 
   read(type: avsc.Type): unknown {
-    const { value, offset }: { value: unknown; offset: number } = type.decode(this.buffer, this.#offset);
-    if (offset <= this.#offset) throw new Error("it is cut short");
-    this.#offset = offset;
-    return value;
+    const decoded = type.decode(this.buffer, this.#offset);
+    if (decoded.offset <= this.#offset) throw new Error("it is cut short");
+    this.#offset = decoded.offset;
+    return decoded.value;
   }
 
   count(): number {
