@@ -1,8 +1,12 @@
 // The shapes that cross the public interface.
+import type { Phase } from "../merge/phases.js";
+import type { WriteResult } from "../merge/result.js";
 import type { Sql } from "../statement/sql.js";
 import type { Txn } from "../table/change-set.js";
 import type { TableFormat, WriteMode } from "../table/snapshot.js";
 import type { Table } from "./table.js";
+
+export type { Phase, WriteResult };
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
@@ -67,8 +71,6 @@ export interface ScanOptions extends QueryOptions {
   readonly version?: Version;
 }
 
-export type Phase = "bind" | "prune" | "probe" | "apply" | "commit";
-
 /** Reported as each step of a write begins. */
 export interface Progress {
   readonly phase: Phase;
@@ -106,44 +108,6 @@ export interface UpdateOptions extends WriteOptions {
 export interface DeleteOptions extends WriteOptions {
   /** Required, so that a slip cannot empty the table. `"true"` deletes every row. */
   readonly where: SqlText;
-}
-
-/** What a write did, and what it cost. */
-export interface WriteResult {
-  /** Delta's version or Iceberg's sequence number. If nothing was committed, the one that was read. */
-  readonly version: number;
-  /** Iceberg only. */
-  readonly snapshotId?: bigint;
-  readonly inserted: number;
-  readonly updated: number;
-  readonly deleted: number;
-  /** Unchanged rows that were written again. */
-  readonly copied: number;
-  readonly filesScanned: number;
-  /** Files that metadata alone ruled out. */
-  readonly filesPruned: number;
-  readonly filesAdded: number;
-  readonly filesRemoved: number;
-  readonly deletionVectorsWritten: number;
-  /** The table's columns that were read from its files. */
-  readonly columnsRead: readonly string[];
-  /** Source columns that the statement did not use. */
-  readonly ignoredColumns: readonly string[];
-  /** The size of the column chunks that were scanned, before DuckDB skipped any row group. */
-  readonly bytesRead: number;
-  /** Data, vectors and metadata, those of abandoned attempts included. */
-  readonly bytesWritten: number;
-  /** The number of table versions that the write was prepared for. */
-  readonly attempts: number;
-  /** What a lost race took: nothing but new metadata (`"rebased"`), or new rows (`"repaired"`). */
-  readonly resolution: "none" | "rebased" | "repaired";
-  /** Whether `txn` showed the write to be a replay. */
-  readonly skipped: boolean;
-  readonly device: "cpu";
-  /** Milliseconds in each step. */
-  readonly timings: Readonly<Record<Phase, number>>;
-  /** A dry run's first rows of each kind of change: as they would be written, or for a delete, as they are. */
-  readonly preview?: readonly { readonly change: "insert" | "update" | "delete"; readonly row: Row }[];
 }
 
 /** A write whose files are written, and which nobody sees yet. Commit it or abort it. */

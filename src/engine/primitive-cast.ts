@@ -33,7 +33,9 @@ function fromText(text: string, to: PrimitiveType): string {
   const cast = `TRY_CAST(${text} AS ${sqlType(to)})`;
   const isNumber = `regexp_full_match(${text}, ${NUMBER})`;
   if (isInteger(to)) {
-    const isWhole = `${isNumber} AND TRY_CAST(${text} AS DECIMAL(38,18)) = ${cast}`;
+    // A large number with an exponent has been through a double, and has lost digits there.
+    const isSafe = `${cast} BETWEEN ${Number.MIN_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}`;
+    const isWhole = `${isNumber} AND ${isSafe} AND TRY_CAST(${text} AS DECIMAL(38,18)) = ${cast}`;
     return `CASE WHEN regexp_full_match(${text}, ${INTEGER}) THEN ${cast} WHEN ${isWhole} THEN ${cast} END`;
   }
   if (isFloating(to))

@@ -44,6 +44,7 @@ const STAND_INS = new Map<duckdb.DuckDBTypeId, PrimitiveType>([
 ]);
 
 export const TEXT: EngineType = duckdb.VARCHAR;
+export const NULL_TYPE: EngineType = duckdb.SQLNULL;
 
 export function sqlType(type: DataType): string {
   switch (type.kind) {

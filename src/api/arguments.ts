@@ -1,0 +1,67 @@
+// From what callers pass to what statements hold.
+import { dateText, isPlainObject } from "../engine/literals.js";
+import { dataLiteral } from "../engine/sources/rows.js";
+import { InvalidInputError } from "../errors.js";
+import type { Parameters } from "../statement/parameters.js";
+import { Sql } from "../statement/sql.js";
+import { momentSelector } from "../statement/time-travel.js";
+import type { Action, Input } from "../statement/tree.js";
+import type { TableStore, VersionSelector } from "../table/snapshot.js";
+import { checkOptions } from "./options.js";
+import type { Assignments, FileSource, Source, SqlText, Version } from "./types.js";
+
+/** The store behind each `Table`, which is no part of its public shape. */
+export const storeOfTable = new WeakMap<object, TableStore>();
+
+export function toInput(source: Source, parameters: Parameters): Input {
+  if (typeof source === "string") return { kind: "location", location: source };
+  if (source instanceof Sql) return { kind: "query", sql: parameters.sql(source) };
+  const given: unknown = source;
+  if (typeof given === "object" && given !== null) {
+    const store = storeOfTable.get(given);
+    if (store) return { kind: "table", store };
+    if (Symbol.iterator in given || Symbol.asyncIterator in given)
+      return { kind: "rows", rows: given as Iterable<unknown> };
+    if ("path" in given) {
+      checkOptions("a file source", given);
+      return { kind: "file", file: given as FileSource };
+    }
+  }
+  throw new InvalidInputError(
+    "INVALID_SOURCE",
+    "A source must be an array or iterable of objects, a path, { path }, a Table or a query in the sql tag",
+  );
+}
+
+export function toCondition(condition: SqlText | undefined, parameters: Parameters): string | undefined {
+  return condition === undefined ? undefined : parameters.sql(condition);
+}
+
+export function toAssignments(set: Assignments, parameters: Parameters): Action {
+  if (!isPlainObject(set))
+    throw new InvalidInputError("INVALID_OPTION", "Assignments must be an object, by column");
+  const assignments = Object.entries(set)
+    .filter(([, value]) => value !== undefined)
+    .map(([target, value]) => ({
+      target,
+      value: value instanceof Sql ? parameters.sql(value) : dataLiteral(value),
+    }));
+  return { kind: "assign", assignments };
+}
+
+export function toSelector(version: Version | undefined): VersionSelector | undefined {
+  if (version === undefined) return undefined;
+  if (typeof version === "number" && Number.isSafeInteger(version) && version >= 0) return { version };
+  const { timestamp = version, snapshotId } = (isPlainObject(version) ? version : {}) as Record<
+    string,
+    unknown
+  >;
+  if (timestamp instanceof Date) return momentSelector(dateText(timestamp));
+  if (typeof timestamp === "string" && !/^\d+$/.test(timestamp)) return momentSelector(timestamp);
+  if (typeof snapshotId === "bigint" || (typeof snapshotId === "string" && /^\d+$/.test(snapshotId)))
+    return { snapshotId: BigInt(snapshotId) };
+  throw new InvalidInputError(
+    "INVALID_OPTION",
+    "A version must be a whole number, a Date, { timestamp } or { snapshotId }",
+  );
+}

@@ -1,0 +1,111 @@
+import { typeSource } from "../engine/sources/typed.js";
+import { storedValue } from "../engine/strict-cast.js";
+import { tableTypeOf } from "../engine/types.js";
+import { InvalidInputError, present } from "../errors.js";
+import { Write } from "../merge/write.js";
+import { bind } from "../statement/bind.js";
+import { finishSchema, parsePartitioning, parseSchema } from "../statement/ddl.js";
+import { Parameters } from "../statement/parameters.js";
+import { insertStatement } from "../statement/parser.js";
+import type { Input } from "../statement/tree.js";
+import { findNamed, newField, type Schema } from "../table/schema.js";
+import type { TableStore } from "../table/snapshot.js";
+import { toInput } from "./arguments.js";
+import type { Runner, Workspace } from "./runner.js";
+import type { CreateTableOptions } from "./types.js";
+
+async function schemaOfSource({ session, inputs }: Workspace, input: Input): Promise<Schema> {
+  const { columns } = await typeSource(session, await inputs.stage(input), () => undefined);
+  return finishSchema(columns.map(({ name, type }) => newField(name, tableTypeOf(type, name))));
+}
+
+/** Makes every row once, so that bad input is found before there is a table to leave behind. */
+async function rehearseLoad({ session, inputs }: Workspace, input: Input, schema: Schema): Promise<void> {
+  const staged = await inputs.stage(input);
+  if (staged.columns.length === 0) return;
+  const values = schema.map((field) => {
+    const column = findNamed(staged.columns, field.name);
+    if (!column)
+      throw new InvalidInputError(
+        "MISSING_COLUMN",
+        `"${field.name}" is not among the columns of ${staged.label}`,
+      );
+    return column;
+  });
+  const typed = await typeSource(session, staged, (column) =>
+    column.guess ? schema[values.indexOf(column)] : undefined,
+  );
+  const stored = schema.map((field, at) => {
+    const index = staged.columns.indexOf(present(values[at]));
+    return storedValue({ sql: `c${index}`, type: present(typed.columns[index]).type }, field, {
+      path: [field.name],
+    });
+  });
+  await session.run(`SELECT max(hash(${stored.join(", ")})) FROM ${typed.table}`);
+}
+
+export async function createTable(
+  runner: Runner,
+  location: string,
+  options: CreateTableOptions,
+): Promise<TableStore> {
+  const { tables } = runner.services;
+  const { format, formatVersion, from, partitionBy = [], properties = {} } = options;
+  const existing = async (): Promise<TableStore> => {
+    const store = await tables.open(location);
+    if (options.ifNotExists && store.format === format) return store;
+    throw new InvalidInputError(
+      "TABLE_EXISTS",
+      `There is a table (${store.format}) at ${store.location} already`,
+    );
+  };
+  if (options.schema === undefined && from === undefined)
+    throw new InvalidInputError("INVALID_OPTION", "A new table needs a schema, or rows to load");
+  if (await tables.find(location)) return existing();
+
+  const parameters = new Parameters();
+  const input = from === undefined ? undefined : toInput(from, parameters);
+  const workspace = await runner.open(options, parameters, []);
+  const { session, inputs } = workspace;
+  try {
+    const schema =
+      options.schema === undefined
+        ? await schemaOfSource(workspace, present(input))
+        : parseSchema(options.schema);
+    const partitioning = parsePartitioning(schema, partitionBy);
+    if (input && options.schema !== undefined) await rehearseLoad(workspace, input, schema);
+    if (
+      !(await tables.create(location, format, {
+        schema,
+        partitioning,
+        formatVersion,
+        properties: new Map(Object.entries(properties)),
+      }))
+    )
+      return await existing();
+    const store = await tables.open(location);
+    if (!input) return store;
+    const statement = insertStatement(input, { kind: "star" });
+    const write = new Write({
+      ...runner.services,
+      store,
+      session,
+      dryRun: false,
+      onConflict: "repair",
+      txn: undefined,
+      onProgress: undefined,
+      bind: (snapshot) => bind({ session, inputs, mode: undefined }, statement, snapshot),
+    });
+    try {
+      await write.stage();
+      await write.commit();
+    } finally {
+      await write.close();
+    }
+    return store;
+  } catch (error) {
+    throw await inputs.blame(error);
+  } finally {
+    await session.close();
+  }
+}

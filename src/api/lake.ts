@@ -1,0 +1,112 @@
+import { Engine } from "../engine/engine.js";
+import { parquetCodec } from "../engine/parquet-codec.js";
+import { Tables } from "../formats/tables.js";
+import { parseWrite } from "../statement/parser.js";
+import { LocalStorage } from "../storage/local.js";
+import type { Storage } from "../storage/storage.js";
+import { type Ambient, systemAmbient } from "../table/ambient.js";
+import { createTable } from "./create.js";
+import { checkOptions } from "./options.js";
+import { queryBatches } from "./queries.js";
+import { Runner } from "./runner.js";
+import { Table } from "./table.js";
+import type {
+  ConnectOptions,
+  CreateTableOptions,
+  QueryOptions,
+  Row,
+  SqlText,
+  StagedWrite,
+  WriteOptions,
+  WriteResult,
+} from "./types.js";
+
+/** An engine with its threads and memory. Calls on it may overlap. Close it when done. */
+export class Lake implements AsyncDisposable {
+  readonly #runner: Runner;
+
+  /** @internal */
+  constructor(runner: Runner) {
+    this.#runner = runner;
+  }
+
+  /** Creates a table in a folder, and loads `from` into it. */
+  async createTable<T extends object = Row>(
+    location: string,
+    options: CreateTableOptions,
+  ): Promise<Table<T>> {
+    checkOptions("createTable", options);
+    return new Table(
+      this.#runner,
+      await this.#runner.track(() => createTable(this.#runner, location, options)),
+    );
+  }
+
+  /** Opens the table in a folder, whichever its format. */
+  openTable<T extends object = Row>(location: string): Promise<Table<T>> {
+    return this.#runner.track(async () => {
+      const store = await this.#runner.services.tables.open(location);
+      await store.snapshot();
+      return new Table<T>(this.#runner, store);
+    });
+  }
+
+  /** Runs a MERGE, INSERT, UPDATE or DELETE, and commits it. */
+  async execute(statement: SqlText, options: WriteOptions = {}): Promise<WriteResult> {
+    checkOptions("a write", options);
+    return this.#runner.execute(options, (parameters) => parseWrite(parameters.tokens(statement)));
+  }
+
+  /** Like `execute`, but leaves the commit to the caller. */
+  async stage(statement: SqlText, options: WriteOptions = {}): Promise<StagedWrite> {
+    checkOptions("a write", options);
+    return this.#runner.stage(options, (parameters) => parseWrite(parameters.tokens(statement)));
+  }
+
+  /** Runs a SELECT, or EXPLAIN of any statement, and returns all its rows. */
+  async query<T extends object = Row>(query: SqlText, options: QueryOptions = {}): Promise<T[]> {
+    checkOptions("query", options);
+    return this.#runner.track(async () => {
+      const batches: Row[][] = [];
+      for await (const batch of queryBatches(this.#runner, query, options)) batches.push(batch);
+      return batches.flat() as T[];
+    });
+  }
+
+  /** @internal */
+  streamQuery(query: SqlText, options: WriteOptions = {}): AsyncIterable<Row[]> {
+    return queryBatches(this.#runner, query, options);
+  }
+
+  /** Waits for the calls under way, aborts writes that are only staged, and frees everything. */
+  close(): Promise<void> {
+    return this.#runner.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** Shared, since the commit queue is kept for each storage. */
+const localStorage = new LocalStorage();
+
+/** @internal For tests: they inject faults, replay time and chance, and split the work as a cluster would. */
+export async function connectWith(
+  options: ConnectOptions,
+  {
+    storage = localStorage,
+    ambient = systemAmbient,
+    filesPerTask = Infinity,
+  }: { storage?: Storage; ambient?: Ambient; filesPerTask?: number },
+): Promise<Lake> {
+  checkOptions("connect", options);
+  const engine = await Engine.start(options);
+  const tables = new Tables({ storage, ambient, parquet: parquetCodec(engine) });
+  return new Lake(new Runner({ engine, storage, ambient, tables, filesPerTask }));
+}
+
+/** Starts an engine in this process. */
+export function connect(options: ConnectOptions = {}): Promise<Lake> {
+  return connectWith(options, {});
+}

@@ -1,0 +1,96 @@
+import type { Parameters } from "../statement/parameters.js";
+import type { Action, Clause } from "../statement/tree.js";
+import type { TableStore } from "../table/snapshot.js";
+import { toAssignments, toCondition, toInput } from "./arguments.js";
+import { checkOptions } from "./options.js";
+import type { Runner, WriteCall } from "./runner.js";
+import type { Assignments, Source, SqlText, StagedWrite, WriteOptions, WriteResult } from "./types.js";
+
+interface Draft {
+  readonly runner: Runner;
+  readonly store: TableStore;
+  readonly source: Source;
+  readonly on: SqlText;
+  /** Parameters arrive last, so a clause waits for them. */
+  readonly clauses: readonly ((parameters: Parameters) => Clause)[];
+}
+
+/** A MERGE under construction: the target is `t`, the source `s`. Each clause gives a new builder, and the first true clause wins. */
+export class MergeBuilder {
+  readonly #draft: Draft;
+
+  /** @internal */
+  constructor(draft: Draft) {
+    this.#draft = draft;
+  }
+
+  whenMatchedUpdate(set: Assignments, condition?: SqlText): MergeBuilder {
+    return this.#with("matched", condition, (parameters) => toAssignments(set, parameters));
+  }
+
+  /** `UPDATE SET *`: every column from the source's of its name. */
+  whenMatchedUpdateAll(condition?: SqlText): MergeBuilder {
+    return this.#with("matched", condition, () => ({ kind: "star" }));
+  }
+
+  whenMatchedDelete(condition?: SqlText): MergeBuilder {
+    return this.#with("matched", condition, () => ({ kind: "delete" }));
+  }
+
+  /** Columns that are left out are NULL. */
+  whenNotMatchedInsert(values: Assignments, condition?: SqlText): MergeBuilder {
+    return this.#with("notMatched", condition, (parameters) => toAssignments(values, parameters));
+  }
+
+  /** `INSERT *`: every column from the source's of its name. */
+  whenNotMatchedInsertAll(condition?: SqlText): MergeBuilder {
+    return this.#with("notMatched", condition, () => ({ kind: "star" }));
+  }
+
+  whenNotMatchedBySourceUpdate(set: Assignments, condition?: SqlText): MergeBuilder {
+    return this.#with("notMatchedBySource", condition, (parameters) => toAssignments(set, parameters));
+  }
+
+  whenNotMatchedBySourceDelete(condition?: SqlText): MergeBuilder {
+    return this.#with("notMatchedBySource", condition, () => ({ kind: "delete" }));
+  }
+
+  /** Runs the merge and commits it. */
+  async execute(options: WriteOptions = {}): Promise<WriteResult> {
+    checkOptions("a write", options);
+    return this.#draft.runner.execute(options, (parameters) => this.#call(parameters));
+  }
+
+  /** Writes the merge's files, and leaves the commit to the caller. */
+  async stage(options: WriteOptions = {}): Promise<StagedWrite> {
+    checkOptions("a write", options);
+    return this.#draft.runner.stage(options, (parameters) => this.#call(parameters));
+  }
+
+  #with(
+    kind: Clause["kind"],
+    condition: SqlText | undefined,
+    action: (parameters: Parameters) => Action,
+  ): MergeBuilder {
+    const clause = (parameters: Parameters): Clause => ({
+      kind,
+      action: action(parameters),
+      condition: toCondition(condition, parameters),
+    });
+    return new MergeBuilder({ ...this.#draft, clauses: [...this.#draft.clauses, clause] });
+  }
+
+  #call(parameters: Parameters): WriteCall {
+    const { store, source, on, clauses } = this.#draft;
+    return {
+      target: store,
+      statement: {
+        operation: "MERGE",
+        targetAlias: "t",
+        source: { input: toInput(source, parameters), alias: "s" },
+        on: parameters.sql(on),
+        clauses: clauses.map((clause) => clause(parameters)),
+      },
+    };
+  }
+}

@@ -1,0 +1,101 @@
+// JavaScript callers have no compiler, and an option that is silently ignored can cost rows.
+import { isPlainObject } from "../engine/literals.js";
+import { InvalidInputError } from "../errors.js";
+import { Sql } from "../statement/sql.js";
+
+interface Rule {
+  readonly expected: string;
+  readonly accepts: (value: unknown) => boolean;
+  readonly required?: boolean;
+}
+
+type Rules = Readonly<Record<string, Rule>>;
+
+const rule = (expected: string, accepts: Rule["accepts"]): Rule => ({ expected, accepts });
+const required = (base: Rule): Rule => ({ ...base, required: true });
+const oneOf = (...choices: string[]): Rule =>
+  rule(choices.map((choice) => `"${choice}"`).join(" or "), (value) => choices.includes(value as string));
+const isText = (value: unknown): value is string => typeof value === "string";
+const isTexts = (value: unknown): value is string[] => Array.isArray(value) && value.every(isText);
+
+const anything = rule("a value", () => true);
+const text = rule("a string", isText);
+const texts = rule("an array of strings", isTexts);
+const names = rule("an array of one or more column names", (value) => isTexts(value) && value.length > 0);
+const flag = rule("true or false", (value) => typeof value === "boolean");
+const count = rule("a whole number from 1", (value) => Number.isSafeInteger(value) && (value as number) > 0);
+const object = rule("an object", isPlainObject);
+const sqlText = rule("a string or the sql tag", (value) => isText(value) || value instanceof Sql);
+const signal = rule("an AbortSignal", (value) => value instanceof AbortSignal);
+const txn = rule("{ appId, version }: a name, and a whole number from 0", (value) => {
+  const { appId, version } = isPlainObject(value) ? value : {};
+  const whole =
+    Number.isSafeInteger(version) || typeof version === "bigint" ? BigInt(version as bigint) : -1n;
+  return isText(appId) && appId !== "" && appId.isWellFormed() && whole >= 0n && whole < 2n ** 63n;
+});
+
+const query = {
+  params: rule("an array or an object", (value) => Array.isArray(value) || isPlainObject(value)),
+  tables: object,
+  signal,
+};
+const write = {
+  ...query,
+  onProgress: rule("a function", (value) => typeof value === "function"),
+  mode: oneOf("merge-on-read", "copy-on-write"),
+  onConflict: oneOf("repair", "fail"),
+  txn,
+  dryRun: flag,
+};
+
+const RULES = {
+  connect: {
+    memoryLimit: rule(
+      'a size such as "2GB"',
+      (value) => isText(value) && /^\d+(\.\d+)? ?[KMGT]i?B$/i.test(value),
+    ),
+    threads: count,
+    tempDir: text,
+  },
+  createTable: {
+    format: required(oneOf("iceberg", "delta")),
+    schema: text,
+    from: anything,
+    partitionBy: texts,
+    formatVersion: count,
+    properties: rule(
+      "an object of strings",
+      (value) => isPlainObject(value) && Object.values(value).every(isText),
+    ),
+    ifNotExists: flag,
+    signal,
+  },
+  "a file source": {
+    path: required(text),
+    format: oneOf("csv", "json", "parquet"),
+    delimiter: text,
+    nullText: text,
+  },
+  query,
+  scan: { ...query, where: sqlText, columns: names, version: anything },
+  describe: { version: anything },
+  history: { limit: count },
+  "a write": write,
+  upsert: { ...write, key: required(names), orderBy: texts, deleteWhen: sqlText },
+  update: { ...write, set: required(object), where: sqlText },
+  delete: { ...write, where: required(sqlText) },
+} satisfies Record<string, Rules>;
+
+export function checkOptions(call: keyof typeof RULES, options: unknown): void {
+  const invalid = (message: string): InvalidInputError => new InvalidInputError("INVALID_OPTION", message);
+  const rules: Rules = RULES[call];
+  if (!isPlainObject(options)) throw invalid(`The options of ${call} must be an object`);
+  const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
+  if (unknown !== undefined)
+    throw invalid(`"${unknown}" is not an option of ${call}. It takes: ${Object.keys(rules).join(", ")}`);
+  for (const [name, { expected, accepts, required: isRequired }] of Object.entries(rules)) {
+    const value = options[name];
+    if (value === undefined ? isRequired : !accepts(value))
+      throw invalid(`The option "${name}" of ${call} must be ${expected}`);
+  }
+}

@@ -1,0 +1,79 @@
+import { InvalidInputError } from "../errors.js";
+import { Pruner } from "../merge/prune.js";
+import { Parameters } from "../statement/parameters.js";
+import { isWrite, parseWrite } from "../statement/parser.js";
+import { prepareSelect } from "../statement/select.js";
+import { is, render, type Token } from "../statement/tokens.js";
+import { sum } from "../table/collections.js";
+import type { Schema } from "../table/schema.js";
+import type { NamedInputs, Runner, Workspace } from "./runner.js";
+import type { Row, SqlText, WriteOptions } from "./types.js";
+
+/** Binds and prunes, and reads no data file of the target. */
+async function explainWrite(
+  runner: Runner,
+  options: WriteOptions,
+  parameters: Parameters,
+  tokens: readonly Token[],
+): Promise<Row> {
+  const { session, store, bind } = await runner.openWrite(options, parameters, parseWrite(tokens));
+  try {
+    const snapshot = await store.snapshot();
+    const { operation, plan, ignoredColumns } = await bind(snapshot);
+    const { kept } = await new Pruner(session, plan).prune(snapshot);
+    const { total } = await snapshot.listFiles((summaries) => Promise.resolve(summaries.map(() => false)));
+    const names = (columns: Schema): string[] => columns.map(({ name }) => name);
+    return {
+      operation,
+      table: store.location,
+      version: snapshot.version,
+      filesTotal: total,
+      filesPruned: total - kept.length,
+      filesScanned: kept.length,
+      probeColumns: names(plan.probeColumns),
+      lateColumns: names(plan.lateColumns),
+      ignoredColumns,
+    };
+  } finally {
+    await session.close();
+  }
+}
+
+async function explainSelect({ session, inputs }: Workspace, text: string): Promise<Row> {
+  const filesTotal = sum(inputs.scans, (scan) => scan.total);
+  const filesScanned = sum(inputs.scans, (scan) => scan.files.length);
+  const columns = (await session.columns(text)).map(({ name, type }) => `${name} ${type.toString()}`);
+  return { operation: "SELECT", filesTotal, filesPruned: filesTotal - filesScanned, filesScanned, columns };
+}
+
+/** Runs a SELECT or an EXPLAIN, and yields its rows in batches. */
+export async function* queryBatches(
+  runner: Runner,
+  text: SqlText,
+  options: WriteOptions,
+  named?: NamedInputs,
+): AsyncGenerator<Row[]> {
+  const parameters = new Parameters(options.params);
+  const given = parameters.tokens(text);
+  const isExplain = is(given[0], "EXPLAIN");
+  const tokens = isExplain ? given.slice(1) : given;
+  if (isWrite(tokens)) {
+    if (!isExplain)
+      throw new InvalidInputError("INVALID_STATEMENT", "This statement writes; run it with execute()");
+    yield [await runner.track(() => explainWrite(runner, options, parameters, tokens))];
+    return;
+  }
+  if (is(tokens[0], "ALTER")) parseWrite(tokens);
+  const query = render(tokens);
+  const workspace = await runner.track(() => runner.open(options, parameters, [query], named));
+  const { session, inputs } = workspace;
+  try {
+    await prepareSelect(session, inputs, query);
+    if (isExplain) yield [await explainSelect(workspace, query)];
+    else yield* session.batches(query);
+  } catch (error) {
+    throw await inputs.blame(error);
+  } finally {
+    await session.close();
+  }
+}

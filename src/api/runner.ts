@@ -1,0 +1,179 @@
+import type { Engine } from "../engine/engine.js";
+import type { Session } from "../engine/session.js";
+import { InvalidInputError } from "../errors.js";
+import type { Tables } from "../formats/tables.js";
+import type { BoundStatement } from "../merge/bound.js";
+import { Write } from "../merge/write.js";
+import { bind } from "../statement/bind.js";
+import { Inputs } from "../statement/inputs.js";
+import { Parameters } from "../statement/parameters.js";
+import { expressionsOf, type Input, type Statement } from "../statement/tree.js";
+import { stopClock } from "../statement/volatility.js";
+import type { Storage } from "../storage/storage.js";
+import type { Ambient } from "../table/ambient.js";
+import { repeatedName } from "../table/schema.js";
+import type { Snapshot, TableStore } from "../table/snapshot.js";
+import { toInput } from "./arguments.js";
+import type { QueryOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
+
+export interface Services {
+  readonly engine: Engine;
+  readonly storage: Storage;
+  readonly ambient: Ambient;
+  readonly tables: Tables;
+  readonly filesPerTask: number;
+}
+
+export type NamedInputs = readonly (readonly [string, Input])[];
+
+export interface WriteCall {
+  /** A store, or a bound name or location. */
+  readonly target: TableStore | string;
+  readonly statement: Statement;
+  readonly namedQueries?: NamedInputs;
+}
+
+/** One call's session, and what its names stand for. */
+export interface Workspace {
+  readonly session: Session;
+  readonly inputs: Inputs;
+}
+
+/** Carries out the calls of one lake, and knows which are under way. */
+export class Runner {
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #staged = new Set<Write>();
+  #closing: Promise<void> | undefined;
+
+  constructor(readonly services: Services) {}
+
+  /** Runs work that `close` waits for. */
+  async track<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#closing) throw new InvalidInputError("CLOSED", "The lake is closed");
+    const running = work();
+    this.#running.add(running);
+    try {
+      return await running;
+    } finally {
+      this.#running.delete(running);
+    }
+  }
+
+  /** The caller must close the session. `texts` is the call's SQL beside that of its inputs. */
+  async open(
+    options: QueryOptions,
+    parameters: Parameters,
+    texts: readonly string[],
+    named: NamedInputs = [],
+  ): Promise<Workspace> {
+    const { engine, storage, tables, ambient } = this.services;
+    const given = Object.entries(options.tables ?? {}).map(
+      ([name, source]) => [name, toInput(source, parameters)] as const,
+    );
+    const bindings = [...named, ...given].map(([name, input]) => ({ name, input }));
+    parameters.assertAllUsed();
+    const repeated = repeatedName(bindings.map(({ name }) => name));
+    if (repeated !== undefined)
+      throw new InvalidInputError("INVALID_OPTION", `The name "${repeated}" is bound twice`);
+    const session = await engine.openSession(options.signal);
+    try {
+      await stopClock(
+        session,
+        [...texts, ...bindings.flatMap(({ input }) => queryOf(input))],
+        ambient.nowMs(),
+      );
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+    return { session, inputs: new Inputs({ session, storage, tables, bindings }) };
+  }
+
+  /** Opens a workspace for a write, with the means to bind it. */
+  async openWrite(
+    options: WriteOptions,
+    parameters: Parameters,
+    { target, statement, namedQueries }: WriteCall,
+  ): Promise<Workspace & { store: TableStore; bind: (snapshot: Snapshot) => Promise<BoundStatement> }> {
+    const texts = [...expressionsOf(statement), ...queryOf(statement.source?.input)];
+    const { session, inputs } = await this.open(options, parameters, texts, namedQueries);
+    try {
+      const store = typeof target === "string" ? await inputs.resolveTarget(target) : target;
+      const bindTo = (snapshot: Snapshot): Promise<BoundStatement> =>
+        bind({ session, inputs, mode: options.mode }, statement, snapshot).catch(async (error: unknown) => {
+          throw await inputs.blame(error);
+        });
+      return { session, inputs, store, bind: bindTo };
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+  }
+
+  execute(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
+    return this.track(async () => commitAndClose(await this.#stage(options, describe)));
+  }
+
+  stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<StagedWrite> {
+    return this.track(async () => this.#handle(await this.#stage(options, describe), options.signal));
+  }
+
+  /** Waits for the calls under way, and aborts the writes that are only staged. */
+  close(): Promise<void> {
+    this.#closing ??= (async () => {
+      await Promise.allSettled(this.#running);
+      await Promise.all([...this.#staged].map((write) => write.close()));
+      await this.services.engine.close();
+    })();
+    return this.#closing;
+  }
+
+  async #stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
+    const parameters = new Parameters(options.params);
+    const opened = await this.openWrite(options, parameters, describe(parameters));
+    const { dryRun = false, onConflict = "repair", txn, onProgress } = options;
+    const write = new Write({ ...this.services, ...opened, dryRun, onConflict, txn, onProgress });
+    try {
+      await write.stage();
+    } catch (error) {
+      await write.close();
+      throw error;
+    }
+    return write;
+  }
+
+  #handle(write: Write, signal: AbortSignal | undefined): StagedWrite {
+    let ending: Promise<unknown> | undefined;
+    const end = <T>(work: () => Promise<T>): Promise<T> => {
+      this.#staged.delete(write);
+      signal?.removeEventListener("abort", onAbort);
+      return (ending = work());
+    };
+    const abort = async (): Promise<void> => {
+      await (ending?.catch(() => undefined) ?? end(() => write.close()));
+    };
+    const onAbort = (): void => void abort();
+    const commit = (): Promise<WriteResult> =>
+      this.track(async () => {
+        if (!ending) return end(() => commitAndClose(write));
+        await abort();
+        signal?.throwIfAborted();
+        throw new InvalidInputError("CLOSED", "This staged write has been committed or aborted already");
+      });
+    this.#staged.add(write);
+    signal?.addEventListener("abort", onAbort);
+    return { commit, abort, [Symbol.asyncDispose]: abort };
+  }
+}
+
+function queryOf(input: Input | undefined): string[] {
+  return input?.kind === "query" ? [input.sql] : [];
+}
+
+async function commitAndClose(write: Write): Promise<WriteResult> {
+  try {
+    return await write.commit();
+  } finally {
+    await write.close();
+  }
+}

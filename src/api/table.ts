@@ -1,0 +1,128 @@
+import { helperName, quoteName } from "../engine/quote.js";
+import type { Parameters } from "../statement/parameters.js";
+import { filteredStatement, insertStatement } from "../statement/parser.js";
+import { Sql } from "../statement/sql.js";
+import type { Statement } from "../statement/tree.js";
+import type { HistoryEntry, TableFormat, TableStore } from "../table/snapshot.js";
+import { storeOfTable, toAssignments, toCondition, toInput, toSelector } from "./arguments.js";
+import { describeSnapshot } from "./describe.js";
+import { MergeBuilder } from "./merge-builder.js";
+import { checkOptions } from "./options.js";
+import { queryBatches } from "./queries.js";
+import type { Runner } from "./runner.js";
+import type {
+  DeleteOptions,
+  Row,
+  ScanOptions,
+  Source,
+  SqlText,
+  TableDescription,
+  UpdateOptions,
+  UpsertOptions,
+  Version,
+  WriteOptions,
+  WriteResult,
+} from "./types.js";
+
+const SCANNED = helperName("scanned");
+
+/** A handle on a table: each call starts from its newest version. In expressions the table is `t`. */
+export class Table<T extends object = Row> {
+  readonly format: TableFormat;
+  /** Absolute. */
+  readonly location: string;
+  readonly #runner: Runner;
+  readonly #store: TableStore;
+
+  /** @internal */
+  constructor(runner: Runner, store: TableStore) {
+    this.format = store.format;
+    this.location = store.location;
+    this.#runner = runner;
+    this.#store = store;
+    storeOfTable.set(this, store);
+  }
+
+  get [Symbol.toStringTag](): "Table" {
+    return "Table";
+  }
+
+  /** Adds the source's rows. It must have every column of the table. */
+  async append(source: Source, options: WriteOptions = {}): Promise<WriteResult> {
+    checkOptions("a write", options);
+    return this.#execute(options, (parameters) =>
+      insertStatement(toInput(source, parameters), { kind: "star" }),
+    );
+  }
+
+  /** Replaces the rows whose key the source has, and inserts the rest. It never creates a duplicate key. */
+  async upsert(source: Source, options: UpsertOptions): Promise<WriteResult> {
+    checkOptions("upsert", options);
+    return this.#execute(options, (parameters) => ({
+      operation: "MERGE",
+      targetAlias: "t",
+      source: { input: toInput(source, parameters), alias: "s" },
+      clauses: [],
+      upsert: {
+        key: options.key,
+        orderBy: options.orderBy ?? [],
+        deleteWhen: toCondition(options.deleteWhen, parameters),
+      },
+    }));
+  }
+
+  async update(options: UpdateOptions): Promise<WriteResult> {
+    checkOptions("update", options);
+    return this.#execute(options, (parameters) =>
+      filteredStatement("t", toAssignments(options.set, parameters), toCondition(options.where, parameters)),
+    );
+  }
+
+  async delete(options: DeleteOptions): Promise<WriteResult> {
+    checkOptions("delete", options);
+    return this.#execute(options, (parameters) =>
+      filteredStatement("t", { kind: "delete" }, toCondition(options.where, parameters)),
+    );
+  }
+
+  /** Starts a MERGE of the source, `s`, into this table, `t`. */
+  merge(source: Source, on: SqlText): MergeBuilder {
+    return new MergeBuilder({ runner: this.#runner, store: this.#store, source, on, clauses: [] });
+  }
+
+  /** Streams rows, in no set order. */
+  async *scan(options: ScanOptions = {}): AsyncGenerator<T, void, undefined> {
+    checkOptions("scan", options);
+    const { columns, version, where = "true" } = options;
+    const selected = columns?.map((name) => `t.${quoteName(name)}`).join(", ") ?? "*";
+    const query = new Sql(
+      [`SELECT ${selected} FROM ${SCANNED} t WHERE (`, ")"],
+      [typeof where === "string" ? new Sql([where], []) : where],
+    );
+    const table = { kind: "table", store: this.#store, at: toSelector(version) } as const;
+    for await (const batch of queryBatches(this.#runner, query, options, [[SCANNED, table]]))
+      yield* batch as T[];
+  }
+
+  /** The schema, partitioning, properties and size, from metadata. */
+  async describe(options: { readonly version?: Version } = {}): Promise<TableDescription> {
+    checkOptions("describe", options);
+    const { engine, storage } = this.#runner.services;
+    return this.#runner.track(async () =>
+      describeSnapshot(engine, storage, await this.#store.snapshot(toSelector(options.version))),
+    );
+  }
+
+  /** The commits that the table still remembers, newest first. */
+  async history(options: { readonly limit?: number } = {}): Promise<HistoryEntry[]> {
+    checkOptions("history", options);
+    return this.#runner.track(() => this.#store.history(options.limit ?? Infinity));
+  }
+
+  #execute(options: WriteOptions, statement: (parameters: Parameters) => Statement): Promise<WriteResult> {
+    return this.#runner.execute(options, (parameters) => ({
+      target: this.#store,
+      statement: statement(parameters),
+    }));
+  }
+}

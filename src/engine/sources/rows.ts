@@ -1,0 +1,158 @@
+// JavaScript rows reach DuckDB as text in a temporary file, and get their types as CSV cells do.
+import { appendFile } from "node:fs/promises";
+import { InvalidInputError } from "../../errors.js";
+import { onDisk } from "../../storage/local.js";
+import { escapeBytes } from "../../table/scalar.js";
+import { checkNesting, dateText, isPlainObject, unsupportedValue } from "../literals.js";
+import { quotePaths, quoteText, requireWellFormed } from "../quote.js";
+import type { Session } from "../session.js";
+import { TEXT } from "../types.js";
+import { mergeShapes, type Shape, typeOfShape } from "./shape.js";
+import { checkColumnNames, type StagedSource, stageNothing } from "./staged.js";
+
+const LABEL = "the source rows";
+const FLUSH_CHARACTERS = 1 << 20;
+
+function numberText(value: number): string {
+  if (Object.is(value, -0)) return "-0.0";
+  // The exponent marks digits as lost, so that no integer column takes them.
+  return Number.isInteger(value) && !Number.isSafeInteger(value) ? value.toExponential() : String(value);
+}
+
+function scalarText(value: unknown): string | undefined {
+  if (typeof value === "string") return requireWellFormed(value);
+  if (typeof value === "number") return numberText(value);
+  if (typeof value === "bigint" || typeof value === "boolean") return String(value);
+  if (value instanceof Date) return dateText(value);
+  return value instanceof Uint8Array ? escapeBytes(value) : undefined;
+}
+
+function jsonText(value: unknown, depth: number): string {
+  checkNesting(depth);
+  if (value === null || value === undefined) return "null";
+  const text = scalarText(value);
+  if (text !== undefined) {
+    const isBare =
+      typeof value === "number"
+        ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
+        : typeof value === "bigint" || typeof value === "boolean";
+    return isBare ? text : JSON.stringify(text);
+  }
+  if (Array.isArray(value)) return `[${Array.from(value, (item) => jsonText(item, depth + 1)).join(",")}]`;
+  if (!(value instanceof Map) && !isPlainObject(value)) throw unsupportedValue(value);
+  const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
+  const members = entries.map(([key, item]) => {
+    if (key === null || key === undefined)
+      throw new InvalidInputError("INVALID_VALUE", "A map's key cannot be NULL");
+    return `${JSON.stringify(scalarText(key) ?? jsonText(key, depth + 1))}:${jsonText(item, depth + 1)}`;
+  });
+  return `{${members.join(",")}}`;
+}
+
+function shapeOfAll(values: Iterable<unknown>): Shape {
+  let shape: Shape;
+  for (const value of values) shape = mergeShapes(shape, shapeOf(value));
+  return shape;
+}
+
+function shapeOf(value: unknown): Shape {
+  if (value === null || value === undefined) return undefined;
+  if (typeof value === "string") return "string";
+  if (typeof value === "boolean") return "boolean";
+  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "long" : "mixed";
+  if (typeof value === "number") return Number.isSafeInteger(value) ? "long" : "double";
+  if (value instanceof Date) return "timestamptz";
+  if (value instanceof Uint8Array) return "binary";
+  if (Array.isArray(value)) return { kind: "list", element: shapeOfAll(value) };
+  if (value instanceof Map)
+    return { kind: "map", key: shapeOfAll(value.keys()), value: shapeOfAll(value.values()) };
+  return {
+    kind: "struct",
+    fields: new Map(Object.entries(value).map(([name, item]) => [name, shapeOf(item)])),
+  };
+}
+
+class RowEncoder {
+  readonly columns = new Map<string, { readonly key: string; shape: Shape }>();
+  longestLine = 0;
+  #rows = 0;
+
+  get isEmpty(): boolean {
+    return this.#rows === 0;
+  }
+
+  line(row: unknown): string {
+    this.#rows++;
+    if (!isPlainObject(row))
+      throw new InvalidInputError("INVALID_SOURCE", `Row ${this.#rows} of the source is not an object`);
+    let cells = "";
+    for (const name of Object.keys(row)) cells += this.#cell(name, row[name]);
+    this.longestLine = Math.max(this.longestLine, cells.length);
+    return `{${cells.slice(1)}}\n`;
+  }
+
+  #cell(name: string, value: unknown): string {
+    let column = this.columns.get(name);
+    if (!column) this.columns.set(name, (column = { key: `c${this.columns.size}`, shape: undefined }));
+    if (value === null || value === undefined) return "";
+    try {
+      const text = scalarText(value) ?? jsonText(value, 0);
+      column.shape = mergeShapes(column.shape, shapeOf(value));
+      return `,"${column.key}":${JSON.stringify(text)}`;
+    } catch (error) {
+      if (!(error instanceof InvalidInputError)) throw error;
+      throw new InvalidInputError(
+        error.code,
+        `${error.message} (column "${name}", row ${this.#rows} of ${LABEL})`,
+      );
+    }
+  }
+}
+
+export async function stageRows(
+  session: Session,
+  rows: Iterable<unknown> | AsyncIterable<unknown>,
+): Promise<StagedSource> {
+  const file = session.tempFile(".jsonl");
+  const encoder = new RowEncoder();
+  let pending = "";
+  const flush = async (): Promise<void> => {
+    await onDisk("write", file, () => appendFile(file, pending));
+    pending = "";
+    session.signal?.throwIfAborted();
+  };
+  const isFullAfter = (row: unknown): boolean => (pending += encoder.line(row)).length > FLUSH_CHARACTERS;
+  if (Symbol.iterator in rows) {
+    for (const row of rows) if (isFullAfter(row)) await flush();
+  } else {
+    for await (const row of rows) if (isFullAfter(row) || session.signal?.aborted) await flush();
+  }
+  await flush();
+
+  const columns = [...encoder.columns];
+  if (columns.length === 0) {
+    if (encoder.isEmpty) return stageNothing(session, LABEL);
+    throw new InvalidInputError("INVALID_SOURCE", "The source's rows have no properties");
+  }
+  checkColumnNames([...encoder.columns.keys()], "The source");
+  const table = await session.materialize(
+    "source",
+    `SELECT * FROM read_json(${quotePaths([file])}, format = 'newline_delimited', records = true, hive_partitioning = false,
+       maximum_object_size = ${3 * encoder.longestLine + FLUSH_CHARACTERS},
+       columns = {${columns.map(([, { key }]) => `${key}: 'VARCHAR'`).join(", ")}})`,
+  );
+  return {
+    table,
+    columns: columns.map(([name, { shape }]) => ({
+      name,
+      type: TEXT,
+      guess: shape ? typeOfShape(shape) : "null",
+    })),
+    label: LABEL,
+  };
+}
+
+/** A value to assign, as the text that it would be in a source row, so that the column's type reads it alike. */
+export function dataLiteral(value: unknown): string {
+  return value === null ? "NULL" : quoteText(scalarText(value) ?? jsonText(value, 0));
+}

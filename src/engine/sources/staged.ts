@@ -1,0 +1,70 @@
+import { InvalidInputError } from "../../errors.js";
+import { type DataType, repeatedName } from "../../table/schema.js";
+import { isHelperName, quoteName } from "../quote.js";
+import type { EngineColumn, Session } from "../session.js";
+import { isNullType } from "../types.js";
+
+/**
+ * The type of a column that came as text, where the target has no column of its name: a known
+ * one, none since it is all NULL, or one to infer from any spelling or from dates alone.
+ */
+export type TypeGuess = DataType | "null" | "any" | "moments";
+
+export interface StagedColumn extends EngineColumn {
+  /** Present while the column is still text that awaits its type. */
+  readonly guess?: TypeGuess;
+}
+
+/** A source, read once into a table whose columns are `c0`, `c1`, … and whose `rowid` is the source's order. */
+export interface StagedSource {
+  readonly table: string;
+  readonly columns: readonly StagedColumn[];
+  /** What errors call it. */
+  readonly label: string;
+  /** CSV cannot tell an empty text from a missing number. */
+  readonly emptyIsNull?: boolean;
+}
+
+export function checkColumnNames(names: readonly string[], label: string): void {
+  const repeated = repeatedName(names);
+  if (repeated !== undefined) {
+    throw new InvalidInputError(
+      "INVALID_SOURCE",
+      `${label} has two columns named "${repeated}", ignoring case`,
+    );
+  }
+  const reserved = names.find(isHelperName);
+  if (reserved !== undefined)
+    throw new InvalidInputError("INVALID_SCHEMA", `The column name "${reserved}" is reserved`);
+}
+
+/** A source without a row, which therefore has no columns either. */
+export async function stageNothing(session: Session, label: string): Promise<StagedSource> {
+  return {
+    table: await session.materialize("source", "SELECT 0 AS nothing WHERE false"),
+    columns: [],
+    label,
+  };
+}
+
+export async function stageQuery(session: Session, query: string, label: string): Promise<StagedSource> {
+  const columns = await session.columns(query);
+  checkColumnNames(
+    columns.map((column) => column.name),
+    label,
+  );
+  // A table cannot hold the type of a bare NULL, so such a column keeps it only in `columns`.
+  const table = await session.materialize(
+    "source",
+    `SELECT * FROM (${query}) given(${columns.map((_, index) => `c${index}`).join(", ")})`,
+  );
+  return { table, columns, label };
+}
+
+/** A query for the source under its own column names, followed by any `extra` columns. */
+export function sourceQuery({ table, columns }: StagedSource, ...extra: string[]): string {
+  const named = columns.map(
+    ({ name, type }, index) => `${isNullType(type) ? "NULL" : `c${index}`} AS ${quoteName(name)}`,
+  );
+  return `SELECT ${[...named, ...extra].join(", ") || "*"} FROM ${table}`;
+}

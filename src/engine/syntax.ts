@@ -1,0 +1,136 @@
+// DuckDB's own parse trees, so that we never disagree with it on what an expression means.
+import { InvalidInputError, present } from "../errors.js";
+import { quoteName, quoteText } from "./quote.js";
+import type { Session } from "./session.js";
+
+/** The members of a parse tree's nodes that we look at. */
+export interface SyntaxNode {
+  class?: string;
+  type?: string;
+  alias?: string;
+  column_names?: string[];
+  function_name?: string;
+  literal?: { kind: string; text: string };
+  children?: SyntaxNode[];
+  child?: SyntaxNode;
+  left?: SyntaxNode;
+  right?: SyntaxNode;
+  input?: SyntaxNode;
+  lower?: SyntaxNode;
+  upper?: SyntaxNode;
+  subquery?: { node: SyntaxNode };
+  subquery_type?: string;
+  comparison_type?: string;
+  select_list?: SyntaxNode[];
+  from_table?: SyntaxNode;
+  where_clause?: SyntaxNode | null;
+  cte_map?: { map: { key: string }[] };
+  table_name?: string;
+  schema_name?: string;
+  column_name_alias?: string[];
+  sample?: unknown;
+}
+
+interface Serialized {
+  error_message?: string;
+  statements?: { node: SyntaxNode }[];
+}
+
+/** Parses SELECT statements. `shown` is how an error quotes each. */
+export async function parseQueries(
+  session: Session,
+  queries: readonly string[],
+  shown = queries,
+): Promise<SyntaxNode[]> {
+  if (queries.length === 0) return [];
+  const rows = await session.rows<{ tree: string }>(
+    `SELECT json_serialize_sql(unnest(from_json($1, '["VARCHAR"]'))) AS tree`,
+    JSON.stringify(queries),
+  );
+  return rows.map(({ tree }, index) => {
+    // Locations may be 2^64 - 1, which would not survive the way back.
+    const parsed = JSON.parse(tree, (key, value: unknown) =>
+      key.startsWith("query_location") ? undefined : value,
+    ) as Serialized;
+    const [statement, another] = parsed.statements ?? [];
+    if (statement && !another) return statement.node;
+    const reason = parsed.error_message ?? "expected exactly one statement";
+    throw new InvalidInputError("SYNTAX", `${reason} in: ${(shown[index] ?? "").slice(0, 200)}`);
+  });
+}
+
+export async function parseExpressions(session: Session, texts: readonly string[]): Promise<SyntaxNode[]> {
+  const queries = await parseQueries(
+    session,
+    texts.map((text) => `SELECT (${text})`),
+    texts,
+  );
+  return queries.map(({ select_list: [node, another] = [], from_table, where_clause }, index) => {
+    if (node && !another && from_table?.type === "EMPTY" && !where_clause) return node;
+    throw new InvalidInputError("SYNTAX", `Expected one expression: ${texts[index] ?? ""}`);
+  });
+}
+
+async function printQueries(session: Session, nodes: readonly object[]): Promise<string[]> {
+  if (nodes.length === 0) return [];
+  const trees = nodes.map((node) => JSON.stringify({ error: false, statements: [{ node }] }));
+  const rows = await session.rows<{ sql: string }>(
+    `SELECT json_deserialize_sql(unnest(from_json($1, '["VARCHAR"]'))) AS sql`,
+    JSON.stringify(trees),
+  );
+  return rows.map((row) => row.sql);
+}
+
+export async function printQuery(session: Session, node: SyntaxNode): Promise<string> {
+  return present((await printQueries(session, [node]))[0]);
+}
+
+function printPlain({ column_names, literal }: SyntaxNode): string | undefined {
+  if (column_names && column_names.length > 1) return column_names.map(quoteName).join(".");
+  if (literal?.kind === "STRING") return quoteText(literal.text);
+  return literal?.kind === "INTEGER" ? `(${literal.text})` : undefined;
+}
+
+export async function printExpressions(session: Session, nodes: readonly SyntaxNode[]): Promise<string[]> {
+  const plain = nodes.map(printPlain);
+  const queries = nodes
+    .filter((_, index) => plain[index] === undefined)
+    .map((node) => ({
+      type: "SELECT_NODE",
+      cte_map: { map: [] },
+      select_list: [{ ...node, alias: "" }],
+      from_table: { type: "EMPTY" },
+      aggregate_handling: "STANDARD_HANDLING",
+    }));
+  const printed = (await printQueries(session, queries)).values();
+  return plain.map((text) => text ?? `(${present(printed.next().value).slice("SELECT ".length)})`);
+}
+
+export async function printExpression(session: Session, node: SyntaxNode): Promise<string> {
+  return present((await printExpressions(session, [node]))[0]);
+}
+
+/** The node and all below it, except below those that `stopAt` picks. */
+export function descendants(
+  root: SyntaxNode,
+  stopAt: (node: SyntaxNode) => boolean = () => false,
+): SyntaxNode[] {
+  const found: SyntaxNode[] = [];
+  const visit = (value: unknown): void => {
+    if (typeof value !== "object" || value === null) return;
+    if (!Array.isArray(value)) {
+      found.push(value);
+      if (stopAt(value)) return;
+    }
+    Object.values(value).forEach(visit);
+  };
+  visit(root);
+  return found;
+}
+
+/** The unqualified names that stand for tables, each as often as it is used. */
+export function tableNames(root: SyntaxNode): string[] {
+  return descendants(root).flatMap((node) =>
+    node.type === "BASE_TABLE" && node.table_name && !node.schema_name ? [node.table_name] : [],
+  );
+}

@@ -1,0 +1,72 @@
+// Reads further columns of the rows that were hit, from the row groups that hold them.
+import type { Footer, RowGroup } from "../engine/footers.js";
+import { helperName } from "../engine/quote.js";
+import { bySlot, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
+import { present } from "../errors.js";
+import { sum } from "../table/collections.js";
+import type { Positions } from "../table/positions.js";
+import type { Field } from "../table/schema.js";
+import type { ApplyFile, TaskContext } from "./tasks.js";
+
+export const FILE_ID = helperName("file");
+
+/** A filter on positions is the same for all files of a scan, so a file needs its own scan to have its own. */
+const MAX_OWN_SCANS = 64;
+
+function groupsWithHits({ rowGroups }: Footer, hits: Positions): RowGroup[] {
+  const sorted = hits.toArray();
+  let next = 0;
+  return rowGroups.filter(({ firstRow, rows }) => {
+    const first = next;
+    while ((sorted[next] ?? Infinity) < firstRow + rows) next++;
+    return next > first;
+  });
+}
+
+/** A query for the columns, `FILE_ID` and `POSITION`, of at least the rows that were hit. */
+export function lateRead(
+  { plan, footers }: TaskContext,
+  files: readonly ApplyFile[],
+  columns: readonly Field[],
+): { query: string; bytesRead: number } {
+  const stored = columns.filter((column) => isStored(column, files));
+  const reads = files.map((file) => {
+    const footer = present(footers.get(file.id));
+    const groups = groupsWithHits(footer, file.hits);
+    const bytes = sum(stored, (column) => footer.columnBytes(column) ?? 0);
+    return { file, groups, bytes, skippedShare: 1 - sum(groups, (group) => group.rows) / footer.recordCount };
+  });
+  const selective = reads
+    .filter((read) => read.skippedShare > 0)
+    .sort((a, b) => b.bytes * b.skippedShare - a.bytes * a.skippedShare)
+    .slice(0, MAX_OWN_SCANS);
+  const whole = reads.filter((read) => !selective.includes(read));
+
+  const scan = (group: readonly ApplyFile[], filter: string): string =>
+    `SELECT * EXCLUDE (${SLOT}), ${bySlot(
+      group.map((file) => file.id),
+      SLOT,
+    )} AS ${FILE_ID}
+     FROM (${scanQuery(plan.read, group, columns)}) WHERE ${filter}`;
+  const parts = selective.map(({ file, groups }) =>
+    scan(
+      [file],
+      groups
+        .map(({ firstRow, rows }) => `${POSITION} BETWEEN ${firstRow} AND ${firstRow + rows - 1}`)
+        .join(" OR "),
+    ),
+  );
+  if (whole.length > 0)
+    parts.push(
+      scan(
+        whole.map((read) => read.file),
+        "true",
+      ),
+    );
+  return {
+    query: parts.join(" UNION ALL "),
+    bytesRead: Math.round(
+      sum(whole, (read) => read.bytes) + sum(selective, (read) => read.bytes * (1 - read.skippedShare)),
+    ),
+  };
+}

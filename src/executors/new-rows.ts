@@ -1,0 +1,114 @@
+// Step 4: the queries that make updated and inserted rows.
+import { helperName, quoteName } from "../engine/quote.js";
+import { fenced, POSITION } from "../engine/scan.js";
+import { present } from "../errors.js";
+import { FILE_ID, lateRead } from "./late-read.js";
+import { clausesOf, firstTrueClause, type Plan, type PlannedClause, SOURCE_ROW } from "./plan.js";
+import { type ApplyFile, idList, type TaskContext } from "./tasks.js";
+
+const TOUCH = helperName("touch");
+const BASES = helperName("bases");
+const CLAUSE = helperName("clause");
+const FIRST_ROW_ID = helperName("first_row_id");
+
+/** Where a new row comes from, as SQL. */
+interface Origin {
+  readonly file: string;
+  readonly position: string;
+  readonly sourceRow: string;
+  readonly rowId: string;
+  readonly clause: string;
+}
+
+/** A query for `(file, position, source_row, row_id, c0, c1, …)`. A clause's expressions see only its own rows. */
+function rowsQuery(plan: Plan, clauses: readonly PlannedClause[], origin: Origin, from: string): string {
+  const byClause = (clause: string, cases: readonly (readonly [number, string])[]): string =>
+    clauses.length === 1
+      ? present(cases[0])[1]
+      : `CASE ${cases.map(([index, value]) => `WHEN ${clause} = ${index} THEN ${value}`).join(" ")} END`;
+  const inputs = clauses.flatMap(({ index, recipe }) =>
+    present(recipe).inputs.map(({ name, sql }) => `${byClause(origin.clause, [[index, sql]])} AS ${name}`),
+  );
+  const columns = plan.read.schema.map((_, column) => {
+    const cases = clauses.map(({ index, recipe }) => [index, present(recipe?.columns[column])] as const);
+    return `${byClause("clause", cases)} AS c${column}`;
+  });
+  const places = [origin.file, origin.position, origin.sourceRow, origin.rowId, origin.clause];
+  return `SELECT file, position, source_row, row_id, ${columns.join(", ")}
+    FROM (SELECT ${[...places, ...inputs].join(", ")} FROM ${from}) inputs(file, position, source_row, row_id, clause)`;
+}
+
+/** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before. */
+export function updatedRows(
+  context: TaskContext,
+  clauses: readonly PlannedClause[],
+  files: readonly ApplyFile[],
+  doneTable: string | undefined,
+): { query: string; bytesRead: number } {
+  const { plan, touchTable, footers } = context;
+  const {
+    targetAlias,
+    source,
+    lateColumns,
+    write: { rowIdField },
+  } = plan;
+  const from = [
+    `(SELECT file, position, source_row, clause FROM ${touchTable} ${doneTable ? `ANTI JOIN ${doneTable} USING (file, position)` : ""}
+      WHERE clause IN (${clauses.map((clause) => clause.index).join(", ")}) AND file IN ${idList(files)}
+     ) ${TOUCH}(${TOUCH}_file, ${TOUCH}_position, ${TOUCH}_source_row, ${CLAUSE})`,
+  ];
+  if (source && clauses[0]?.kind === "matched")
+    from.push(`JOIN (${source.query}) ${source.alias} ON ${SOURCE_ROW} = ${TOUCH}_source_row`);
+
+  // Only rows that were updated before have a stored id. The others' follows from their position.
+  const withStoredIds = files.filter(
+    (file) => rowIdField && footers.get(file.id)?.columnBytes(rowIdField) !== undefined,
+  );
+  const storedId =
+    rowIdField && withStoredIds.length > 0 ? [{ ...rowIdField, name: helperName("stored_row_id") }] : [];
+  const lateFiles = lateColumns.length > 0 ? files : withStoredIds;
+  const late = lateFiles.length > 0 ? lateRead(context, lateFiles, [...lateColumns, ...storedId]) : undefined;
+  if (late) {
+    from.push(
+      `${lateColumns.length > 0 ? "" : "LEFT"} JOIN (${late.query}) ${targetAlias} ON ${FILE_ID} = ${TOUCH}_file AND ${POSITION} = ${TOUCH}_position`,
+    );
+  }
+  const rowIds = storedId.map((field) => quoteName(field.name));
+  if (rowIdField) {
+    const bases = files.map((file) => `(${file.id}, CAST(${file.firstRowId ?? "NULL"} AS BIGINT))`);
+    from.push(
+      `JOIN (VALUES ${bases.join(", ")}) ${BASES}(${BASES}_file, ${FIRST_ROW_ID}) ON ${BASES}_file = ${TOUCH}_file`,
+    );
+    rowIds.push(`${FIRST_ROW_ID} + ${TOUCH}_position`);
+  }
+  const origin = {
+    file: `${TOUCH}_file`,
+    position: `${TOUCH}_position`,
+    sourceRow: `${TOUCH}_source_row`,
+    rowId: `coalesce(${[...rowIds, "NULL"].join(", ")})`,
+    clause: CLAUSE,
+  };
+  return { query: rowsQuery(plan, clauses, origin, from.join("\n")), bytesRead: late?.bytesRead ?? 0 };
+}
+
+/** The rows to insert for source rows that none of the `spentTables` names. */
+export function insertedRows(plan: Plan, spentTables: readonly string[]): string {
+  const source = present(plan.source);
+  const clauses = clausesOf(plan, "notMatched");
+  const unspent = [
+    `SELECT given.* FROM (${source.query}) given`,
+    ...spentTables.map((table) => `ANTI JOIN ${table} ON given.${SOURCE_ROW} = ${table}.source_row`),
+  ].join(" ");
+  const clause = firstTrueClause(clauses);
+  // Fenced, so that the clauses' conditions never see a row that has a match.
+  const from =
+    clauses[0]?.condition === undefined
+      ? `(${unspent}) ${source.alias}`
+      : `(${fenced(unspent)}) ${source.alias} WHERE ${clause} IS NOT NULL`;
+  return rowsQuery(
+    plan,
+    clauses,
+    { file: "NULL", position: "NULL", sourceRow: SOURCE_ROW, rowId: "NULL", clause },
+    from,
+  );
+}

@@ -1,0 +1,57 @@
+import { helperName } from "../engine/quote.js";
+import type { Predicate } from "../table/predicate.js";
+import type { Field } from "../table/schema.js";
+import type { ReadLayout, WriteLayout } from "../table/snapshot.js";
+
+/** The column of a plan's source that numbers its rows. */
+export const SOURCE_ROW = helperName("source_row");
+
+/** How a clause makes a row: first the user's expressions, each once, and then the table's columns from them. */
+export interface RowRecipe {
+  readonly inputs: readonly { readonly name: string; readonly sql: string }[];
+  /** One for each column of the table. */
+  readonly columns: readonly string[];
+}
+
+export interface PlannedClause {
+  /** Its place in the statement. */
+  readonly index: number;
+  readonly kind: "matched" | "notMatched" | "notMatchedBySource";
+  readonly condition: string | undefined;
+  /** Absent for a DELETE. */
+  readonly recipe: RowRecipe | undefined;
+}
+
+/** A statement, bound to a table's schema and to its source: plain data and SQL. */
+export interface Plan {
+  readonly read: ReadLayout;
+  readonly write: WriteLayout;
+  /** Quoted, as is the source's. */
+  readonly targetAlias: string;
+  readonly source: { readonly alias: string; readonly query: string } | undefined;
+  /** Absent when nothing can match: for INSERT, UPDATE and DELETE. */
+  readonly on: string | undefined;
+  readonly clauses: readonly PlannedClause[];
+  /** Holds for every row that ON matches and that matters. Absent if no clause depends on matches. */
+  readonly mayMatch: Predicate | undefined;
+  /** Holds for every row that a BY SOURCE clause takes. Absent if there is none. */
+  readonly mayBeTakenUnmatched: Predicate | undefined;
+  /** What the conditions read of the target. */
+  readonly probeColumns: readonly Field[];
+  /** What the new rows read of the target. */
+  readonly lateColumns: readonly Field[];
+}
+
+export function readsTarget(plan: Plan): boolean {
+  return plan.mayMatch !== undefined || plan.mayBeTakenUnmatched !== undefined;
+}
+
+export function clausesOf(plan: Plan, kind: PlannedClause["kind"]): PlannedClause[] {
+  return plan.clauses.filter((clause) => clause.kind === kind);
+}
+
+/** SQL for the index of the first clause whose condition holds. Later conditions are not evaluated. */
+export function firstTrueClause(clauses: readonly PlannedClause[]): string {
+  if (clauses.length === 0) return "CAST(NULL AS INTEGER)";
+  return `CASE ${clauses.map(({ condition, index }) => `WHEN ${condition ?? "true"} THEN ${index}`).join(" ")} END`;
+}

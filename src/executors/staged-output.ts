@@ -1,0 +1,202 @@
+import { collectPositions } from "../engine/positions.js";
+import { quoteName } from "../engine/quote.js";
+import { bySlot, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
+import type { Session } from "../engine/session.js";
+import { sqlType } from "../engine/types.js";
+import { ROW_ID, writeDataFiles } from "../engine/write-files.js";
+import { invariant, present } from "../errors.js";
+import type { OwnedFiles } from "../storage/owned-files.js";
+import type { Ambient } from "../table/ambient.js";
+import { sum } from "../table/collections.js";
+import type { NewFile } from "../table/files.js";
+import { Positions } from "../table/positions.js";
+import type { Plan } from "./plan.js";
+
+/** Up to this many rows, writing them all again is about as quick as masking some, and leaves cleaner files. */
+const REWRITE_ROWS = 20_000;
+
+export function liveRowCount(file: NewFile): number {
+  return file.recordCount - (file.withdrawn?.size ?? 0);
+}
+
+/**
+ * A statement's new rows and the files that hold them. The rows are kept with their origin, so
+ * that a repair can take back those whose origin changed, and leave the others as they are.
+ */
+export class StagedOutput {
+  #files: NewFile[] = [];
+  #batch = 0;
+  #firstUnwrittenBatch = 0;
+  #unwrittenRows = 0;
+  /** A table of `(digest, file, position)` for the rows of the first `files` files. */
+  #locator: { readonly table: string; files: number } | undefined;
+
+  private constructor(
+    private readonly session: Session,
+    private readonly plan: Plan,
+    private readonly owned: OwnedFiles,
+    private readonly ambient: Ambient,
+    /** `(batch, file, position, source_row, row_id, c0, c1, …)`; an inserted row has no file. */
+    readonly table: string,
+  ) {}
+
+  static async create(
+    session: Session,
+    plan: Plan,
+    owned: OwnedFiles,
+    ambient: Ambient,
+  ): Promise<StagedOutput> {
+    const table = session.uniqueName("output");
+    const columns = plan.read.schema.map((column, index) => `c${index} ${sqlType(column.type)}`);
+    await session.run(
+      `CREATE TEMP TABLE ${table} (batch INTEGER, file INTEGER, position BIGINT, source_row BIGINT, row_id BIGINT, ${columns.join(", ")})`,
+    );
+    return new StagedOutput(session, plan, owned, ambient, table);
+  }
+
+  get files(): NewFile[] {
+    return this.#files.filter((file) => liveRowCount(file) > 0);
+  }
+
+  get rowCount(): number {
+    return this.#unwrittenRows + sum(this.#files, liveRowCount);
+  }
+
+  /** The table's columns under their own names. */
+  get namedColumns(): string {
+    return this.plan.read.schema.map((column, index) => `c${index} AS ${quoteName(column.name)}`).join(", ");
+  }
+
+  async add(rowsQuery: string): Promise<void> {
+    this.#unwrittenRows += await this.session.run(
+      `INSERT INTO ${this.table} SELECT ${this.#batch}, * FROM (${rowsQuery})`,
+    );
+  }
+
+  /** Writes the rows that are in no file yet. */
+  async flush(): Promise<void> {
+    if (this.#unwrittenRows > 0)
+      await this.write(`SELECT * FROM ${this.table} WHERE batch >= ${this.#firstUnwrittenBatch}`);
+    this.#unwrittenRows = 0;
+    this.#firstUnwrittenBatch = ++this.#batch;
+  }
+
+  /** Writes rows without keeping them, which suits only rows that no repair can take back. */
+  async write(rowsQuery: string): Promise<void> {
+    const files = await writeDataFiles(this.session, this.owned, {
+      layout: this.plan.write,
+      query: `SELECT ${this.namedColumns}, row_id AS ${ROW_ID} FROM (${rowsQuery})`,
+      keepsRowIds: this.#keepsRowIds,
+      namePrefix: `part-${this.ambient.uuid()}`,
+    });
+    this.#files = this.#files.concat(files);
+  }
+
+  /** Takes back the updates of rows that left the touch set, and the inserts of source rows that now match. */
+  async withdrawStale(touchTable: string): Promise<void> {
+    const { session, table } = this;
+    const stale = await session.materialize(
+      "stale",
+      `SELECT made.rowid AS entry FROM ${table} made ANTI JOIN ${touchTable} USING (file, position) WHERE made.file IS NOT NULL
+       UNION ALL
+       SELECT made.rowid FROM ${table} made SEMI JOIN ${touchTable} USING (source_row) WHERE made.file IS NULL`,
+    );
+    const staleRows = `${table} WHERE rowid IN (FROM ${stale})`;
+    const count = await session.count(stale);
+    const remaining = this.rowCount - count;
+    if (count > 0) {
+      if (this.plan.write.allowsVectors && remaining > Math.max(REWRITE_ROWS, count))
+        await this.#mask(staleRows, count);
+      else await this.#unwrite(remaining);
+      await session.run(`DELETE FROM ${staleRows}`);
+    }
+    await session.run(`DROP TABLE ${stale}`);
+  }
+
+  async drop(): Promise<void> {
+    await this.#unwrite(0);
+    await this.session.run(`DROP TABLE ${this.table}`);
+  }
+
+  get #keepsRowIds(): boolean {
+    return (
+      this.plan.write.rowIdField !== undefined &&
+      this.plan.clauses.some((clause) => clause.recipe && clause.kind !== "notMatched")
+    );
+  }
+
+  async #unwrite(remainingRows: number): Promise<void> {
+    await this.owned.discard(this.#files.map((file) => file.location));
+    if (this.#locator) await this.session.run(`DROP TABLE ${this.#locator.table}`);
+    this.#files = [];
+    this.#locator = undefined;
+    this.#firstUnwrittenBatch = 0;
+    this.#unwrittenRows = remainingRows;
+  }
+
+  /** Threads write rows in no fixed order, so a row is found again by its content: equal rows are interchangeable. */
+  #digest(columns: readonly string[]): string {
+    return `unhex(sha256(CAST(json_array(${columns.join(", ")}) AS VARCHAR)))`;
+  }
+
+  /** Reads each file once, however many repairs follow. */
+  async #locateRows(): Promise<string> {
+    const { session, plan } = this;
+    this.#locator ??= {
+      table: await session.materialize(
+        "locator",
+        "SELECT ''::BLOB AS digest, 0 AS file, 0::BIGINT AS position LIMIT 0",
+      ),
+      files: 0,
+    };
+    const first = this.#locator.files;
+    const files = this.#files.slice(first).map((file) => this.#asScanFile(file));
+    if (files.length > 0) {
+      const rowId = this.#keepsRowIds ? [{ ...present(plan.write.rowIdField), name: ROW_ID }] : [];
+      const columns = [...plan.read.schema, ...rowId];
+      await session.run(`INSERT INTO ${this.#locator.table}
+        SELECT ${this.#digest(columns.map((column) => quoteName(column.name)))}, ${bySlot(
+          files.map((_, index) => first + index),
+          SLOT,
+        )}, ${POSITION}
+        FROM (${scanQuery(plan.read, files, columns)})`);
+    }
+    this.#locator.files = this.#files.length;
+    return this.#locator.table;
+  }
+
+  #asScanFile({ location, recordCount, partition }: NewFile): ScanFile {
+    const { partitioning, storesPartitionColumns } = this.plan.write;
+    const constants = storesPartitionColumns
+      ? []
+      : partitioning.map((field, index) => [field.source.field.id, partition[index] ?? null] as const);
+    return { location, recordCount, vector: undefined, firstRowId: undefined, constants: new Map(constants) };
+  }
+
+  async #mask(staleRows: string, count: number): Promise<void> {
+    const { session, plan } = this;
+    const locator = await this.#locateRows();
+    const columns = [
+      ...plan.read.schema.map((_, index) => `c${index}`),
+      ...(this.#keepsRowIds ? ["row_id"] : []),
+    ];
+    const found = await session.materialize(
+      "found",
+      `SELECT ${locator}.rowid AS entry, file, position FROM ${locator}
+       JOIN (SELECT ${this.#digest(columns)} AS digest, count(*) AS copies FROM ${staleRows} GROUP BY ALL) USING (digest)
+       QUALIFY row_number() OVER (PARTITION BY digest) <= copies`,
+    );
+    const { byFile, rows } = await collectPositions(session, found);
+    invariant(rows === count, "every row to take back is found in the staged files");
+    await session.run(
+      `DELETE FROM ${locator} WHERE rowid IN (SELECT entry FROM ${found}); DROP TABLE ${found}`,
+    );
+    this.#files = this.#files.map((file, index) => {
+      const withdrawn = byFile.get(index)?.union(file.withdrawn ?? Positions.EMPTY);
+      return withdrawn ? { ...file, withdrawn } : file;
+    });
+    await this.owned.discard(
+      this.#files.filter((file) => liveRowCount(file) === 0).map((file) => file.location),
+    );
+  }
+}

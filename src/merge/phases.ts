@@ -1,0 +1,18 @@
+export type Phase = "bind" | "prune" | "probe" | "apply" | "commit";
+
+/** Times the steps of a write, and announces each. */
+export class Phases {
+  readonly timings: Record<Phase, number> = { bind: 0, prune: 0, probe: 0, apply: 0, commit: 0 };
+
+  constructor(private readonly announce: (phase: Phase) => void) {}
+
+  async run<T>(phase: Phase, work: () => Promise<T>): Promise<T> {
+    this.announce(phase);
+    const start = performance.now();
+    try {
+      return await work();
+    } finally {
+      this.timings[phase] += performance.now() - start;
+    }
+  }
+}

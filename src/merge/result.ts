@@ -1,0 +1,44 @@
+import type { Phase } from "./phases.js";
+
+export interface PreviewRow {
+  readonly change: "insert" | "update" | "delete";
+  readonly row: Record<string, unknown>;
+}
+
+/** What a write did, and what it cost. */
+export interface WriteResult {
+  /** Delta's version or Iceberg's sequence number. If nothing was committed, the one that was read. */
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly inserted: number;
+  readonly updated: number;
+  readonly deleted: number;
+  /** Unchanged rows that were written again. */
+  readonly copied: number;
+  readonly filesScanned: number;
+  /** Files that metadata alone ruled out. */
+  readonly filesPruned: number;
+  readonly filesAdded: number;
+  readonly filesRemoved: number;
+  readonly deletionVectorsWritten: number;
+  /** The table's columns that were read from its files. */
+  readonly columnsRead: readonly string[];
+  /** Source columns that the statement did not use. */
+  readonly ignoredColumns: readonly string[];
+  /** The size of the column chunks that were scanned, before DuckDB skipped any row group. */
+  readonly bytesRead: number;
+  /** Data, vectors and metadata, those of abandoned attempts included. */
+  readonly bytesWritten: number;
+  /** The number of table versions that the write was prepared for. */
+  readonly attempts: number;
+  /** What a lost race took: nothing but new metadata (`"rebased"`), or new rows (`"repaired"`). */
+  readonly resolution: "none" | "rebased" | "repaired";
+  /** Whether `txn` showed the write to be a replay. */
+  readonly skipped: boolean;
+  readonly device: "cpu";
+  /** Milliseconds in each step. */
+  readonly timings: Readonly<Record<Phase, number>>;
+  /** A dry run's first rows of each kind of change: as they would be written, or for a delete, as they are. */
+  readonly preview?: readonly PreviewRow[];
+}

@@ -1,0 +1,42 @@
+import { ConflictError } from "../errors.js";
+import type { Ambient } from "../table/ambient.js";
+import { integerProperty } from "../table/properties.js";
+import type { Snapshot } from "../table/snapshot.js";
+
+/** Paces one write's attempts by the table's `commit.retry.*` properties. */
+export class Retries {
+  #losses = 0;
+  readonly #startMs: number;
+  readonly #limits: { retries: number; minWaitMs: number; maxWaitMs: number; totalMs: number };
+
+  constructor(
+    private readonly ambient: Ambient,
+    private readonly table: Pick<Snapshot, "location" | "properties">,
+  ) {
+    this.#startMs = ambient.nowMs();
+    this.#limits = {
+      // Every lost race is another writer's progress, so by default only time sets a limit.
+      retries: integerProperty(table.properties, "commit.retry.num-retries", Infinity),
+      minWaitMs: integerProperty(table.properties, "commit.retry.min-wait-ms", 10),
+      maxWaitMs: integerProperty(table.properties, "commit.retry.max-wait-ms", 2000),
+      totalMs: integerProperty(table.properties, "commit.retry.total-timeout-ms", 30 * 60_000),
+    };
+  }
+
+  /** Waits after a lost race, for a random time whose range doubles, so that the losers spread out. */
+  async backOff(signal: AbortSignal | undefined): Promise<void> {
+    const { ambient } = this;
+    const { retries, minWaitMs, maxWaitMs, totalMs } = this.#limits;
+    const leftMs = totalMs - (ambient.nowMs() - this.#startMs);
+    if (++this.#losses > retries || leftMs <= 0) {
+      throw new ConflictError(
+        "RETRIES_EXHAUSTED",
+        `Other writers committed to ${this.table.location} first, ${this.#losses} time(s), which is past ` +
+          `${leftMs <= 0 ? "commit.retry.total-timeout-ms" : "commit.retry.num-retries"}. Nothing was committed`,
+      );
+    }
+    const longestMs = Math.min(maxWaitMs, Math.max(minWaitMs, 1) * 2 ** (this.#losses + 1));
+    const shortestMs = Math.min(minWaitMs, longestMs);
+    await ambient.sleep(Math.min(leftMs, shortestMs + ambient.random() * (longestMs - shortestMs)), signal);
+  }
+}

@@ -1,0 +1,199 @@
+import { blameFile } from "../engine/footers.js";
+import { tableQuery } from "../engine/live-rows.js";
+import { quoteName } from "../engine/quote.js";
+import { emptyScan, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
+import type { Session } from "../engine/session.js";
+import { formatByExtension, parquetQuery, stageFile } from "../engine/sources/files.js";
+import { stageRows } from "../engine/sources/rows.js";
+import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
+import { typeSource } from "../engine/sources/typed.js";
+import { descendants, parseQueries, type SyntaxNode, tableNames } from "../engine/syntax.js";
+import { InvalidInputError } from "../errors.js";
+import type { Tables } from "../formats/tables.js";
+import { mayHold } from "../merge/prune.js";
+import type { Storage } from "../storage/storage.js";
+import { ALWAYS, type Predicate } from "../table/predicate.js";
+import { findNamed, foldName } from "../table/schema.js";
+import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
+import { unmarkTimeTravel } from "./time-travel.js";
+import type { Input } from "./tree.js";
+
+export interface InputContext {
+  readonly session: Session;
+  readonly storage: Storage;
+  readonly tables: Tables;
+  readonly bindings: readonly { readonly name: string; readonly input: Input }[];
+}
+
+type Resolved = Exclude<Input, { kind: "name" | "location" }>;
+
+export interface TableScan {
+  readonly snapshot: Snapshot;
+  readonly files: readonly ScanFile[];
+  readonly total: number;
+}
+
+/**
+ * All that one statement reads beside its target. Each input is read once, however often the
+ * statement is bound; only what depends on the target is made again.
+ */
+export class Inputs {
+  readonly scans: TableScan[] = [];
+  #target: Snapshot | undefined;
+  #targetReads = 0;
+  readonly #resolved = new Map<string, Resolved>();
+  readonly #snapshots = new Map<TableStore, Snapshot>();
+  readonly #staged = new Map<Resolved, { readonly source: StagedSource; readonly readsTarget: boolean }>();
+  /** By folded name, since that is how DuckDB finds a view. */
+  readonly #views = new Map<string, { readonly name: string; readonly readsTarget: boolean }>();
+  readonly #underWay = new Set<Resolved>();
+
+  constructor(private readonly context: InputContext) {}
+
+  get haveReadTarget(): boolean {
+    return this.#targetReads > 0;
+  }
+
+  /** From here on the target is read at this snapshot. */
+  retarget(snapshot: Snapshot): void {
+    this.#target = snapshot;
+    this.#targetReads = 0;
+    for (const cache of [this.#staged, this.#views] as Map<unknown, { readsTarget: boolean }>[]) {
+      for (const [key, { readsTarget }] of cache) if (readsTarget) cache.delete(key);
+    }
+  }
+
+  async resolveTarget(name: string): Promise<TableStore> {
+    const input = findNamed(this.context.bindings, name)?.input ?? { kind: "location", location: name };
+    if (input.kind === "location" && !unmarkTimeTravel(name).at)
+      return this.context.tables.open(input.location);
+    if (input.kind === "table") return input.store;
+    throw new InvalidInputError(
+      "INVALID_STATEMENT",
+      `Only a table's newest version can be written to, and "${unmarkTimeTravel(name).name}" is not one`,
+    );
+  }
+
+  async stage(unresolved: Input): Promise<StagedSource> {
+    const input = await this.#resolve(unresolved);
+    const known = this.#staged.get(input);
+    this.#targetReads += Number(known?.readsTarget ?? false);
+    if (known) return known.source;
+    if (this.#underWay.has(input))
+      throw new InvalidInputError("INVALID_STATEMENT", "A named query refers to itself");
+    this.#underWay.add(input);
+    const readsBefore = this.#targetReads;
+    const source = await this.#read(input);
+    this.#underWay.delete(input);
+    this.#staged.set(input, { source, readsTarget: this.#targetReads > readsBefore });
+    return source;
+  }
+
+  /** Makes a view for each table or file that a query names. `narrow` may say which rows of a table it needs. */
+  async expose(query: SyntaxNode, narrow?: (snapshot: Snapshot) => Promise<Predicate>): Promise<void> {
+    const ownNames = descendants(query)
+      .flatMap((node) => node.cte_map?.map ?? [])
+      .map(({ key }) => foldName(key));
+    for (const name of new Set(tableNames(query))) {
+      if (ownNames.includes(foldName(name)) && !findNamed(this.context.bindings, name)) continue;
+      const view = this.#views.get(foldName(name));
+      if (view && view.name !== name && !findNamed(this.context.bindings, name)) {
+        throw new InvalidInputError(
+          "INVALID_STATEMENT",
+          `"${view.name}" and "${name}" differ only in case; bind them to names`,
+        );
+      }
+      this.#targetReads += Number(view?.readsTarget ?? false);
+      if (view) continue;
+      const readsBefore = this.#targetReads;
+      const definition = await this.#viewQuery(await this.#resolve({ kind: "name", name }), narrow);
+      await this.context.session.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(name)} AS ${definition}`);
+      this.#views.set(foldName(name), { name, readsTarget: this.#targetReads > readsBefore });
+    }
+  }
+
+  /** The error to throw in place of one that a query met, if a table's file is at fault. */
+  async blame(error: unknown): Promise<unknown> {
+    for (const { snapshot, files } of this.scans) {
+      const blamed = await blameFile(error, this.context, snapshot, files);
+      if (blamed !== error) return blamed;
+    }
+    return error;
+  }
+
+  async #resolve(input: Input): Promise<Resolved> {
+    if (input.kind !== "name" && input.kind !== "location") return input;
+    const key = input.kind === "name" ? `name:${input.name}` : `location:${input.location}`;
+    const resolved =
+      this.#resolved.get(key) ??
+      (input.kind === "name" ? await this.#lookUp(input.name) : await this.#locate(input.location));
+    this.#resolved.set(key, resolved);
+    return resolved;
+  }
+
+  async #lookUp(marked: string): Promise<Resolved> {
+    const { name, at } = unmarkTimeTravel(marked);
+    const binding = findNamed(this.context.bindings, name);
+    const input = await this.#resolve(binding?.input ?? { kind: "location", location: name });
+    if (!binding && input.kind === "file" && !formatByExtension(name)) {
+      throw new InvalidInputError(
+        "TABLE_NOT_FOUND",
+        `"${name}" is not bound to a table, and there is no table at that location`,
+      );
+    }
+    if (!at) return input;
+    if (input.kind === "table") return { ...input, at };
+    throw new InvalidInputError("INVALID_STATEMENT", `"${name}" is no table, so it has no earlier versions`);
+  }
+
+  async #locate(location: string): Promise<Resolved> {
+    const store = await this.context.tables.find(location);
+    return store ? { kind: "table", store } : { kind: "file", file: { path: location } };
+  }
+
+  async #read(input: Resolved): Promise<StagedSource> {
+    const { session } = this.context;
+    if (input.kind === "rows") return stageRows(session, input.rows);
+    if (input.kind === "file") return stageFile(session, input.file);
+    if (input.kind === "table")
+      return stageQuery(session, await this.#viewQuery(input), input.store.location);
+    for (const query of await parseQueries(session, [input.sql])) await this.expose(query);
+    return stageQuery(session, input.sql, "the source query");
+  }
+
+  async #snapshotOf(store: TableStore, at: VersionSelector | undefined): Promise<Snapshot> {
+    if (at) return store.snapshot(at);
+    if (store.location === this.#target?.location) {
+      this.#targetReads++;
+      return this.#target;
+    }
+    const snapshot = this.#snapshots.get(store) ?? (await store.snapshot());
+    this.#snapshots.set(store, snapshot);
+    return snapshot;
+  }
+
+  async #viewQuery(input: Resolved, narrow?: (snapshot: Snapshot) => Promise<Predicate>): Promise<string> {
+    const { session, storage } = this.context;
+    if (input.kind === "table") {
+      const snapshot = await this.#snapshotOf(input.store, input.at);
+      const predicate = (await narrow?.(snapshot)) ?? ALWAYS;
+      const listing = await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries));
+      const files = listing.files.map(toScanFile);
+      this.scans.push({ snapshot, files, total: listing.total });
+      return tableQuery(session, storage, { layout: snapshot, files, predicate });
+    }
+    const inPlace = input.kind === "file" ? await parquetQuery(session, input.file) : undefined;
+    if (inPlace) return inPlace;
+    const staged = await this.stage(input);
+    const schema = this.#target?.schema ?? [];
+    // With no rows to name its columns, an input is taken to have the target's.
+    if (staged.columns.length === 0 && schema.length > 0)
+      return `SELECT * EXCLUDE (${SLOT}, ${POSITION}) FROM (${emptyScan(schema)})`;
+    // The query may mean to convert the text itself, so only a text column of the target claims it.
+    const typed = await typeSource(session, staged, ({ name, guess }) => {
+      const field = findNamed(schema, name);
+      return guess && field?.type.kind === "string" ? field : undefined;
+    });
+    return sourceQuery(typed);
+  }
+}

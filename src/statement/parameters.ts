@@ -1,0 +1,84 @@
+import { literal } from "../engine/literals.js";
+import { InvalidInputError } from "../errors.js";
+import { ownValue } from "../table/json.js";
+import { Sql } from "./sql.js";
+import { markTimeTravel } from "./time-travel.js";
+import { HOLE, is, render, type Token, tokenize } from "./tokens.js";
+
+export type ParameterValues = readonly unknown[] | Readonly<Record<string, unknown>>;
+
+function valueToken(value: unknown, what: string): Token {
+  // An undefined is a slip more often than a NULL.
+  if (value === undefined)
+    throw new InvalidInputError("INVALID_VALUE", `${what} has no value; use null for NULL`);
+  const text =
+    value instanceof Date
+      ? value.toJSON()
+      : typeof value === "string" || typeof value === "number" || typeof value === "bigint"
+        ? String(value)
+        : "";
+  return { kind: "value", sql: literal(value), text, spaceBefore: " " };
+}
+
+function tokensOfTag({ parts, values }: Sql): Token[] {
+  const tokens = tokenize(parts.join(HOLE));
+  if (tokens.filter((token) => token.kind === "hole").length !== values.length) {
+    throw new InvalidInputError(
+      "SYNTAX",
+      "A ${value} of the sql tag stands inside quotes or a comment; it needs no quotes",
+    );
+  }
+  let next = 0;
+  return tokens.flatMap((token) => {
+    if (token.kind !== "hole") return [token];
+    const value = values[next++];
+    if (!(value instanceof Sql)) return [valueToken(value, `Value ${next} of the sql tag`)];
+    return tokensOfTag(value).map((inner, index) => (index === 0 ? { ...inner, spaceBefore: " " } : inner));
+  });
+}
+
+/** Turns one call's SQL into tokens, with each parameter replaced by its value as a literal. */
+export class Parameters {
+  #anonymous = 0;
+  #highest = 0;
+
+  constructor(private readonly values: ParameterValues = []) {}
+
+  tokens(text: string | Sql): Token[] {
+    const tag = typeof text === "string" ? new Sql([text], []) : text;
+    if (!(tag instanceof Sql))
+      throw new InvalidInputError("INVALID_OPTION", "SQL must be a string, or made by the sql tag");
+    if (tag.parts.some((part) => part.includes(HOLE)))
+      throw new InvalidInputError("SYNTAX", "SQL cannot hold a NUL character");
+    const tokens = tokensOfTag(tag).map((token) =>
+      token.kind === "parameter" ? this.#bind(token.text) : token,
+    );
+    while (is(tokens.at(-1), ";")) tokens.pop();
+    if (tokens.some((token) => is(token, ";")))
+      throw new InvalidInputError("SYNTAX", "Give one statement at a time");
+    return markTimeTravel(tokens);
+  }
+
+  sql(text: string | Sql): string {
+    return render(this.tokens(text));
+  }
+
+  /** A value too many means that the others are probably in the wrong places. */
+  assertAllUsed(): void {
+    if (Array.isArray(this.values) && this.values.length > this.#highest) {
+      throw new InvalidInputError(
+        "INVALID_OPTION",
+        `${this.values.length} parameter(s) were given, but the SQL has ${this.#highest}`,
+      );
+    }
+  }
+
+  #bind(mark: string): Token {
+    const key = mark === "?" ? String(++this.#anonymous) : mark.slice(1);
+    const what = `Parameter $${key}`;
+    if (!Array.isArray(this.values))
+      return valueToken(ownValue(this.values as Record<string, unknown>, key), what);
+    this.#highest = Math.max(this.#highest, Number(key) || 0);
+    return valueToken(this.values[Number(key) - 1], what);
+  }
+}

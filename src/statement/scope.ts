@@ -1,0 +1,69 @@
+import { descendants, type SyntaxNode } from "../engine/syntax.js";
+import { type Field, findNamed, foldName, type Leaf, leavesOf, type Schema } from "../table/schema.js";
+
+interface Relation<Column> {
+  readonly alias: string;
+  readonly columns: readonly Column[];
+}
+
+/** The column that the names start with, after the relation's alias or without it, and the names that follow. */
+function lookUp<Column extends { readonly name: string }>(
+  relation: Relation<Column> | undefined,
+  [first = "", second, ...rest]: readonly string[],
+  isQualified: boolean,
+): { column: Column; fields: string[] } | undefined {
+  if (!relation || (isQualified && (second === undefined || foldName(first) !== foldName(relation.alias))))
+    return undefined;
+  const column = findNamed(relation.columns, isQualified ? (second ?? "") : first);
+  return column && { column, fields: isQualified || second === undefined ? rest : [second, ...rest] };
+}
+
+/** The relations that an expression sees. It only informs planning: DuckDB binds the names, and reports the errors. */
+export class Scope {
+  readonly #leaves: readonly Leaf[];
+
+  constructor(
+    readonly target: Relation<Field> | undefined,
+    readonly source: Relation<{ readonly name: string }> | undefined,
+  ) {
+    this.#leaves = leavesOf(target?.columns ?? []);
+  }
+
+  /** The field of the target that the node is, if it is no more than that. */
+  leaf(node: SyntaxNode): Leaf | undefined {
+    const { target, source } = this.#resolve(node);
+    if (!target || source) return undefined;
+    let field: Field | undefined = target.column;
+    for (const name of target.fields)
+      field = field?.type.kind === "struct" ? findNamed(field.type.fields, name) : undefined;
+    return this.#leaves.find((leaf) => leaf.field === field);
+  }
+
+  /** The target's columns that the expression may read. */
+  targetColumns(node: SyntaxNode): Schema {
+    return descendants(node).flatMap((inner) => this.#resolve(inner).target?.column ?? []);
+  }
+
+  sourceColumns(node: SyntaxNode): string[] {
+    return descendants(node).flatMap((inner) => this.#resolve(inner).source?.column.name ?? []);
+  }
+
+  /** Whether the node stands for a whole row of either relation. */
+  isWholeRow(node: SyntaxNode): boolean {
+    const [name, more] = node.column_names ?? [];
+    const isAlias = [this.target, this.source].some(
+      (relation) => relation && foldName(relation.alias) === foldName(name ?? ""),
+    );
+    const { target, source } = this.#resolve(node);
+    return isAlias && more === undefined && !target && !source;
+  }
+
+  #resolve({ column_names: names = [] }: SyntaxNode): {
+    target?: { column: Field; fields: string[] };
+    source?: { column: { name: string } };
+  } {
+    const qualified = { target: lookUp(this.target, names, true), source: lookUp(this.source, names, true) };
+    if (qualified.target ?? qualified.source) return qualified;
+    return { target: lookUp(this.target, names, false), source: lookUp(this.source, names, false) };
+  }
+}

@@ -1,0 +1,105 @@
+// Binds a statement's source: read once, typed by the target, and numbered.
+import { quoteName } from "../engine/quote.js";
+import type { Session } from "../engine/session.js";
+import { checkColumnNames, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
+import { typeSource } from "../engine/sources/typed.js";
+import { descendants, parseExpressions } from "../engine/syntax.js";
+import { NULL_TYPE } from "../engine/types.js";
+import { InvalidInputError } from "../errors.js";
+import { SOURCE_ROW } from "../executors/plan.js";
+import { findNamed, foldName, repeatedName, type Schema } from "../table/schema.js";
+import { Expressions } from "./expressions.js";
+import type { Inputs } from "./inputs.js";
+import { Scope } from "./scope.js";
+import { expressionsOf, type Statement } from "./tree.js";
+import { IS_DELETE, oneRowPerKey } from "./upsert.js";
+
+export interface BoundSource extends StagedSource {
+  readonly alias: string;
+  /** Its columns by name, and `SOURCE_ROW`. */
+  readonly query: string;
+  /** What follows FROM to read it under its alias. */
+  readonly relation: string;
+  /** Those that binding itself has used. */
+  readonly usedColumns: readonly string[];
+}
+
+type WithSource = Statement & Required<Pick<Statement, "source">>;
+
+/** A source without rows names no columns. It gets the target's and any that the statement asks for, so that an empty batch is no error. */
+async function withAssumedColumns(
+  session: Session,
+  staged: StagedSource,
+  statement: WithSource,
+  schema: Schema,
+): Promise<StagedSource> {
+  const aliases = [statement.source.alias, statement.targetAlias].map(foldName);
+  const nodes = (await parseExpressions(session, expressionsOf(statement))).flatMap((node) =>
+    descendants(node, (inner) => inner.class === "SUBQUERY"),
+  );
+  const asked = nodes.flatMap(({ column_names: [first, second] = [] }) =>
+    first === undefined || foldName(first) === aliases[1]
+      ? []
+      : [foldName(first) === aliases[0] ? (second ?? first) : first],
+  );
+  const names: string[] = schema.map(({ name }) => name);
+  for (const name of [...asked, ...(statement.upsert?.orderBy ?? [])])
+    if (repeatedName([...names, name]) === undefined) names.push(name);
+  const table = await session.materialize(
+    "source",
+    `SELECT ${names.map((_, index) => `NULL AS c${index}`).join(", ")} LIMIT 0`,
+  );
+  return { ...staged, table, columns: names.map((name) => ({ name, type: NULL_TYPE, guess: "null" })) };
+}
+
+function renamed(staged: StagedSource, aliases: readonly string[] = []): StagedSource {
+  if (aliases.length > staged.columns.length) {
+    throw new InvalidInputError(
+      "INVALID_STATEMENT",
+      `${aliases.length} names are given for the ${staged.columns.length} column(s) of ${staged.label}`,
+    );
+  }
+  const columns = staged.columns.map((column, index) => ({ ...column, name: aliases[index] ?? column.name }));
+  checkColumnNames(
+    columns.map(({ name }) => name),
+    staged.label,
+  );
+  return { ...staged, columns };
+}
+
+export async function bindSource(
+  session: Session,
+  inputs: Inputs,
+  statement: WithSource,
+  schema: Schema,
+): Promise<BoundSource> {
+  const {
+    source: { input, alias, columnAliases },
+    upsert,
+  } = statement;
+  const given = await inputs.stage(input);
+  const isBlank = given.columns.length === 0;
+  const staged = isBlank
+    ? await withAssumedColumns(session, given, statement, schema)
+    : renamed(given, columnAliases);
+  const keys = (upsert?.key ?? []).map((name) => ({ name }));
+  const typed = await typeSource(session, staged, ({ name, guess }) =>
+    guess || findNamed(keys, name) ? findNamed(schema, name) : undefined,
+  );
+  const source = upsert ? await oneRowPerKey(session, typed, upsert) : typed;
+
+  const relationOf = (query: string): string => `(${query}) ${quoteName(alias)}`;
+  let query = sourceQuery(source, `rowid AS ${SOURCE_ROW}`);
+  const usedColumns = isBlank ? source.columns.map(({ name }) => name) : [...(upsert?.orderBy ?? [])];
+  if (upsert?.deleteWhen !== undefined) {
+    // It sees the source alone, so that it means the same for matched and unmatched rows.
+    const scope = new Scope(undefined, { alias, columns: source.columns });
+    const condition = await new Expressions(session, inputs, relationOf(query)).condition(
+      upsert.deleteWhen,
+      scope,
+    );
+    query = `SELECT *, CASE WHEN ${condition.sql} THEN true ELSE false END AS ${IS_DELETE} FROM ${relationOf(query)}`;
+    usedColumns.push(...scope.sourceColumns(condition.node));
+  }
+  return { ...source, alias, query, relation: relationOf(query), usedColumns };
+}

@@ -1,0 +1,70 @@
+// `orders VERSION AS OF 3` becomes one name, so that DuckDB can parse the query around it.
+import { helperName, quoteName } from "../engine/quote.js";
+import { InvalidInputError } from "../errors.js";
+import { parseScalar } from "../table/scalar.js";
+import type { VersionSelector } from "../table/snapshot.js";
+import { is, type Token } from "./tokens.js";
+
+const PREFIX = helperName("past:");
+
+/** Versions count commits, so a number above this is one of Iceberg's random snapshot ids, as in Spark. */
+const HIGHEST_VERSION = 2n ** 32n;
+
+const NO_ALIASES = new Set(
+  "WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL ANTI SEMI ASOF POSITIONAL ON USING GROUP ORDER HAVING LIMIT OFFSET QUALIFY WINDOW UNION EXCEPT INTERSECT SELECT SET".split(
+    " ",
+  ),
+);
+
+export function momentSelector(text: string): VersionSelector {
+  const micros = parseScalar({ kind: "timestamptz" }, text);
+  if (typeof micros !== "bigint")
+    throw new InvalidInputError("INVALID_OPTION", `"${text}" is not an ISO 8601 timestamp`);
+  return { timestampMs: Number(micros / 1000n) };
+}
+
+/** Splits a name that `markTimeTravel` may have made. */
+export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector } {
+  if (!name.startsWith(PREFIX)) return { name };
+  const [table = "", isVersion, value = ""] = JSON.parse(name.slice(PREFIX.length)) as [
+    string,
+    boolean,
+    string,
+  ];
+  if (!isVersion) return { name: table, at: momentSelector(value) };
+  if (!/^\d+$/.test(value))
+    throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number, not "${value}"`);
+  return {
+    name: table,
+    at: BigInt(value) > HIGHEST_VERSION ? { snapshotId: BigInt(value) } : { version: Number(value) },
+  };
+}
+
+export function markTimeTravel(tokens: readonly Token[]): Token[] {
+  const marked: Token[] = [];
+  for (let index = 0; index < tokens.length; index++) {
+    const token = tokens[index];
+    if (!token) break;
+    const isVersion = is(token, "VERSION");
+    const value = tokens[index + 3];
+    if (
+      !(isVersion || is(token, "TIMESTAMP")) ||
+      !is(tokens[index + 1], "AS") ||
+      !is(tokens[index + 2], "OF") ||
+      !value
+    ) {
+      marked.push(token);
+      continue;
+    }
+    if (is(marked.at(-1), "FOR")) marked.pop();
+    const table = marked.pop()?.text ?? "";
+    const text = PREFIX + JSON.stringify([table, isVersion, value.text]);
+    marked.push({ kind: "name", sql: quoteName(text), text, spaceBefore: " " });
+    index += 3;
+    const next = tokens[index + 1];
+    const hasAlias =
+      next?.kind === "name" || (next?.kind === "word" && !NO_ALIASES.has(next.text.toUpperCase()));
+    if (!hasAlias) marked.push({ kind: "name", sql: quoteName(table), text: table, spaceBefore: " " });
+  }
+  return marked;
+}

@@ -1,0 +1,76 @@
+// The one form of a write, whether it came from SQL, the builder or an upsert. Expressions are
+// DuckDB SQL, with parameters already in place.
+import type { FileInput } from "../engine/sources/files.js";
+import type { PlannedClause } from "../executors/plan.js";
+import type { Operation } from "../table/change-set.js";
+import type { TableStore, VersionSelector } from "../table/snapshot.js";
+
+export type Input =
+  | { readonly kind: "rows"; readonly rows: Iterable<unknown> | AsyncIterable<unknown> }
+  | { readonly kind: "file"; readonly file: FileInput }
+  | { readonly kind: "table"; readonly store: TableStore; readonly at?: VersionSelector }
+  | { readonly kind: "query"; readonly sql: string }
+  /** A table's folder, or else a file. */
+  | { readonly kind: "location"; readonly location: string }
+  /** A bound name, or else a location. */
+  | { readonly kind: "name"; readonly name: string };
+
+export interface Assignment {
+  /** A column and maybe fields within it, maybe after the target's alias. Or one name, which may hold dots. */
+  readonly target: readonly string[] | string;
+  readonly value: string;
+}
+
+export type Action =
+  | { readonly kind: "delete" }
+  /** `SET *` and `INSERT *`: every column from the source's of its name. */
+  | { readonly kind: "star" }
+  /** `INSERT … BY NAME`: the source's columns into the table's of their names. */
+  | { readonly kind: "byName" }
+  | { readonly kind: "assign"; readonly assignments: readonly Assignment[] }
+  /** Into the listed columns or else all of them, from the values or else the source's columns. */
+  | {
+      readonly kind: "byPosition";
+      readonly columns?: readonly string[];
+      readonly values?: readonly string[];
+    };
+
+export interface Clause {
+  readonly kind: PlannedClause["kind"];
+  readonly condition?: string;
+  readonly action: Action;
+}
+
+export interface UpsertRule {
+  readonly key: readonly string[];
+  readonly orderBy: readonly string[];
+  readonly deleteWhen?: string;
+}
+
+export interface Statement {
+  readonly operation: Operation;
+  readonly targetAlias: string;
+  readonly source?: {
+    readonly input: Input;
+    readonly alias: string;
+    readonly columnAliases?: readonly string[];
+  };
+  readonly on?: string;
+  readonly clauses: readonly Clause[];
+  /** Stands in for ON and the clauses, which follow from it once the source's columns are known. */
+  readonly upsert?: UpsertRule;
+}
+
+/** The text of every expression in a statement. */
+export function expressionsOf({ on, clauses, upsert }: Statement): string[] {
+  const values = clauses.flatMap(({ action }) =>
+    action.kind === "assign"
+      ? action.assignments.map(({ value }) => value)
+      : action.kind === "byPosition"
+        ? (action.values ?? [])
+        : [],
+  );
+  return [on, upsert?.deleteWhen, ...clauses.map(({ condition }) => condition), ...values].filter(
+    (text) => text !== undefined,
+  );
+}
