@@ -50,7 +50,7 @@ function endOfBitmap(buffer: Buffer, start: number): number {
 
 /** An immutable set of row positions in one file. */
 export class Positions {
-  static readonly EMPTY = new Positions([]);
+  static readonly EMPTY: Positions = new this([]);
 
   readonly size: number = 0;
   readonly #buckets = new Map<number, Bucket>();
