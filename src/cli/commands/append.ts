@@ -1,0 +1,21 @@
+import type { Command } from "../command.js";
+import { COMMON_FLAGS, WRITE_FLAGS, writeOptions } from "../options.js";
+import { printWriteResult } from "../output/write-result.js";
+import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
+
+export const append: Command = {
+  name: "append",
+  summary: "Add a file's rows to a table",
+  operands: ["TABLE", "FILE"],
+  details: [FILE_DETAILS],
+  flags: { ...SOURCE_FLAGS, ...WRITE_FLAGS, ...COMMON_FLAGS },
+  examples: ["append lake/orders 'new/*.parquet'", "append lake/orders - --txn nightly:42 < orders.jsonl"],
+
+  async run(invocation) {
+    const { args, openLake } = invocation;
+    const options = writeOptions(invocation);
+    const table = await (await openLake()).openTable(args.operand(0));
+    const result = await withSource(invocation, args.operand(1), (source) => table.append(source, options));
+    await printWriteResult(invocation, result);
+  },
+};

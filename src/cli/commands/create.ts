@@ -1,0 +1,57 @@
+import type { Source } from "../../api/types.js";
+import type { Command } from "../command.js";
+import { UsageError } from "../failures.js";
+import { COMMON_FLAGS } from "../options.js";
+import { printDescription } from "../output/description.js";
+import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
+
+export const create: Command = {
+  name: "create",
+  summary: "Create a table, empty or from a file",
+  operands: ["TABLE"],
+  requiredFlags: "--format iceberg|delta (--schema DDL | --from FILE)",
+  details: ["TABLE is a folder.", FILE_DETAILS],
+  flags: {
+    format: { value: "FORMAT", help: "iceberg or delta" },
+    schema: { value: "DDL", help: "The columns, such as 'id BIGINT NOT NULL, name VARCHAR'" },
+    from: { value: "FILE", help: "Rows to load; without --schema they also give the columns" },
+    "partition-by": {
+      value: "LIST",
+      repeats: true,
+      help: "Columns and, for Iceberg, transforms such as day(ts)",
+    },
+    "format-version": { value: "N", help: "Iceberg's format version; by default 3" },
+    property: { value: "NAME=VALUE", repeats: true, help: "A table property" },
+    "if-not-exists": { help: "Leave an existing table as it is, and load nothing" },
+    ...SOURCE_FLAGS,
+    ...COMMON_FLAGS,
+  },
+  examples: [
+    "create lake/orders --format delta --from orders.csv",
+    "create lake/events --format iceberg --schema 'id BIGINT, ts TIMESTAMPTZ' --partition-by 'bucket(16, id), day(ts)'",
+  ],
+
+  async run(invocation) {
+    const { args, terminal, signal, openLake } = invocation;
+    const format = args.choice("format", ["iceberg", "delta"]);
+    const file = args.text("from");
+    if (!format) throw new UsageError("--format is missing.");
+    if (file === undefined && !args.has("schema")) throw new UsageError("Give --schema, --from or both.");
+    const options = {
+      format,
+      schema: args.text("schema"),
+      partitionBy: args.list("partition-by"),
+      formatVersion: args.integer("format-version", 1),
+      properties: args.pairs("property"),
+      ifNotExists: args.has("if-not-exists"),
+      signal,
+    };
+    const createFrom = async (from?: Source): Promise<void> => {
+      const lake = await openLake();
+      terminal.showProgress("creating the table");
+      const table = await lake.createTable(args.operand(0), { ...options, from });
+      await printDescription(invocation, await table.describe());
+    };
+    await (file === undefined ? createFrom() : withSource(invocation, file, createFrom));
+  },
+};

@@ -1,0 +1,33 @@
+import type { Version } from "../../api/types.js";
+import type { Arguments } from "../arguments.js";
+import type { Command } from "../command.js";
+import { COMMON_FLAGS } from "../options.js";
+import { printDescription } from "../output/description.js";
+
+function versionOf(args: Arguments): Version | undefined {
+  args.atMostOneOf("version", "timestamp", "snapshot-id");
+  const timestamp = args.text("timestamp");
+  if (timestamp !== undefined) return { timestamp };
+  const snapshotId = args.text("snapshot-id");
+  return snapshotId === undefined ? args.integer("version", 0) : { snapshotId };
+}
+
+export const describe: Command = {
+  name: "describe",
+  summary: "Show a table's columns, size and properties",
+  operands: ["TABLE"],
+  flags: {
+    version: { value: "N", help: "As of this version" },
+    timestamp: { value: "TIME", help: "As of this moment, in ISO 8601" },
+    "snapshot-id": { value: "ID", help: "As of this Iceberg snapshot" },
+    ...COMMON_FLAGS,
+  },
+  examples: ["describe lake/orders", "describe lake/orders --timestamp 2026-01-31T12:00:00Z --json"],
+
+  async run(invocation) {
+    const { args, openLake } = invocation;
+    const version = versionOf(args);
+    const table = await (await openLake()).openTable(args.operand(0));
+    await printDescription(invocation, await table.describe({ version }));
+  },
+};

@@ -1,0 +1,28 @@
+import type { Command } from "../command.js";
+import { COMMON_FLAGS } from "../options.js";
+import { printRows } from "../output/rows.js";
+
+export const history: Command = {
+  name: "history",
+  summary: "List a table's commits, newest first",
+  operands: ["TABLE"],
+  details: ["With --json, each commit also has the metrics that its writer recorded."],
+  flags: { limit: { value: "N", help: "Only the newest N commits" }, ...COMMON_FLAGS },
+  examples: ["history lake/orders --limit 10"],
+
+  async run(invocation) {
+    const { args, openLake } = invocation;
+    const limit = args.integer("limit", 1);
+    const table = await (await openLake()).openTable(args.operand(0));
+    const rows = (await table.history({ limit })).map(
+      ({ version, timestamp, operation, snapshotId, metrics }) => ({
+        version,
+        timestamp,
+        operation,
+        ...(snapshotId !== undefined && { snapshotId }),
+        ...(args.has("json") && { metrics }),
+      }),
+    );
+    await printRows(invocation, [rows]);
+  },
+};

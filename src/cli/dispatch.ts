@@ -1,0 +1,76 @@
+import { readFile } from "node:fs/promises";
+import type { Lake } from "../api/lake.js";
+import { Arguments } from "./arguments.js";
+import type { Command } from "./command.js";
+import { append } from "./commands/append.js";
+import { create } from "./commands/create.js";
+import { describe } from "./commands/describe.js";
+import { history } from "./commands/history.js";
+import { sql } from "./commands/sql.js";
+import { upsert } from "./commands/upsert.js";
+import { UsageError } from "./failures.js";
+import { commandHelp, overview, usageLine } from "./help.js";
+import { connectOptions } from "./options.js";
+import type { Terminal } from "./output/terminal.js";
+import { suggestion } from "./suggestion.js";
+
+const COMMANDS: readonly Command[] = [create, append, upsert, sql, describe, history];
+
+function findCommand(name: string): Command {
+  const command = COMMANDS.find((candidate) => candidate.name === name);
+  if (command) return command;
+  const names = COMMANDS.map((candidate) => candidate.name);
+  let hint = suggestion(name, names);
+  if (/^(select|insert|merge|update|delete|explain|query)\b/i.test(name)) hint = " Did you mean sql?";
+  else if (name.startsWith("-")) hint = " Flags go after the command.";
+  throw new UsageError(`There is no command "${name}".${hint}\nThe commands are ${names.join(", ")}.`);
+}
+
+async function packageVersion(): Promise<string> {
+  const manifest = await readFile(new URL("../../package.json", import.meta.url), "utf8");
+  return (JSON.parse(manifest) as { version: string }).version;
+}
+
+async function runCommand(
+  command: Command,
+  words: readonly string[],
+  terminal: Terminal,
+  signal: AbortSignal,
+): Promise<void> {
+  let lake: Lake | undefined;
+  try {
+    const args = new Arguments(words, command.flags);
+    if (args.has("help")) {
+      await terminal.print(commandHelp(command));
+      return;
+    }
+    args.expectOperands(command.operands);
+    const options = connectOptions(args);
+    const openLake = async (): Promise<Lake> => {
+      const { connect } = await import("../api/lake.js");
+      return (lake ??= await connect(options));
+    };
+    await command.run({ args, terminal, signal, openLake });
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw new UsageError(`${error.message}\n${usageLine(command)}\nSee lakemerge ${command.name} --help`);
+  } finally {
+    await lake?.close();
+  }
+}
+
+/** Runs one command line, and returns or throws only once everything is cleaned up. */
+export async function dispatch(
+  argv: readonly string[],
+  terminal: Terminal,
+  signal: AbortSignal,
+): Promise<void> {
+  const [name = "help", ...words] = argv;
+  if (name === "--version" || name === "-v") {
+    await terminal.print([await packageVersion()]);
+  } else if (["help", "--help", "-h"].includes(name)) {
+    await terminal.print(words[0] === undefined ? overview(COMMANDS) : commandHelp(findCommand(words[0])));
+  } else {
+    await runCommand(findCommand(name), words, terminal, signal);
+  }
+}

@@ -1,0 +1,62 @@
+// The flags that several commands share, and the library options that they stand for.
+import type { ConnectOptions, QueryOptions, WriteOptions } from "../api/types.js";
+import type { Arguments, Flags } from "./arguments.js";
+import type { Invocation } from "./command.js";
+import { UsageError } from "./failures.js";
+
+export const COMMON_FLAGS: Flags = {
+  json: { help: "Print JSON Lines" },
+  "memory-limit": { value: "SIZE", help: "Such as 2GB; past it, work spills to disk" },
+  threads: { value: "N", help: "By default one for each core" },
+  "temp-dir": { value: "FOLDER", help: "For spilled work and standard input" },
+  help: { short: "h", help: "Show this help" },
+};
+
+export function connectOptions(args: Arguments): ConnectOptions {
+  return {
+    memoryLimit: args.text("memory-limit"),
+    threads: args.integer("threads", 1),
+    tempDir: args.text("temp-dir"),
+  };
+}
+
+// Two flags, since a value that happens to hold "=" must never turn into a name.
+export const PARAMETER_FLAGS: Flags = {
+  param: { value: "VALUE", repeats: true, help: "The next value for ? or $1, $2, ..." },
+  "named-param": { value: "NAME=VALUE", repeats: true, help: "The value for $NAME" },
+};
+
+export function parameters(args: Arguments): QueryOptions["params"] {
+  args.atMostOneOf("param", "named-param");
+  if (args.has("named-param")) return args.pairs("named-param");
+  return args.has("param") ? args.all("param") : undefined;
+}
+
+export const WRITE_FLAGS: Flags = {
+  "dry-run": { help: "Show what would change, and write nothing" },
+  mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
+  "on-conflict": { value: "ACTION", help: "repair (the default) or fail, if a writer changes the same rows" },
+  txn: { value: "APP:VERSION", help: "Skip the write if APP has committed VERSION or a later one" },
+};
+
+function txnOf(text: string | undefined): WriteOptions["txn"] {
+  if (text === undefined) return undefined;
+  const [, appId, version] = /^(.+):(\d+)$/s.exec(text) ?? [];
+  if (appId === undefined || version === undefined) {
+    throw new UsageError(`--txn must have the form APP:VERSION, such as nightly:42, not "${text}".`);
+  }
+  return { appId, version: BigInt(version) };
+}
+
+export function writeOptions({ args, terminal, signal }: Invocation): WriteOptions {
+  return {
+    dryRun: args.has("dry-run"),
+    mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
+    onConflict: args.choice("on-conflict", ["repair", "fail"]),
+    txn: txnOf(args.text("txn")),
+    signal,
+    onProgress: ({ phase, attempt }) => {
+      terminal.showProgress(attempt > 1 ? `${phase}, attempt ${attempt}` : phase);
+    },
+  };
+}

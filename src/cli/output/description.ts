@@ -1,0 +1,35 @@
+import type { TableDescription } from "../../api/types.js";
+import type { Invocation } from "../command.js";
+import { factLines, tableLines } from "./layout.js";
+import { countText, sizeText } from "./text.js";
+import { jsonText } from "./values.js";
+
+function descriptionLines(table: TableDescription): string[] {
+  const vectors = `${countText(table.deletionVectors)}, hiding ${countText(table.deletedRows, "row")}`;
+  const properties = Object.entries(table.properties).map(([property, value]) => ({ property, value }));
+  return [
+    ...factLines({
+      location: table.location,
+      format: `${table.format} (${table.formatVersion})`,
+      version: table.version,
+      "snapshot id": table.snapshotId,
+      rows: countText(table.rows),
+      files: `${countText(table.files)} (${sizeText(table.sizeBytes)})`,
+      "deletion vectors": table.deletionVectors > 0 ? vectors : undefined,
+      "partitioned by": table.partitionBy.length > 0 ? table.partitionBy : undefined,
+    }),
+    "",
+    ...tableLines(
+      table.columns.map(({ name, type, nullable }) => ({
+        column: name,
+        type,
+        nullable: nullable ? "yes" : "no",
+      })),
+    ),
+    ...(properties.length > 0 ? ["", ...tableLines(properties)] : []),
+  ];
+}
+
+export function printDescription({ args, terminal }: Invocation, table: TableDescription): Promise<void> {
+  return terminal.print(args.has("json") ? [jsonText(table)] : descriptionLines(table));
+}

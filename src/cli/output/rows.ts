@@ -1,0 +1,33 @@
+import type { Row } from "../../api/types.js";
+import type { Invocation } from "../command.js";
+import { factLines, TextTable } from "./layout.js";
+import { countText } from "./text.js";
+import { jsonText } from "./values.js";
+
+/** Holds one batch at a time, so that a result need not fit in memory. */
+export async function printRows(
+  { args, terminal }: Invocation,
+  batches: AsyncIterable<readonly Row[]> | Iterable<readonly Row[]>,
+): Promise<void> {
+  if (args.has("json")) {
+    for await (const rows of batches) await terminal.print(rows.map(jsonText));
+    return;
+  }
+  let table: TextTable | undefined;
+  let count = 0;
+  for await (const rows of batches) {
+    if (rows.length === 0) continue;
+    if (!table) {
+      table = new TextTable(rows);
+      await terminal.print(table.heading());
+    }
+    await terminal.print(table.body(rows));
+    count += rows.length;
+  }
+  await terminal.print([`(${countText(count, "row")})`]);
+}
+
+/** One row, downwards. */
+export function printFacts({ args, terminal }: Invocation, facts: Row): Promise<void> {
+  return terminal.print(args.has("json") ? [jsonText(facts)] : factLines(facts));
+}

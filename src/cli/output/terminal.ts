@@ -1,0 +1,59 @@
+import type { Writable } from "node:stream";
+import { StorageError } from "../../errors.js";
+import { escapeControls } from "./text.js";
+
+const CLEAR_LINE = "\r\x1b[K";
+
+/** The reader of standard output has left, as `head` does. */
+export class OutputClosed extends Error {}
+
+/** The only way out to standard output and standard error. No control character in a line gets through. */
+export class Terminal {
+  #showsProgress = false;
+
+  constructor(
+    private readonly stdout: Writable,
+    private readonly stderr: Writable & { readonly isTTY?: boolean },
+    private readonly signal: AbortSignal,
+  ) {
+    // Each write's callback gets the error; without a listener, the event would end the process.
+    for (const stream of [stdout, stderr]) stream.on("error", () => undefined);
+  }
+
+  /** Waits until the lines are taken, so that a slow reader holds the query back. */
+  async print(lines: readonly string[]): Promise<void> {
+    const failure = await this.#write(this.stdout, lines);
+    if (!failure) return;
+    if (failure.code === "EPIPE" || failure.code === "ECONNRESET") throw new OutputClosed();
+    throw new StorageError("IO", `The command ran, but its output could not be written: ${failure.message}`);
+  }
+
+  async note(lines: readonly string[]): Promise<void> {
+    await this.#write(this.stderr, lines);
+  }
+
+  /** One line that the next output replaces. Only a terminal gets it. */
+  showProgress(step: string): void {
+    if (!this.stderr.isTTY || process.env.TERM === "dumb") return;
+    this.stderr.write(`${CLEAR_LINE}${step}...`);
+    this.#showsProgress = true;
+  }
+
+  #write(stream: Writable, lines: readonly string[]): Promise<NodeJS.ErrnoException | null | undefined> {
+    if (this.#showsProgress) this.stderr.write(CLEAR_LINE);
+    this.#showsProgress = false;
+    return new Promise((resolve) => {
+      const finish = (error?: Error | null): void => {
+        this.signal.removeEventListener("abort", stopWaiting);
+        resolve(error);
+      };
+      // A stalled reader must not delay Ctrl-C. The lines still go out, as they may report a commit.
+      const stopWaiting = (): void => {
+        finish();
+      };
+      stream.write(lines.map((line) => `${escapeControls(line)}\n`).join(""), finish);
+      if (this.signal.aborted) stopWaiting();
+      else this.signal.addEventListener("abort", stopWaiting);
+    });
+  }
+}

@@ -1,0 +1,52 @@
+import type { WriteResult } from "../../api/types.js";
+import type { Invocation } from "../command.js";
+import { factLines, tableLines } from "./layout.js";
+import { countText, sizeText } from "./text.js";
+import { jsonText } from "./values.js";
+
+function headline({ inserted, updated, deleted, skipped, version }: WriteResult, isDryRun: boolean): string {
+  if (skipped) return `Skipped: this --txn was committed before. The table is at version ${version}.`;
+  const counts = `${countText(inserted)} inserted, ${countText(updated)} updated, ${countText(deleted)} deleted`;
+  if (isDryRun) return `Dry run on version ${version}: ${counts}. Nothing was written.`;
+  if (inserted + updated + deleted === 0) return `No rows changed. The table is at version ${version}.`;
+  return `Committed version ${version}: ${counts}.`;
+}
+
+function writtenText(result: WriteResult): string {
+  const files = countText(result.filesAdded, "data file");
+  const vectors = countText(result.deletionVectorsWritten, "deletion vector");
+  return `${files}, ${vectors} (${sizeText(result.bytesWritten)})`;
+}
+
+function costLines(result: WriteResult): string[] {
+  const milliseconds = Object.values(result.timings).reduce((sum, phase) => sum + phase, 0);
+  const lines = factLines({
+    "files pruned": countText(result.filesPruned),
+    "files scanned": `${countText(result.filesScanned)} (${sizeText(result.bytesRead)} read)`,
+    "columns read": result.columnsRead,
+    "ignored source columns": result.ignoredColumns.length > 0 ? result.ignoredColumns : undefined,
+    written: result.bytesWritten > 0 ? writtenText(result) : undefined,
+    "files removed": result.filesRemoved > 0 ? countText(result.filesRemoved) : undefined,
+    "rows copied": result.copied > 0 ? countText(result.copied) : undefined,
+    "lost race":
+      result.resolution === "none" ? undefined : `${result.resolution}, ${result.attempts} attempts`,
+    time: `${countText(Math.round(milliseconds))} ms`,
+  });
+  return lines.map((line) => `  ${line}`);
+}
+
+function previewLines(result: WriteResult): string[] {
+  const totals = { insert: result.inserted, update: result.updated, delete: result.deleted };
+  return Object.entries(totals).flatMap(([kind, total]) => {
+    const rows = (result.preview ?? []).filter(({ change }) => change === kind).map(({ row }) => row);
+    if (rows.length === 0) return [];
+    const part = rows.length < total ? ` (${rows.length} of ${countText(total)})` : "";
+    return ["", `Rows to ${kind}${part}:`, ...tableLines(rows)];
+  });
+}
+
+export function printWriteResult({ args, terminal }: Invocation, result: WriteResult): Promise<void> {
+  if (args.has("json")) return terminal.print([jsonText(result)]);
+  const details = result.skipped ? [] : [...costLines(result), ...previewLines(result)];
+  return terminal.print([headline(result, args.has("dry-run")), ...details]);
+}
