@@ -107,9 +107,9 @@ export class Table<T extends object = Row> {
   /** The schema, partitioning, properties and size, from metadata. */
   async describe(options: { readonly version?: Version } = {}): Promise<TableDescription> {
     checkOptions("describe", options);
-    const { engine, storage } = this.#runner.services;
+    const { storage } = this.#runner.services;
     return this.#runner.track(async () =>
-      describeSnapshot(engine, storage, await this.#store.snapshot(toSelector(options.version))),
+      describeSnapshot(storage, await this.#store.snapshot(toSelector(options.version))),
     );
   }
 

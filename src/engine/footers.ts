@@ -1,19 +1,11 @@
-// What the footers of data files say, and which file is to blame when a scan fails.
-import {
-  damagedFile,
-  InvalidInputError,
-  LakemergeError,
-  messageOf,
-  missingFile,
-  StorageError,
-  UnsupportedFeatureError,
-} from "../errors.js";
-import type { Storage } from "../storage/storage.js";
+import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js";
+import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../errors.js";
+import { readTableFile, type Storage } from "../storage/storage.js";
+import { groupBy, sum } from "../table/collections.js";
+import { asBuffer } from "../table/scalar.js";
 import { type Field, foldName } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
-import { quoteName, quotePaths } from "./quote.js";
-import { POSITION, type ScanFile, scanQuery } from "./scan.js";
-import type { Session } from "./session.js";
+import type { ScanFile } from "./scan.js";
 
 export interface RowGroup {
   readonly firstRow: number;
@@ -27,47 +19,56 @@ export interface Footer {
   columnBytes(column: Field): number | undefined;
 }
 
-interface FooterRow {
-  location: string;
-  nodes: string;
-  sizes: string;
-  groupRows: string;
-}
+const FIRST_READ_BYTES = 32 * 1024;
+/** The footer's length, and the magic number. */
+const TRAILER_BYTES = 8;
+/** Positions are 32 bits wide on their way into bitmaps. */
+const MAX_ROWS = 2 ** 32;
 
-type SchemaNode = [name: string, id: number | null, children: number | null];
-
-/** Sums the sizes of the leaves below each column. The schema is a tree in pre-order. */
-function sizesOfColumns(nodes: readonly SchemaNode[], leafSizes: readonly number[]): [SchemaNode, number][] {
-  const columns: [SchemaNode, number][] = [];
-  let leaf = 0;
-  let open = 0;
-  for (const node of nodes.slice(1)) {
-    if (open === 0) columns.push([node, 0]);
-    open += (node[2] ?? 0) - (open === 0 ? 0 : 1);
-    const column = columns.at(-1);
-    if (column && !node[2]) column[1] += leafSizes[leaf++] ?? 0;
+async function footerBytes(storage: Storage, { location, sizeBytes }: ScanFile): Promise<Uint8Array> {
+  const tail = (size: number, length: number): Promise<Uint8Array> =>
+    readTableFile(storage, location, { offset: Math.max(0, size - length), length: length + 1 });
+  let size = sizeBytes;
+  let bytes = await tail(size, FIRST_READ_BYTES);
+  if (bytes.length !== Math.min(size, FIRST_READ_BYTES)) {
+    // Some writers record a wrong size, which other readers forgive.
+    size = (await storage.stat(location))?.sizeBytes ?? -1;
+    if (size < 0) throw missingFile(location);
+    bytes = await tail(size, FIRST_READ_BYTES);
   }
-  return columns;
+  const trailer = asBuffer(bytes).subarray(-TRAILER_BYTES);
+  if (trailer.toString("latin1", 4) !== "PAR1")
+    throw damagedFile(location, "it does not end as a Parquet file does");
+  const length = trailer.readUInt32LE() + TRAILER_BYTES;
+  return length > bytes.length && length <= size ? tail(size, length) : bytes;
 }
 
-function toFooter(row: FooterRow, file: ScanFile, { findColumnsBy }: ReadLayout): Footer {
+function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy }: ReadLayout): Footer {
+  const metadata = parquetMetadata(bytes, { geoparquet: false });
   let recordCount = 0;
-  const rowGroups = (JSON.parse(row.groupRows) as number[]).map((rows) => ({
-    firstRow: (recordCount += rows) - rows,
-    rows,
-  }));
+  const rowGroups = metadata.row_groups.map((group) => {
+    const firstRow = recordCount;
+    recordCount += Number(group.num_rows);
+    return { firstRow, rows: recordCount - firstRow };
+  });
   if (recordCount !== (file.recordCount ?? recordCount)) {
-    throw damagedFile(
-      file.location,
-      `it holds ${recordCount} rows, where ${String(file.recordCount)} are recorded`,
-    );
+    throw new Error(`it holds ${recordCount} rows, where ${String(file.recordCount)} are recorded`);
   }
-  const columns = sizesOfColumns(JSON.parse(row.nodes) as SchemaNode[], JSON.parse(row.sizes) as number[]);
-  if (findColumnsBy === "id" && columns.every(([[, id]]) => id === null)) {
+  if (recordCount > MAX_ROWS)
+    throw new UnsupportedFeatureError(`${file.location} has more than ${MAX_ROWS} rows`);
+  const columns = parquetSchema(metadata).children.map(({ element }) => element);
+  if (findColumnsBy === "id" && columns.every((column) => column.field_id === undefined)) {
     throw new UnsupportedFeatureError(`${file.location} has no field ids, and name mapping is not supported`);
   }
+  const chunks = groupBy(
+    metadata.row_groups.flatMap((group) => group.columns),
+    (chunk) => chunk.meta_data?.path_in_schema[0],
+  );
   const sizes = new Map(
-    columns.map(([[name, id], size]) => [findColumnsBy === "id" ? id : foldName(name), size]),
+    columns.map(({ name, field_id }) => [
+      findColumnsBy === "id" ? field_id : foldName(name),
+      sum(chunks.get(name) ?? [], (chunk) => Number(chunk.meta_data?.total_compressed_size)),
+    ]),
   );
   return {
     recordCount,
@@ -76,59 +77,8 @@ function toFooter(row: FooterRow, file: ScanFile, { findColumnsBy }: ReadLayout)
   };
 }
 
-/** Reads the files' footers, in their order, and checks them against the table's metadata. */
-export async function readFooters(
-  session: Session,
-  layout: ReadLayout,
-  files: readonly ScanFile[],
-): Promise<Footer[]> {
-  if (files.length === 0) return [];
-  const paths = quotePaths(files.map((file) => file.location));
-  const rows = await session.rows<FooterRow>(`
-    WITH chunks AS MATERIALIZED (
-      SELECT file_name, row_group_id, row_group_num_rows, column_id, total_compressed_size FROM parquet_metadata(${paths}))
-    SELECT file_name AS location, nodes, coalesce(sizes, '[]') AS sizes, coalesce(groups, '[]') AS "groupRows"
-    FROM (SELECT file_name, to_json(list(json_array(name, field_id, num_children) ORDER BY column_id)) AS nodes
-          FROM parquet_schema(${paths}) GROUP BY ALL)
-    LEFT JOIN (SELECT file_name, to_json(list(size ORDER BY column_id)) AS sizes
-               FROM (SELECT file_name, column_id, sum(total_compressed_size) AS size FROM chunks GROUP BY ALL) GROUP BY ALL) USING (file_name)
-    LEFT JOIN (SELECT file_name, to_json(list(row_group_num_rows ORDER BY row_group_id)) AS groups
-               FROM chunks WHERE column_id = 0 GROUP BY ALL) USING (file_name)`);
-  const byLocation = new Map(rows.map((row) => [row.location, row]));
-  return files.map((file) => {
-    const row = byLocation.get(file.location);
-    if (!row) throw missingFile(file.location);
-    return toFooter(row, file, layout);
-  });
-}
-
-/** Failures that a statement brings on itself, so that reading every file again would be in vain. */
-function isStatementFault(error: unknown): boolean {
-  if (error instanceof StorageError) return error.code !== "IO" && error.code !== "NOT_FOUND";
-  if (!(error instanceof InvalidInputError))
-    return !(error instanceof LakemergeError && error.code === "INTERNAL");
-  if (error.code === "BAD_CAST") return !/Parquet|reading file/i.test(error.message);
-  return error.code !== "INVALID_VALUE" || /^(Division by zero|Overflow in)/.test(error.message);
-}
-
-/** DuckDB does not always say which file it failed on. This reads each alone, to return an error that does. */
-export async function blameFile(
-  error: unknown,
-  { session, storage }: { session: Session; storage: Storage },
-  layout: ReadLayout,
-  files: readonly ScanFile[],
-): Promise<unknown> {
-  if (isStatementFault(error)) return error;
-  const named = files.filter((file) => messageOf(error).includes(file.location));
-  for (const file of named.length > 0 ? named : files) {
-    if (!(await storage.stat(file.location))) return missingFile(file.location);
-    const columns = [...layout.schema.map((column) => quoteName(column.name)), POSITION].join(", ");
-    try {
-      await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [file], layout.schema)})`);
-    } catch (cause) {
-      session.signal?.throwIfAborted();
-      return damagedFile(file.location, messageOf(cause), cause);
-    }
-  }
-  return error;
+/** Reads a data file's footer, and checks it against the table's metadata. */
+export async function readFooter(storage: Storage, layout: ReadLayout, file: ScanFile): Promise<Footer> {
+  const bytes = await footerBytes(storage, file);
+  return decoding(file.location, () => decodeFooter(bytes, file, layout));
 }

@@ -1,4 +1,5 @@
 // Moves sets of row positions between DuckDB and bitmaps, in bulk.
+import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
 import type { Session } from "./session.js";
 
@@ -49,32 +50,61 @@ export class PositionTable {
   }
 }
 
+const FEW_POSITIONS = 200;
+
+/** Deletes the rows of a table whose `file` and `position` are among the given ones. */
+export async function deletePositions(
+  session: Session,
+  table: string,
+  byFile: readonly (readonly [number, Positions])[],
+): Promise<void> {
+  const files = byFile.filter(([, positions]) => positions.size > 0);
+  if (files.length === 0) return;
+  if (sum(files, ([, positions]) => positions.size) <= FEW_POSITIONS) {
+    const keys = files.flatMap(([file, positions]) =>
+      Array.from(positions.toArray(), (position) => (BigInt(file) << 32n) + BigInt(position)),
+    );
+    await session.run(`DELETE FROM ${table} WHERE file * 4294967296 + position IN (${keys.join(", ")})`);
+    return;
+  }
+  const bitmaps = await PositionTable.load(session, files);
+  const entries = bitmaps.filter(
+    `SELECT rowid AS entry, file, position FROM ${table}`,
+    "file",
+    "position",
+    "inside",
+  );
+  await session.run(`DELETE FROM ${table} WHERE rowid IN (SELECT entry FROM (${entries}))`);
+  await bitmaps.drop(session);
+}
+
 const PENDING_LIMIT = 4_000_000;
 
-/** Gathers the `file` and `position` of a relation's rows into a bitmap for each file. */
+/** Gathers a relation's `position` column into a bitmap for each value of the integer `group`. */
 export async function collectPositions(
   session: Session,
+  group: string,
   from: string,
-): Promise<{ byFile: Map<number, Positions>; rows: number }> {
-  const byFile = new Map<number, Positions>();
+): Promise<{ groups: Map<number, Positions>; rows: number }> {
+  const groups = new Map<number, Positions>();
   const pending = new Map<number, number[]>();
   const flush = (): void => {
-    for (const [file, positions] of pending)
-      byFile.set(file, Positions.of(positions).union(byFile.get(file) ?? Positions.EMPTY));
+    for (const [key, positions] of pending)
+      groups.set(key, Positions.of(positions).union(groups.get(key) ?? Positions.EMPTY));
     pending.clear();
   };
   let rows = 0;
   let flushedRows = 0;
   for await (const chunk of session.chunks(
-    `SELECT CAST(file AS INTEGER), CAST(position AS UINTEGER) FROM ${from}`,
+    `SELECT CAST(${group} AS INTEGER), CAST(position AS UINTEGER) FROM ${from}`,
   )) {
-    const [files, positions] = [chunk.getColumnVector(0), chunk.getColumnVector(1)];
+    const [keys, positions] = [chunk.getColumnVector(0), chunk.getColumnVector(1)];
     const { rowCount } = chunk;
     for (let row = 0; row < rowCount; row++) {
-      const file = files.getItem(row) as number;
-      const known = pending.get(file);
+      const key = keys.getItem(row) as number;
+      const known = pending.get(key);
       if (known) known.push(positions.getItem(row) as number);
-      else pending.set(file, [positions.getItem(row) as number]);
+      else pending.set(key, [positions.getItem(row) as number]);
     }
     rows += rowCount;
     if (rows - flushedRows > PENDING_LIMIT) {
@@ -83,5 +113,5 @@ export async function collectPositions(
     }
   }
   flush();
-  return { byFile, rows };
+  return { groups, rows };
 }

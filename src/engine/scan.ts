@@ -10,6 +10,7 @@ import { sqlType } from "./types.js";
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
 export interface ScanFile {
   readonly location: string;
+  readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
@@ -17,8 +18,8 @@ export interface ScanFile {
 }
 
 export function toScanFile(file: DataFile): ScanFile {
-  const { location, recordCount, vector, firstRowId } = file;
-  return { location, recordCount, vector, firstRowId, constants: file.constants() };
+  const { location, sizeBytes, recordCount, vector, firstRowId } = file;
+  return { location, sizeBytes, recordCount, vector, firstRowId, constants: file.constants() };
 }
 
 /** A scan's columns beside the table's: the file's place in the scanned list, and the row's in the file. */

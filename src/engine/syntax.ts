@@ -36,18 +36,33 @@ interface Serialized {
   statements?: { node: SyntaxNode }[];
 }
 
+const CACHED_TREES = 256;
+const CACHED_TREE_LENGTH = 20_000;
+
+/** A stream of batches parses the same few texts again and again. */
+const recentTrees = new Map<string, string>();
+
+async function serialize(session: Session, queries: readonly string[]): Promise<string[]> {
+  const cached = queries.flatMap((query) => recentTrees.get(query) ?? []);
+  if (cached.length === queries.length) return cached;
+  const rows = await session.rows<{ tree: string }>(
+    `SELECT json_serialize_sql(unnest(from_json($1, '["VARCHAR"]'))) AS tree`,
+    JSON.stringify(queries),
+  );
+  if (recentTrees.size >= CACHED_TREES) recentTrees.clear();
+  return rows.map(({ tree }, index) => {
+    if (tree.length <= CACHED_TREE_LENGTH) recentTrees.set(present(queries[index]), tree);
+    return tree;
+  });
+}
+
 /** Parses SELECT statements. `shown` is how an error quotes each. */
 export async function parseQueries(
   session: Session,
   queries: readonly string[],
   shown = queries,
 ): Promise<SyntaxNode[]> {
-  if (queries.length === 0) return [];
-  const rows = await session.rows<{ tree: string }>(
-    `SELECT json_serialize_sql(unnest(from_json($1, '["VARCHAR"]'))) AS tree`,
-    JSON.stringify(queries),
-  );
-  return rows.map(({ tree }, index) => {
+  return (await serialize(session, queries)).map((tree, index) => {
     // Locations may be 2^64 - 1, which would not survive the way back.
     const parsed = JSON.parse(tree, (key, value: unknown) =>
       key.startsWith("query_location") ? undefined : value,

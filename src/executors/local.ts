@@ -1,24 +1,23 @@
-import { blameFile } from "../engine/footers.js";
-import { collectPositions } from "../engine/positions.js";
+import { blameFile } from "../engine/blame.js";
+import { deletePositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
 import { POSITION } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import type { Row } from "../engine/values.js";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import type { Ambient } from "../table/ambient.js";
-import { chunked } from "../table/collections.js";
+import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import { FILE_ID, lateRead } from "./late-read.js";
 import { insertedRows, updatedRows } from "./new-rows.js";
 import { clausesOf, type Plan, readsTarget } from "./plan.js";
-import { dropTouched, runProbeTask } from "./probe-task.js";
+import { runProbeTask } from "./probe-task.js";
 import { StagedOutput } from "./staged-output.js";
 import {
   type ApplyFile,
-  idList,
   type ProbeFile,
-  type ProbeReport,
+  type ProbeResult,
   type TaskContext,
   type TaskFile,
 } from "./tasks.js";
@@ -31,11 +30,10 @@ export interface ExecutorSettings {
   readonly dryRun: boolean;
 }
 
-type FileIds = readonly { readonly id: number }[];
-
 /** Runs one plan's tasks in this process, and holds its touch set and its new rows. */
 export class LocalExecutor {
   bytesRead = 0;
+  inserted = 0;
 
   private constructor(
     private readonly settings: ExecutorSettings,
@@ -57,25 +55,14 @@ export class LocalExecutor {
     return this.output.files;
   }
 
-  async probe(files: readonly ProbeFile[]): Promise<ProbeReport[]> {
-    const reports: ProbeReport[][] = [];
+  async probe(files: readonly ProbeFile[]): Promise<ProbeResult> {
+    const results: ProbeResult[] = [];
     for (const task of chunked(files, this.settings.filesPerTask)) {
-      reports.push(await this.#reading(task, () => runProbeTask(this.context, task)));
+      results.push(await this.#reading(task, () => runProbeTask(this.context, task)));
     }
-    for (const report of reports.flat()) this.bytesRead += report.bytesRead;
-    return reports.flat();
-  }
-
-  /** The touched positions of the files, and the number of entries that they come from. */
-  positions(
-    files: FileIds,
-    which: "all" | "acting",
-  ): Promise<{ byFile: Map<number, Positions>; rows: number }> {
-    const { session, touchTable } = this.context;
-    return collectPositions(
-      session,
-      `${touchTable} WHERE file IN ${idList(files)} ${which === "acting" ? "AND clause IS NOT NULL" : ""}`,
-    );
+    const reports = results.flatMap((result) => result.reports);
+    this.bytesRead += sum(reports, (report) => report.bytesRead);
+    return { reports, mayRepeatRows: results.some((result) => result.mayRepeatRows) };
   }
 
   /** One target row on which several source rows act. */
@@ -88,29 +75,26 @@ export class LocalExecutor {
     return row;
   }
 
-  /** Updates are counted in the touch set, so that the commit's checks notice a row that apply lost. */
-  async newRowCounts(): Promise<{ inserted: number; updated: number }> {
-    const { session, touchTable, plan } = this.context;
-    if (!readsTarget(plan)) return { inserted: this.output.rowCount, updated: 0 };
-    const updates = plan.clauses.filter((clause) => clause.recipe).map((clause) => clause.index);
-    return {
-      inserted: await session.count(`${this.output.table} WHERE file IS NULL`),
-      updated: await session.count(`${touchTable} WHERE clause IN (${[...updates, -1].join(", ")})`),
-    };
-  }
-
-  dropRows(rows: ReadonlyMap<number, Positions>): Promise<void> {
-    return dropTouched(this.context, rows);
+  /** Takes rows out of the touch set. */
+  dropRows(byFile: ReadonlyMap<number, Positions>): Promise<void> {
+    return deletePositions(this.context.session, this.context.touchTable, [...byFile]);
   }
 
   /** Brings the new rows in line with the touch set. `files` are those with entries that have no new row yet. */
   async apply(files: readonly ApplyFile[]): Promise<void> {
     const { context, output, settings } = this;
     const { plan, touchTable } = context;
-    if (!readsTarget(plan) && !settings.dryRun) return output.write(insertedRows(plan, []));
+    if (!readsTarget(plan) && !settings.dryRun) {
+      await output.write(insertedRows(plan, []));
+      this.inserted = output.rowCount;
+      return;
+    }
 
     const doneTable = output.rowCount > 0 ? output.table : undefined;
-    if (doneTable) await output.withdrawStale(touchTable);
+    if (doneTable) {
+      await output.withdrawStale(touchTable);
+      if (this.inserted > 0) this.inserted = await context.session.count(`${doneTable} WHERE file IS NULL`);
+    }
     const flush = (): Promise<void> => (settings.dryRun ? Promise.resolve() : output.flush());
     for (const [index, task] of chunked(files, settings.filesPerTask).entries()) {
       // The last task's rows wait for the inserts, so that a small write makes one file.
@@ -123,8 +107,11 @@ export class LocalExecutor {
         this.bytesRead += bytesRead;
       }
     }
-    if (clausesOf(plan, "notMatched").length > 0)
-      await output.add(insertedRows(plan, doneTable ? [touchTable, doneTable] : [touchTable]));
+    if (clausesOf(plan, "notMatched").length > 0) {
+      this.inserted += await output.add(
+        insertedRows(plan, doneTable ? [touchTable, doneTable] : [touchTable]),
+      );
+    }
     await flush();
   }
 
@@ -133,14 +120,6 @@ export class LocalExecutor {
     const { output } = this;
     const first = `FROM ${output.table} WHERE file IS ${kind === "update" ? "NOT" : ""} NULL ORDER BY source_row, file, position LIMIT ${limit}`;
     return this.context.session.rows(`SELECT ${output.namedColumns} FROM (${first})`);
-  }
-
-  /** The first positions that are deleted. */
-  async deletedPositions(limit: number): Promise<Map<number, Positions>> {
-    const { session, touchTable, plan } = this.context;
-    const deletes = plan.clauses.filter((clause) => !clause.recipe).map((clause) => clause.index);
-    const first = `SELECT DISTINCT file, position FROM ${touchTable} WHERE clause IN (${[...deletes, -1].join(", ")}) ORDER BY ALL LIMIT ${limit}`;
-    return (await collectPositions(session, `(${first})`)).byFile;
   }
 
   /** The file's rows at a few positions, whole. */

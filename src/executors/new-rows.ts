@@ -4,7 +4,7 @@ import { fenced, POSITION } from "../engine/scan.js";
 import { present } from "../errors.js";
 import { FILE_ID, lateRead } from "./late-read.js";
 import { clausesOf, firstTrueClause, type Plan, type PlannedClause, SOURCE_ROW } from "./plan.js";
-import { type ApplyFile, idList, type TaskContext } from "./tasks.js";
+import { type ApplyFile, isOneOf, type TaskContext } from "./tasks.js";
 
 const TOUCH = helperName("touch");
 const BASES = helperName("bases");
@@ -54,7 +54,7 @@ export function updatedRows(
   } = plan;
   const from = [
     `(SELECT file, position, source_row, clause FROM ${touchTable} ${doneTable ? `ANTI JOIN ${doneTable} USING (file, position)` : ""}
-      WHERE clause IN (${clauses.map((clause) => clause.index).join(", ")}) AND file IN ${idList(files)}
+      WHERE clause IN (${clauses.map((clause) => clause.index).join(", ")}) AND ${isOneOf(files)}
      ) ${TOUCH}(${TOUCH}_file, ${TOUCH}_position, ${TOUCH}_source_row, ${CLAUSE})`,
   ];
   if (source && clauses[0]?.kind === "matched")

@@ -1,17 +1,24 @@
 // Step 3: finds the live target rows that a statement touches, reading only what its conditions need.
 import { isValueFailure } from "../engine/failures.js";
-import { readFooters } from "../engine/footers.js";
+import { readFooter } from "../engine/footers.js";
 import { liveScanQuery } from "../engine/live-rows.js";
-import { PositionTable } from "../engine/positions.js";
+import { collectPositions, deletePositions } from "../engine/positions.js";
 import { rowTestSql } from "../engine/range-test.js";
 import { bySlot, fenced, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
 import { readVector } from "../storage/vectors.js";
 import { mapConcurrently, sum } from "../table/collections.js";
-import type { Positions } from "../table/positions.js";
+import { Positions } from "../table/positions.js";
 import type { Predicate } from "../table/predicate.js";
 import { clausesOf, firstTrueClause, type Plan, SOURCE_ROW } from "./plan.js";
-import { idList, type ProbeFile, type ProbeReport, type TaskContext } from "./tasks.js";
+import {
+  isOneOf,
+  type ProbeFile,
+  type ProbeResult,
+  type TaskContext,
+  type TouchedRows,
+  withoutRows,
+} from "./tasks.js";
 
 type Scanner = (files: readonly ProbeFile[], predicate: Predicate) => string | Promise<string>;
 
@@ -68,31 +75,14 @@ async function insertHits(
   await session.run(`INSERT INTO ${touchTable} ${parts.join(" UNION ALL ")}`);
 }
 
-/** Takes rows out of the touch set. */
-export async function dropTouched(
-  { session, touchTable }: TaskContext,
-  rows: Iterable<readonly [number, Positions]>,
-): Promise<void> {
-  const dropped = [...rows].filter(([, positions]) => positions.size > 0);
-  if (dropped.length === 0) return;
-  const table = await PositionTable.load(session, dropped);
-  const entries = table.filter(
-    `SELECT rowid AS entry, file, position FROM ${touchTable}`,
-    "file",
-    "position",
-    "inside",
-  );
-  await session.run(`DELETE FROM ${touchTable} WHERE rowid IN (SELECT entry FROM (${entries}))`);
-  await table.drop(session);
-}
-
-/** Returns the files whose earlier deletes bear on the result. */
-async function findHits(context: TaskContext, files: readonly ProbeFile[]): Promise<readonly ProbeFile[]> {
-  const { session, storage, plan, touchTable } = context;
+/** Returns whether deleted rows were left out. Usually they are not, which spares loading vectors of files without a hit. */
+async function findHits(context: TaskContext, files: readonly ProbeFile[]): Promise<boolean> {
+  const { session, storage, plan } = context;
   try {
     await insertHits(context, files, (group) => scanQuery(plan.read, group, plan.probeColumns));
+    return false;
   } catch (error) {
-    // The first try saw deleted rows too, to spare loading their vectors. One may have raised the error.
+    // It may be a deleted row that raised the error.
     if (!files.some((file) => file.vector) || !isValueFailure(error)) throw error;
     await insertHits(context, files, (group, predicate) =>
       liveScanQuery(session, storage, {
@@ -102,37 +92,56 @@ async function findHits(context: TaskContext, files: readonly ProbeFile[]): Prom
         predicate,
       }),
     );
-    return files;
+    return true;
   }
-  const rows = await session.rows<{ file: number }>(
-    `SELECT DISTINCT file FROM ${touchTable} WHERE file IN ${idList(files)}`,
+}
+
+const EFFECTS = { none: 0, update: 1, delete: 2 };
+const EFFECT_COUNT = 3;
+
+async function touchedRows(
+  { session, plan, touchTable }: TaskContext,
+  files: readonly ProbeFile[],
+): Promise<{ rowsOf: (id: number) => TouchedRows; mayRepeatRows: boolean }> {
+  const effects = plan.clauses.map(
+    ({ index, recipe }) => `WHEN ${index} THEN ${recipe ? EFFECTS.update : EFFECTS.delete}`,
   );
-  const hit = new Set(rows.map((row) => row.file));
-  return files.filter((file) => hit.has(file.id));
+  const group = `file * ${EFFECT_COUNT} + CASE clause ${effects.join(" ")} ELSE ${EFFECTS.none} END`;
+  const { groups, rows } = await collectPositions(session, group, `${touchTable} WHERE ${isOneOf(files)}`);
+  const byFile = new Map(
+    files.map(({ id }) => {
+      const having = (effect: number): Positions => groups.get(id * EFFECT_COUNT + effect) ?? Positions.EMPTY;
+      const [updated, deleted] = [having(EFFECTS.update), having(EFFECTS.delete)];
+      return [id, { touched: having(EFFECTS.none).union(updated).union(deleted), updated, deleted }];
+    }),
+  );
+  return {
+    rowsOf: (id) => present(byFile.get(id)),
+    mayRepeatRows: rows > sum(byFile.values(), ({ touched }) => touched.size),
+  };
 }
 
 /** Adds the files' entries to the touch set. */
-export async function runProbeTask(
-  context: TaskContext,
-  files: readonly ProbeFile[],
-): Promise<ProbeReport[]> {
-  const { session, storage, plan } = context;
-  const footers = await readFooters(session, plan.read, files);
-  const counted = files.map((file, index) => {
-    const footer = present(footers[index]);
+export async function runProbeTask(context: TaskContext, files: readonly ProbeFile[]): Promise<ProbeResult> {
+  const { session, storage, plan, touchTable } = context;
+  const counted = await mapConcurrently(files, async (file) => {
+    const footer = await readFooter(storage, plan.read, file);
     context.footers.set(file.id, footer);
     return { ...file, recordCount: footer.recordCount, footer };
   });
-  const hit = await findHits(context, counted);
-  const vectors = new Map(
-    await mapConcurrently(hit, async (file) => [file.id, await readVector(storage, file)] as const),
-  );
-  await dropTouched(context, vectors);
+  const skippedDeleted = await findHits(context, counted);
+  const { rowsOf, mayRepeatRows } = await touchedRows(context, files);
   const columns = plan.probeColumns.filter((column) => isStored(column, files));
-  return counted.map(({ id, recordCount, footer }) => ({
-    id,
-    recordCount,
-    bytesRead: sum(columns, (column) => footer.columnBytes(column) ?? 0),
-    deleted: vectors.get(id),
-  }));
+  const reports = await mapConcurrently(counted, async (file) => {
+    const { id, recordCount, footer } = file;
+    const base = skippedDeleted || rowsOf(id).touched.size > 0 ? await readVector(storage, file) : undefined;
+    const bytesRead = sum(columns, (column) => footer.columnBytes(column) ?? 0);
+    return { id, recordCount, bytesRead, base, rows: withoutRows(rowsOf(id), base ?? Positions.EMPTY) };
+  });
+  await deletePositions(
+    session,
+    touchTable,
+    reports.map(({ id, rows }) => [id, rowsOf(id).touched.minus(rows.touched)]),
+  );
+  return { reports, mayRepeatRows };
 }

@@ -67,10 +67,13 @@ export class StagedOutput {
     return this.plan.read.schema.map((column, index) => `c${index} AS ${quoteName(column.name)}`).join(", ");
   }
 
-  async add(rowsQuery: string): Promise<void> {
-    this.#unwrittenRows += await this.session.run(
+  /** Returns the number of rows. */
+  async add(rowsQuery: string): Promise<number> {
+    const rows = await this.session.run(
       `INSERT INTO ${this.table} SELECT ${this.#batch}, * FROM (${rowsQuery})`,
     );
+    this.#unwrittenRows += rows;
+    return rows;
   }
 
   /** Writes the rows that are in no file yet. */
@@ -165,12 +168,19 @@ export class StagedOutput {
     return this.#locator.table;
   }
 
-  #asScanFile({ location, recordCount, partition }: NewFile): ScanFile {
+  #asScanFile({ location, sizeBytes, recordCount, partition }: NewFile): ScanFile {
     const { partitioning, storesPartitionColumns } = this.plan.write;
     const constants = storesPartitionColumns
       ? []
       : partitioning.map((field, index) => [field.source.field.id, partition[index] ?? null] as const);
-    return { location, recordCount, vector: undefined, firstRowId: undefined, constants: new Map(constants) };
+    return {
+      location,
+      sizeBytes,
+      recordCount,
+      vector: undefined,
+      firstRowId: undefined,
+      constants: new Map(constants),
+    };
   }
 
   async #mask(staleRows: string, count: number): Promise<void> {
@@ -186,13 +196,13 @@ export class StagedOutput {
        JOIN (SELECT ${this.#digest(columns)} AS digest, count(*) AS copies FROM ${staleRows} GROUP BY ALL) USING (digest)
        QUALIFY row_number() OVER (PARTITION BY digest) <= copies`,
     );
-    const { byFile, rows } = await collectPositions(session, found);
+    const { groups, rows } = await collectPositions(session, "file", found);
     invariant(rows === count, "every row to take back is found in the staged files");
     await session.run(
       `DELETE FROM ${locator} WHERE rowid IN (SELECT entry FROM ${found}); DROP TABLE ${found}`,
     );
     this.#files = this.#files.map((file, index) => {
-      const withdrawn = byFile.get(index)?.union(file.withdrawn ?? Positions.EMPTY);
+      const withdrawn = groups.get(index)?.union(file.withdrawn ?? Positions.EMPTY);
       return withdrawn ? { ...file, withdrawn } : file;
     });
     await this.owned.discard(

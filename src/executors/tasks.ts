@@ -20,12 +20,31 @@ export interface ApplyFile extends TaskFile {
   readonly hits: Positions;
 }
 
+/** The live rows of one file that are in the touch set. */
+export interface TouchedRows {
+  /** Whether acting or not. */
+  readonly touched: Positions;
+  readonly updated: Positions;
+  readonly deleted: Positions;
+}
+
 export interface ProbeReport {
   readonly id: number;
   readonly recordCount: number;
   readonly bytesRead: number;
-  /** The file's earlier deletes. Absent if they were not needed: no row had a hit, not even a deleted one. */
-  readonly deleted: Positions | undefined;
+  readonly rows: TouchedRows;
+  /** The content of the file's vector. Absent if it was not needed: no row had a hit, not even a deleted one. */
+  readonly base: Positions | undefined;
+}
+
+export interface ProbeResult {
+  readonly reports: readonly ProbeReport[];
+  /** False if no row has two entries in the touch set. */
+  readonly mayRepeatRows: boolean;
+}
+
+export function withoutRows({ touched, updated, deleted }: TouchedRows, gone: Positions): TouchedRows {
+  return { touched: touched.minus(gone), updated: updated.minus(gone), deleted: deleted.minus(gone) };
 }
 
 /** Where tasks run. */
@@ -39,6 +58,10 @@ export interface TaskContext {
   readonly footers: Map<number, Footer>;
 }
 
-export function idList(files: readonly { readonly id: number }[]): string {
-  return `(SELECT unnest([${files.map((file) => file.id).join(", ")}]::INTEGER[]))`;
+export function isOneOf(files: readonly { readonly id: number }[]): string {
+  const ids = files.map((file) => file.id).sort((a, b) => a - b);
+  const [first = 0, last = 0] = [ids[0], ids.at(-1)];
+  return last - first + 1 === ids.length
+    ? `file BETWEEN ${first} AND ${last}`
+    : `file IN (${ids.join(", ")})`;
 }

@@ -1,5 +1,5 @@
 import { toScanFile } from "../engine/scan.js";
-import type { ApplyFile, ProbeFile } from "../executors/tasks.js";
+import type { ApplyFile, ProbeFile, TouchedRows } from "../executors/tasks.js";
 import type { DataFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Verdict } from "./prune.js";
@@ -12,9 +12,12 @@ export interface Candidate {
   readonly verdict: Verdict;
   readonly recordCount: number;
   /** The content of the file's vector. Absent if no row had a hit, not even a deleted one. */
-  readonly deleted: Positions | undefined;
-  /** The rows that the statement updates or deletes. */
-  readonly acting: Positions;
+  readonly base: Positions | undefined;
+  readonly rows: TouchedRows;
+}
+
+export function actingRows({ rows }: Candidate): Positions {
+  return rows.updated.union(rows.deleted);
 }
 
 export type Unprobed = Pick<Candidate, "id" | "file" | "verdict">;
@@ -23,6 +26,6 @@ export function toProbeFile({ id, file, verdict }: Unprobed): ProbeFile {
   return { id, ...toScanFile(file), ...verdict };
 }
 
-export function toApplyFile({ id, file, acting }: Candidate, hits = acting): ApplyFile {
+export function toApplyFile({ id, file }: Candidate, hits: Positions): ApplyFile {
   return { id, ...toScanFile(file), hits };
 }

@@ -1,14 +1,16 @@
 import { invariant, present } from "../errors.js";
 import { liveRowCount } from "../executors/staged-output.js";
-import type { ChangeSet, MaskedFile, RowCounts } from "../table/change-set.js";
+import type { ChangeSet, MaskedFile } from "../table/change-set.js";
 import { sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
-import type { Candidate } from "./candidate.js";
+import { actingRows, type Candidate } from "./candidate.js";
 
 export type FileChanges = Pick<ChangeSet, "added" | "masked" | "removed" | "counts">;
 
-function maskedFile({ file, recordCount, acting, deleted }: Candidate): MaskedFile {
-  const base = present(deleted, `the earlier vector of ${file.path}`);
+function maskedFile(candidate: Candidate): MaskedFile {
+  const { file, recordCount } = candidate;
+  const base = present(candidate.base, `the earlier vector of ${file.path}`);
+  const acting = actingRows(candidate);
   const united = base.union(acting);
   invariant(
     base.size === (file.vector?.cardinality ?? 0),
@@ -26,9 +28,11 @@ function maskedFile({ file, recordCount, acting, deleted }: Candidate): MaskedFi
 export function fileChanges(
   candidates: readonly Candidate[],
   added: readonly NewFile[],
-  counts: RowCounts,
+  inserted: number,
 ): FileChanges {
-  const touched = candidates.filter((candidate) => candidate.acting.size > 0).map(maskedFile);
+  const updated = sum(candidates, ({ rows }) => rows.updated.size);
+  const counts = { inserted, updated, deleted: sum(candidates, ({ rows }) => rows.deleted.size) };
+  const touched = candidates.filter((candidate) => actingRows(candidate).size > 0).map(maskedFile);
   const isEmptied = ({ deleted, recordCount }: MaskedFile): boolean => deleted.size === recordCount;
   return {
     added,

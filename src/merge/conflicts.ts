@@ -1,34 +1,31 @@
 // When a lost race is the caller's to handle.
 import { ConflictError } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
-import type { Positions } from "../table/positions.js";
 import { booleanProperty } from "../table/properties.js";
 import type { Snapshot } from "../table/snapshot.js";
-import type { Candidate } from "./candidate.js";
+import { actingRows, type Candidate } from "./candidate.js";
 import type { Pruned } from "./prune.js";
+import type { FileTouches } from "./snapshot-diff.js";
 
 const MERGE_VECTORS = "commit.row-level.concurrent-dv-merge.enabled";
 const SHOWN_POSITIONS = 10;
 
-/** Rows of one file that left or joined the touch set. */
-export interface TouchChange {
-  readonly kind: "lost" | "gained";
-  readonly path: string;
-  readonly positions: Positions;
-}
-
 /** Under `onConflict: "fail"`. Deletes commute, so rows that another writer deleted first are no conflict. */
-export function refuseTouchChanges(snapshot: Snapshot, plan: Plan, changes: readonly TouchChange[]): void {
+export function refuseTouchChanges(
+  snapshot: Snapshot,
+  plan: Plan,
+  { lost, gained }: Record<"lost" | "gained", readonly FileTouches[]>,
+): void {
   const onlyDeletes = plan.clauses.every((clause) => !clause.recipe);
-  const conflict = changes.find((change) => change.kind === "gained" || !onlyDeletes);
+  const conflict = (onlyDeletes ? undefined : lost[0]) ?? gained[0];
   if (!conflict) return;
-  const { kind, path, positions } = conflict;
+  const { path, positions } = conflict;
   const shown =
     positions.toArray().slice(0, SHOWN_POSITIONS).join(", ") +
     (positions.size > SHOWN_POSITIONS ? ", …" : "");
   throw new ConflictError(
     "ROW_CONFLICT",
-    `Another writer ${kind === "lost" ? "changed or deleted" : "added"} ${positions.size} row(s) of ${snapshot.location} ` +
+    `Another writer ${conflict === lost[0] ? "changed or deleted" : "added"} ${positions.size} row(s) of ${snapshot.location} ` +
       `that this statement matches: position(s) ${shown} of ${path}. Nothing was committed`,
   );
 }
@@ -37,7 +34,7 @@ export function refuseTouchChanges(snapshot: Snapshot, plan: Plan, changes: read
 export function refuseVectorMerge(next: Snapshot, before: readonly Candidate[], after: Pruned): void {
   if (booleanProperty(next.properties, MERGE_VECTORS, true)) return;
   const ours = new Map(
-    before.filter((candidate) => candidate.acting.size > 0).map(({ file }) => [file.path, file]),
+    before.filter((candidate) => actingRows(candidate).size > 0).map(({ file }) => [file.path, file]),
   );
   const shared = after.kept.find(
     ({ file }) => file.vector && ours.has(file.path) && ours.get(file.path)?.vector?.id !== file.vector.id,

@@ -1,20 +1,16 @@
 // What other writers did to the files that a statement depends on. It compares states, and trusts no label.
-import { toScanFile } from "../engine/scan.js";
 import { present } from "../errors.js";
+import { withoutRows } from "../executors/tasks.js";
 import type { Storage } from "../storage/storage.js";
 import { readVector } from "../storage/vectors.js";
 import { mapConcurrently } from "../table/collections.js";
-import type { Positions } from "../table/positions.js";
+import { Positions } from "../table/positions.js";
 import type { Candidate, Unprobed } from "./candidate.js";
 import type { Pruned } from "./prune.js";
 
 export interface SnapshotDiff {
-  /** Files whose touch entries stand, now as the new snapshot has them. */
-  readonly unchanged: Candidate[];
-  /** Files whose vector grew, with the positions that it gained. */
-  readonly grown: { readonly candidate: Candidate; readonly newlyDeleted: Positions }[];
-  /** Files that are gone, or whose entries must be found again. */
-  readonly dropped: Candidate[];
+  /** Files that need no new probe, as the new snapshot has them, less the rows that others have deleted. */
+  readonly kept: Candidate[];
   /** Files that are new, or whose deleted rows came back. The latter keep their id. */
   readonly unprobed: Unprobed[];
 }
@@ -25,11 +21,11 @@ export async function diffSnapshots(
   after: Pruned,
   nextId: () => number,
 ): Promise<SnapshotDiff> {
-  const diff: SnapshotDiff = { unchanged: [], grown: [], dropped: [], unprobed: [] };
-  const leftOver = new Map(before.map((candidate) => [candidate.file.path, candidate]));
+  const diff: SnapshotDiff = { kept: [], unprobed: [] };
+  const known = new Map(before.map((candidate) => [candidate.file.path, candidate]));
   const revectored: Candidate[] = [];
   for (const { file, verdict } of after.kept) {
-    const old = leftOver.get(file.path);
+    const old = known.get(file.path);
     const widens =
       old &&
       ((verdict.mayMatch && !old.verdict.mayMatch) ||
@@ -38,29 +34,42 @@ export async function diffSnapshots(
       diff.unprobed.push({ id: nextId(), file, verdict });
       continue;
     }
-    leftOver.delete(file.path);
-    (old.file.vector?.id === file.vector?.id || !old.deleted ? diff.unchanged : revectored).push({
+    (old.file.vector?.id === file.vector?.id || !old.base ? diff.kept : revectored).push({
       ...old,
       file,
     });
   }
-  diff.dropped.push(...leftOver.values());
 
-  await mapConcurrently(revectored, async (candidate) => {
-    const base = present(candidate.deleted);
-    const theirs = await readVector(storage, {
-      ...toScanFile(candidate.file),
-      recordCount: candidate.recordCount,
-    });
-    if (theirs.contains(base)) {
-      diff.grown.push({
-        candidate: { ...candidate, deleted: theirs, acting: candidate.acting.minus(theirs) },
-        newlyDeleted: theirs.minus(base),
-      });
-    } else {
-      diff.dropped.push(candidate);
-      diff.unprobed.push(candidate);
-    }
+  const vectors = await mapConcurrently(revectored, ({ file, recordCount }) =>
+    readVector(storage, { location: file.location, vector: file.vector, recordCount }),
+  );
+  revectored.forEach((candidate, index) => {
+    const theirs = present(vectors[index]);
+    if (theirs.contains(present(candidate.base)))
+      diff.kept.push({ ...candidate, base: theirs, rows: withoutRows(candidate.rows, theirs) });
+    else diff.unprobed.push(candidate);
   });
   return diff;
+}
+
+/** Touched rows of one file. */
+export interface FileTouches {
+  readonly id: number;
+  readonly path: string;
+  readonly positions: Positions;
+}
+
+/** The rows that `candidates` touch and `others` do not. */
+export function touchesMissingFrom(
+  others: readonly Candidate[],
+  candidates: readonly Candidate[],
+): FileTouches[] {
+  const touchedById = new Map(others.map(({ id, rows }) => [id, rows.touched]));
+  return candidates
+    .map(({ id, file, rows }) => ({
+      id,
+      path: file.path,
+      positions: rows.touched.minus(touchedById.get(id) ?? Positions.EMPTY),
+    }))
+    .filter(({ positions }) => positions.size > 0);
 }

@@ -1,4 +1,4 @@
-import { blameFile } from "../engine/footers.js";
+import { blameFile } from "../engine/blame.js";
 import { tableQuery } from "../engine/live-rows.js";
 import { quoteName } from "../engine/quote.js";
 import { emptyScan, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";

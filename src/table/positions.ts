@@ -108,6 +108,7 @@ export class Positions {
   }
 
   minus(other: Positions): Positions {
+    if (other === this) return Positions.EMPTY;
     if (this.size === 0 || other.size === 0) return this;
     return this.#combine(other, (left, right) => left.andNotInPlace(right));
   }

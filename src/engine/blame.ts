@@ -1,0 +1,44 @@
+import {
+  damagedFile,
+  InvalidInputError,
+  LakemergeError,
+  messageOf,
+  missingFile,
+  StorageError,
+} from "../errors.js";
+import type { Storage } from "../storage/storage.js";
+import type { ReadLayout } from "../table/snapshot.js";
+import { quoteName } from "./quote.js";
+import { POSITION, type ScanFile, scanQuery } from "./scan.js";
+import type { Session } from "./session.js";
+
+/** Failures that a statement brings on itself, so that reading every file again would be in vain. */
+function isStatementFault(error: unknown): boolean {
+  if (error instanceof StorageError) return error.code !== "IO" && error.code !== "NOT_FOUND";
+  if (!(error instanceof InvalidInputError))
+    return !(error instanceof LakemergeError && error.code === "INTERNAL");
+  if (error.code === "BAD_CAST") return !/Parquet|reading file/i.test(error.message);
+  return error.code !== "INVALID_VALUE" || /^(Division by zero|Overflow in)/.test(error.message);
+}
+
+/** DuckDB does not always say which file it failed on. This reads each alone, to return an error that does. */
+export async function blameFile(
+  error: unknown,
+  { session, storage }: { session: Session; storage: Storage },
+  layout: ReadLayout,
+  files: readonly ScanFile[],
+): Promise<unknown> {
+  if (isStatementFault(error)) return error;
+  const named = files.filter((file) => messageOf(error).includes(file.location));
+  for (const file of named.length > 0 ? named : files) {
+    if (!(await storage.stat(file.location))) return missingFile(file.location);
+    const columns = [...layout.schema.map((column) => quoteName(column.name)), POSITION].join(", ");
+    try {
+      await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [file], layout.schema)})`);
+    } catch (cause) {
+      session.signal?.throwIfAborted();
+      return damagedFile(file.location, messageOf(cause), cause);
+    }
+  }
+  return error;
+}
