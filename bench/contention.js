@@ -1,0 +1,82 @@
+// Writer processes that race on one file of one table.
+import { statSync, watch } from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { checkTable, expectedChecksum, upsertedRows } from "./support/checksum.js";
+import { nextMessage, startWorker, workerResult } from "./support/measure.js";
+import { orderRows } from "./support/orders.js";
+import { addedFiles, listFiles, restoreTable } from "./support/tables.js";
+
+export const ROWS_PER_COMMIT = 100;
+
+/** The first file is dealt out into slots, one for each statement. */
+export const slotsOf = (orders) => orders.rowsPerFile / ROWS_PER_COMMIT;
+
+export function slotRows(orders, slots) {
+  const ids = `SELECT start + slot AS id
+    FROM range(0, ${orders.rowsPerFile}, ${slotsOf(orders)}) AS runs(start), unnest([${slots}]) AS slots(slot)`;
+  return orderRows(ids, 1);
+}
+
+const isCheckpoint = (file) => /checkpoint/.test(path.basename(file));
+const isDataFile = (file) => file.endsWith(".parquet") && !isCheckpoint(file);
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const sizeOf = (files) => sum(files.map((file) => statSync(file).size));
+
+/** Sees each data file that appears, also one that is deleted again, whatever the writers report. */
+function watchDataFiles(location) {
+  const seen = new Set();
+  const watcher = watch(path.dirname(listFiles(location).find(isDataFile)), (_, name) => {
+    if (name && isDataFile(name)) seen.add(name);
+  }).unref();
+  return async function stop() {
+    // The last events may still be on their way.
+    await sleep(100);
+    watcher.close();
+    return seen.size;
+  };
+}
+
+async function race(job, seconds) {
+  const workers = Array.from({ length: job.writers }, (_, writer) =>
+    startWorker("writer", { ...job, writer }),
+  );
+  try {
+    await Promise.all(workers.map(nextMessage));
+    const start = Date.now();
+    for (const worker of workers) worker.send({ deadline: start + seconds * 1000 });
+    const tallies = await Promise.all(workers.map(workerResult));
+    return { tallies, elapsedMs: Math.max(...tallies.map(({ endedAt }) => endedAt)) - start };
+  } finally {
+    for (const worker of workers) worker.kill();
+  }
+}
+
+export async function measureContention(job, seconds) {
+  const { orders, location } = job;
+  const stopWatching = watchDataFiles(location);
+  const { tallies, elapsedMs } = await race(job, seconds);
+  const dataFilesWritten = await stopWatching();
+
+  const total = (name) => sum(tallies.map((tally) => tally[name]));
+  const slots = tallies.flatMap((tally) => tally.slots);
+  const kept = addedFiles(location).filter((file) => !isCheckpoint(file));
+  const keptData = kept.filter(isDataFile);
+  // An aborted write reports nothing, but its data file is as large as any other.
+  const abandonedBytes = (total("abandoned") * sizeOf(keptData)) / keptData.length;
+  const wastedBytes = total("bytesWritten") - sizeOf(kept) + abandonedBytes;
+
+  await checkTable(
+    location,
+    await expectedChecksum(upsertedRows(orders, `(${slotRows(orders, slots)})`, "id")),
+  );
+  restoreTable(location);
+  return {
+    commits: slots.length,
+    elapsedMs,
+    rebased: total("rebased"),
+    repaired: total("repaired"),
+    wastedBytes,
+    dataFilesWrittenTwice: dataFilesWritten - keptData.length,
+  };
+}

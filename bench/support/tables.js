@@ -1,0 +1,76 @@
+// The benchmark's tables. They cannot be copied or moved, so each is put back in place after a run.
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { connect } from "lakemerge";
+import { FILES, SCHEMA } from "./orders.js";
+
+export const FORMATS = ["iceberg", "delta"];
+
+/** The only files that a commit overwrites. */
+const POINTERS = ["version-hint.text", "_last_checkpoint"];
+
+const baselineFile = (location) => `${location}.baseline.json`;
+
+/** A lake remembers what it has read, so none may outlive a restore. */
+export async function withLake(work) {
+  const lake = await connect();
+  try {
+    return await work(lake);
+  } finally {
+    await lake.close();
+  }
+}
+
+export function listFiles(location) {
+  return readdirSync(location, { recursive: true })
+    .map((name) => path.join(location, name))
+    .filter((file) => statSync(file).isFile());
+}
+
+function readBaseline(location) {
+  return JSON.parse(readFileSync(baselineFile(location), "utf8"));
+}
+
+export function addedFiles(location) {
+  const { files } = readBaseline(location);
+  return listFiles(location).filter((file) => !files.includes(file));
+}
+
+export function restoreTable(location) {
+  const { files, pointers } = readBaseline(location);
+  for (const file of addedFiles(location)) rmSync(file);
+  for (const [file, text] of pointers) writeFileSync(file, text);
+  assert(files.every(existsSync), `${location} has lost a file. Run again with --rebuild.`);
+}
+
+async function buildTable(location, format, orders) {
+  rmSync(baselineFile(location), { force: true });
+  rmSync(location, { recursive: true, force: true });
+  await withLake(async (lake) => {
+    const table = await lake.createTable(location, { format, schema: SCHEMA });
+    for (const file of orders.files) await table.append(file);
+    const { rows, files } = await table.describe();
+    assert.deepEqual({ rows, files }, { rows: orders.rows, files: FILES });
+  });
+  const files = listFiles(location);
+  const pointers = files
+    .filter((file) => POINTERS.includes(path.basename(file)))
+    .map((file) => [file, readFileSync(file, "utf8")]);
+  writeFileSync(baselineFile(location), JSON.stringify({ files, pointers }));
+}
+
+/** Returns each format's location. */
+export async function prepareTables(orders, { rebuild }) {
+  const locations = {};
+  for (const format of FORMATS) {
+    const location = path.join(orders.folder, format);
+    if (rebuild || !existsSync(baselineFile(location))) {
+      console.error(`Loading the ${format} table...`);
+      await buildTable(location, format, orders);
+    }
+    restoreTable(location);
+    locations[format] = location;
+  }
+  return locations;
+}

@@ -1,0 +1,19 @@
+// Times a workload on one table, from opening it to the commit. The last run's result stays, to be checked.
+import assert from "node:assert/strict";
+import { medianRun, peakRssBytes, timed, workerJob } from "../support/measure.js";
+import { restoreTable, withLake } from "../support/tables.js";
+import { WORKLOADS } from "../workloads.js";
+
+const { name, orders, location, source, runs } = workerJob();
+const workload = WORKLOADS[name];
+const measured = [];
+for (let run = 0; run < runs; run++) {
+  restoreTable(location);
+  const { ms, result } = await withLake((lake) =>
+    timed(async () => workload.run(await lake.openTable(location), source)),
+  );
+  const { inserted, updated, deleted, timings, bytesWritten } = result;
+  assert.deepEqual({ inserted, updated, deleted }, workload.counts(orders));
+  measured.push({ ms, timings, bytesWritten, peakRssBytes: peakRssBytes() });
+}
+process.send({ ...medianRun(measured), firstMs: measured[0].ms, peakRssBytes: measured.at(-1).peakRssBytes });

@@ -1,0 +1,44 @@
+// One of several writers. All update the table's first file, and no two statements share a row.
+import { once } from "node:events";
+import { slotRows, slotsOf } from "../contention.js";
+import { workerJob } from "../support/measure.js";
+import { withLake } from "../support/tables.js";
+
+const { orders, location, strategy, writer, writers } = workerJob();
+const tally = { slots: [], bytesWritten: 0, rebased: 0, repaired: 0, abandoned: 0 };
+
+const newestVersion = async (table) => (await table.history({ limit: 1 }))[0].version;
+
+const STRATEGIES = {
+  rebase: (lake, table, statement) => lake.execute(statement, { tables: { orders: table } }),
+
+  // A commit that slips in after the check is still rebased, which flatters this strategy.
+  async rerun(lake, table, statement) {
+    for (;;) {
+      const version = await newestVersion(table);
+      const staged = await lake.stage(statement, { tables: { orders: table } });
+      if ((await newestVersion(table)) === version) return staged.commit();
+      await staged.abort();
+      tally.abandoned++;
+    }
+  },
+};
+
+const mergeOf = (slot) => `
+  MERGE INTO orders t USING (${slotRows(orders, [slot])}) s ON t.id = s.id
+  WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *`;
+
+await withLake(async (lake) => {
+  const table = await lake.openTable(location);
+  await lake.execute(mergeOf(writer), { tables: { orders: table }, dryRun: true });
+  process.send("ready");
+  const [{ deadline }] = await once(process, "message");
+  for (let slot = writer; slot < slotsOf(orders) && Date.now() < deadline; slot += writers) {
+    const result = await STRATEGIES[strategy](lake, table, mergeOf(slot));
+    tally.slots.push(slot);
+    tally.bytesWritten += result.bytesWritten;
+    if (result.resolution !== "none") tally[result.resolution]++;
+  }
+  tally.endedAt = Date.now();
+});
+process.send(tally, () => process.disconnect());
