@@ -112,6 +112,7 @@ describe("help and usage", () => {
     ["history t --limit 1.5", "whole number"],
     ["describe t --version 1 --timestamp 2026-01-01", "cannot be used together"],
     ["sql x --param 1 --named-param a=1", "cannot be used together"],
+    ["describe t --snapshot-id x", "must be a number"],
     ["sql x --table t", "NAME=VALUE"],
   ])("refuses %s", async (line, message) => {
     const { code, stdout, stderr } = await run(line.split(" "));

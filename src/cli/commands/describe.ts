@@ -1,6 +1,7 @@
 import type { Version } from "../../api/types.js";
 import type { Arguments } from "../arguments.js";
 import type { Command } from "../command.js";
+import { UsageError } from "../failures.js";
 import { COMMON_FLAGS } from "../options.js";
 import { printDescription } from "../output/description.js";
 
@@ -9,7 +10,10 @@ function versionOf(args: Arguments): Version | undefined {
   const timestamp = args.text("timestamp");
   if (timestamp !== undefined) return { timestamp };
   const snapshotId = args.text("snapshot-id");
-  return snapshotId === undefined ? args.integer("version", 0) : { snapshotId };
+  if (snapshotId === undefined) return args.integer("version", 0);
+  if (!/^-?\d+$/.test(snapshotId))
+    throw new UsageError(`--snapshot-id must be a number, not "${snapshotId}".`);
+  return { snapshotId };
 }
 
 export const describe: Command = {
