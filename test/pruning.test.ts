@@ -121,6 +121,23 @@ describe.each(FORMATS)("%s statistics", PROPERTY_TIMEOUT, (format) => {
     expect(await scannedIds(table, { where: "text = 'abc' COLLATE nocase" })).toEqual([4]);
   });
 
+  test("respect a collation that comes from a subquery or the source", async () => {
+    const { run } = await tableWith(format, "x VARCHAR", { files: [[{ x: "ABC" }]] });
+    const keys = "(SELECT 'abc' COLLATE nocase AS k)";
+    for (const statement of [
+      `DELETE FROM t WHERE x IN ${keys}`,
+      `MERGE INTO t USING ${keys} s ON t.x = s.k WHEN MATCHED THEN DELETE`,
+    ]) {
+      expect(await run(statement, { dryRun: true }), statement).toMatchObject({ deleted: 1 });
+    }
+  });
+
+  test("compare BETWEEN in the one type that its three operands share", async () => {
+    const files = [[{ id: 1, n: 2n ** 53n + 1n }]];
+    const { table } = await tableWith(format, "id INT, n BIGINT", { files });
+    expect(await scannedIds(table, { where: "n BETWEEN 0e0 AND 9007199254740992" })).toEqual([1]);
+  });
+
   test("reach into structs", async () => {
     const files = [[{ id: 1, s: { x: 1 } }], [{ id: 2, s: { x: 2 } }], [{ id: 3, s: null }]];
     const { table } = await tableWith(format, "id INT, s STRUCT(x INT)", { files });

@@ -76,11 +76,23 @@ describe.each(FORMATS)("%s", (format) => {
     const rows = rowsOf(primitives);
     const { table, run } = await tableWith(format, schemaOf(primitives));
     const tuple = `(?${", ?".repeat(primitives.length)})`;
-    // One statement a row would be slow, and one VALUES list is what callers write.
     await run(`INSERT INTO t VALUES ${rows.map(() => tuple).join(", ")}`, {
       params: rows.flatMap((row) => Object.values(row)),
     });
     expect(byId(await collect(table.scan()))).toEqual(rows);
+  });
+
+  test("a cell of VALUES goes to its column's type, whatever the other rows hold", async () => {
+    const { run, tuples } = await tableWith(format, "n BIGINT, d DECIMAL(30,21), text VARCHAR");
+    const digits = "0.123456789012345678901";
+    await run("INSERT INTO t (n) VALUES (9007199254740993), (1e0)");
+    expect.soft((await tuples()).map(([n]) => n)).toEqual([1n, 9007199254740993n]);
+    await run("DELETE FROM t");
+    await run("INSERT INTO t (d) VALUES (?), (?)", { params: [digits, 0.5] });
+    expect.soft((await tuples())[0]).toEqual([null, digits, null]);
+    await run("DELETE FROM t");
+    await run("INSERT INTO t (text) VALUES ('007'), (5)");
+    expect((await tuples()).map(([, , text]) => text)).toEqual(["007", "5"]);
   });
 
   test("values survive in `set`", async () => {

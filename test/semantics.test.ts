@@ -317,6 +317,12 @@ describe.each(FORMATS)("%s", (format) => {
       expect(await query(sql`SELECT count(*) AS n FROM t WHERE v = ${SQL_LIKE}`)).toEqual([{ n: 4n }]);
     });
 
+    test("an array parameter is a list", async () => {
+      const { table } = await textTable([1, "a"], [2, "b"], [3, "c"]);
+      expect(await table.delete({ where: sql`id = ANY(${[1, 9]})` })).toMatchObject({ deleted: 1 });
+      expect(await table.delete({ where: sql`id IN ${[2, 9]}` })).toMatchObject({ deleted: 1 });
+    });
+
     test("column names, even those of the engine's helpers", async () => {
       const names = ["file_row_number", "rowid", "filename", "file_index", "s", "t", `a"b'; --`, "__proto__"];
       const schema = names.map((name) => `"${name.replaceAll('"', '""')}" INT`).join(", ");
