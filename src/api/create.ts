@@ -2,8 +2,6 @@ import { typeSource } from "../engine/sources/typed.js";
 import { storedValue } from "../engine/strict-cast.js";
 import { tableTypeOf } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
-import { Write } from "../merge/write.js";
-import { bind } from "../statement/bind.js";
 import { finishSchema, parsePartitioning, parseSchema } from "../statement/ddl.js";
 import { Parameters } from "../statement/parameters.js";
 import { insertStatement } from "../statement/parser.js";
@@ -84,24 +82,7 @@ export async function createTable(
     )
       return await existing();
     const store = await tables.open(location);
-    if (!input) return store;
-    const statement = insertStatement(input, { kind: "star" });
-    const write = new Write({
-      ...runner.services,
-      store,
-      session,
-      dryRun: false,
-      onConflict: "repair",
-      txn: undefined,
-      onProgress: undefined,
-      bind: (snapshot) => bind({ session, inputs, mode: undefined }, statement, snapshot),
-    });
-    try {
-      await write.stage();
-      await write.commit();
-    } finally {
-      await write.close();
-    }
+    if (input) await runner.executeIn(workspace, store, insertStatement(input, { kind: "star" }));
     return store;
   } catch (error) {
     throw await inputs.blame(error);

@@ -30,7 +30,7 @@ const signal = rule("an AbortSignal", (value) => value instanceof AbortSignal);
 const txn = rule("{ appId, version }: a name, and a whole number from 0", (value) => {
   const { appId, version } = isPlainObject(value) ? value : {};
   const whole =
-    Number.isSafeInteger(version) || typeof version === "bigint" ? BigInt(version as bigint) : -1n;
+    Number.isSafeInteger(version) || typeof version === "bigint" ? BigInt(version as number | bigint) : -1n;
   return isText(appId) && appId !== "" && appId.isWellFormed() && whole >= 0n && whole < 2n ** 63n;
 });
 

@@ -2,8 +2,7 @@ import type { Engine } from "../engine/engine.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
 import type { Tables } from "../formats/tables.js";
-import type { BoundStatement } from "../merge/bound.js";
-import { Write } from "../merge/write.js";
+import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
 import { Parameters } from "../statement/parameters.js";
@@ -12,7 +11,7 @@ import { stopClock } from "../statement/volatility.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import { repeatedName } from "../table/schema.js";
-import type { Snapshot, TableStore } from "../table/snapshot.js";
+import type { TableStore } from "../table/snapshot.js";
 import { toInput } from "./arguments.js";
 import type { QueryOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
 
@@ -39,6 +38,8 @@ export interface Workspace {
   readonly inputs: Inputs;
 }
 
+type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind">;
+
 /** Carries out the calls of one lake, and knows which are under way. */
 export class Runner {
   readonly #running = new Set<Promise<unknown>>();
@@ -59,11 +60,11 @@ export class Runner {
     }
   }
 
-  /** The caller must close the session. `texts` is the call's SQL beside that of its inputs. */
+  /** The caller must close the session. `ownTexts` is the call's SQL beside that of its inputs. */
   async open(
     options: QueryOptions,
     parameters: Parameters,
-    texts: readonly string[],
+    ownTexts: readonly string[],
     named: NamedInputs = [],
   ): Promise<Workspace> {
     const { engine, storage, tables, ambient } = this.services;
@@ -75,39 +76,37 @@ export class Runner {
     const repeated = repeatedName(bindings.map(({ name }) => name));
     if (repeated !== undefined)
       throw new InvalidInputError("INVALID_OPTION", `The name "${repeated}" is bound twice`);
+    const texts = [...ownTexts, ...bindings.flatMap(({ input }) => queryOf(input))];
     const session = await engine.openSession(options.signal);
     try {
-      await stopClock(
-        session,
-        [...texts, ...bindings.flatMap(({ input }) => queryOf(input))],
-        ambient.nowMs(),
-      );
+      await stopClock(session, texts, ambient.nowMs());
     } catch (error) {
       await session.close();
       throw error;
     }
-    return { session, inputs: new Inputs({ session, storage, tables, bindings }) };
+    return { session, inputs: new Inputs({ session, storage, tables, bindings, texts }) };
   }
 
-  /** Opens a workspace for a write, with the means to bind it. */
+  /** Opens a workspace for a write, and finds its target. */
   async openWrite(
     options: WriteOptions,
     parameters: Parameters,
     { target, statement, namedQueries }: WriteCall,
-  ): Promise<Workspace & { store: TableStore; bind: (snapshot: Snapshot) => Promise<BoundStatement> }> {
+  ): Promise<OpenWrite> {
     const texts = [...expressionsOf(statement), ...queryOf(statement.source?.input)];
-    const { session, inputs } = await this.open(options, parameters, texts, namedQueries);
+    const workspace = await this.open(options, parameters, texts, namedQueries);
     try {
-      const store = typeof target === "string" ? await inputs.resolveTarget(target) : target;
-      const bindTo = (snapshot: Snapshot): Promise<BoundStatement> =>
-        bind({ session, inputs, mode: options.mode }, statement, snapshot).catch(async (error: unknown) => {
-          throw await inputs.blame(error);
-        });
-      return { session, inputs, store, bind: bindTo };
+      const store = typeof target === "string" ? await workspace.inputs.resolveTarget(target) : target;
+      return aimedAt(store, statement, workspace, options);
     } catch (error) {
-      await session.close();
+      await workspace.session.close();
       throw error;
     }
+  }
+
+  /** Runs a write in a workspace that has read its input already. */
+  async executeIn(workspace: Workspace, store: TableStore, statement: Statement): Promise<WriteResult> {
+    return commitAndClose(await this.#stageOpen(aimedAt(store, statement, workspace, {}), {}));
   }
 
   execute(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
@@ -130,7 +129,10 @@ export class Runner {
 
   async #stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
     const parameters = new Parameters(options.params);
-    const opened = await this.openWrite(options, parameters, describe(parameters));
+    return this.#stageOpen(await this.openWrite(options, parameters, describe(parameters)), options);
+  }
+
+  async #stageOpen(opened: OpenWrite, options: WriteOptions): Promise<Write> {
     const { dryRun = false, onConflict = "repair", txn, onProgress } = options;
     const write = new Write({ ...this.services, ...opened, dryRun, onConflict, txn, onProgress });
     try {
@@ -164,6 +166,22 @@ export class Runner {
     signal?.addEventListener("abort", onAbort);
     return { commit, abort, [Symbol.asyncDispose]: abort };
   }
+}
+
+function aimedAt(
+  store: TableStore,
+  statement: Statement,
+  { session, inputs }: Workspace,
+  { mode }: WriteOptions,
+): OpenWrite {
+  return {
+    session,
+    store,
+    bind: (snapshot) =>
+      bind({ session, inputs, mode }, statement, snapshot).catch(async (error: unknown) => {
+        throw await inputs.blame(error);
+      }),
+  };
 }
 
 function queryOf(input: Input | undefined): string[] {

@@ -106,11 +106,11 @@ class RangeTest {
   #bucketTests(leaf: Leaf, query: string): string[] {
     const counts = new Set(this.#factsFor(leaf).flatMap((facts) => [...facts.buckets.keys()]));
     return [...counts].map((count) => {
-      const [first, last] = [0, 1].map((end) =>
-        this.#column(leaf, `bucket_${count}_${end}`, "INTEGER", (facts) =>
-          facts.buckets.get(count)?.[end]?.toString(),
-        ),
-      );
+      const end = (index: number): string =>
+        this.#column(leaf, `bucket_${count}_${index}`, "INTEGER", (facts) =>
+          facts.buckets.get(count)?.[index]?.toString(),
+        );
+      const [first, last] = [end(0), end(1)];
       const typed = `SELECT DISTINCT TRY_CAST(value AS ${sqlType(leaf.type)}) AS value FROM (${query}) given(value)`;
       const buckets = `SELECT DISTINCT ${bucketSql("value", leaf.type, count)} AS bucket FROM (${typed})`;
       return `(${first} IS NULL OR candidate IN (SELECT candidate FROM facts ASOF JOIN (${buckets}) ON ${first} <= bucket WHERE bucket <= ${last}))`;

@@ -23,7 +23,7 @@ const rotate = (value: string, bits: number): string =>
   word(`(${value} * 4294967297::UBIGINT) >> ${32 - bits}`);
 const scramble = (block: string): string => times(rotate(times(block, 0xcc9e2d51), 15), 0x1b873593);
 const mix = (state: string, block: string): string =>
-  word(`${rotate(`xor(${state}, ${scramble(block)})`, 13)} * 5::UBIGINT + ${0xe6546b64}::UBIGINT`);
+  word(`${rotate(`xor(${state}, ${scramble(block)})`, 13)} * 5::UBIGINT + 3864292196::UBIGINT`);
 const fold = (value: string, bits: number): string => bind(value, `xor(${X}, ${X} >> ${bits})`);
 const finish = (state: string, length: string): string =>
   fold(

@@ -52,7 +52,9 @@ function fromValue(value: duckdb.DuckDBValue, type: duckdb.DuckDBType): unknown 
   switch (type.typeId) {
     case Id.LIST:
     case Id.ARRAY:
-      return (value as duckdb.DuckDBListValue).items.map((item) => fromValue(item, type.valueType));
+      return (value as Pick<duckdb.DuckDBListValue, "items">).items.map((item) =>
+        fromValue(item, type.valueType),
+      );
     case Id.MAP: {
       const { entries } = value as duckdb.DuckDBMapValue;
       return new Map(

@@ -27,7 +27,7 @@ export interface WriteRequest {
   readonly txn: Txn | undefined;
   readonly onProgress: ((progress: { phase: Phase; attempt: number }) => void) | undefined;
   /** Step 1. When called again, it uses the same external input. */
-  bind(snapshot: Snapshot): Promise<BoundStatement>;
+  readonly bind: (snapshot: Snapshot) => Promise<BoundStatement>;
 }
 
 export class Write {

@@ -110,6 +110,7 @@ class Binder {
     const terms: Predicate[] = [];
     const shared = {
       session: this.context.session,
+      mayCollate: this.context.inputs.mayCollate,
       sourceRelation: this.source?.relation,
       isSettled: this.#expressions.isSettled,
     };

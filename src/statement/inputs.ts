@@ -22,6 +22,8 @@ export interface InputContext {
   readonly session: Session;
   readonly storage: Storage;
   readonly tables: Tables;
+  /** All the SQL of the call. */
+  readonly texts: readonly string[];
   readonly bindings: readonly { readonly name: string; readonly input: Input }[];
 }
 
@@ -49,6 +51,10 @@ export class Inputs {
   readonly #underWay = new Set<Resolved>();
 
   constructor(private readonly context: InputContext) {}
+
+  get mayCollate(): boolean {
+    return this.context.texts.some((text) => /\bcollate\b/i.test(text));
+  }
 
   get haveReadTarget(): boolean {
     return this.#targetReads > 0;

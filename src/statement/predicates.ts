@@ -30,6 +30,8 @@ const MAX_ALTERNATIVES = 100;
 export interface PredicateContext {
   readonly session: Session;
   readonly scope: Scope;
+  /** Bounds are in byte order, which a collation is not, and a query can attach one to its columns. */
+  readonly mayCollate: boolean;
   /** What follows FROM to read the source under its alias. */
   readonly sourceRelation?: string;
   /** Subqueries that were run beforehand, and so are cheap, and the same each time. */
@@ -135,8 +137,6 @@ export function predicateOf(
   context: PredicateContext,
   condition: SyntaxNode | undefined,
 ): Promise<Predicate> {
-  // Bounds are in byte order, which a collation is not.
-  if (!condition || descendants(condition).some((node) => node.class === "COLLATE"))
-    return Promise.resolve(ALWAYS);
+  if (!condition || context.mayCollate) return Promise.resolve(ALWAYS);
   return new Extractor(context).predicate(condition);
 }

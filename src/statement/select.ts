@@ -10,6 +10,7 @@ import { Scope } from "./scope.js";
 /** For a query of one table, whose WHERE therefore says which of its files can matter. */
 function narrowing(
   session: Session,
+  { mayCollate }: Inputs,
   query: SyntaxNode,
 ): ((snapshot: Snapshot) => Promise<Predicate>) | undefined {
   const { from_table: table, where_clause: where } = query;
@@ -25,12 +26,12 @@ function narrowing(
       { alias: table.alias === "" ? present(table.table_name) : present(table.alias), columns: schema },
       undefined,
     );
-    return predicateOf({ session, scope, isSettled: () => false }, where);
+    return predicateOf({ session, scope, mayCollate, isSettled: () => false }, where);
   };
 }
 
 /** Checks that the text is one query, and makes ready all that it reads. */
 export async function prepareSelect(session: Session, inputs: Inputs, text: string): Promise<void> {
   const query = present((await parseQueries(session, [text]))[0]);
-  await inputs.expose(query, narrowing(session, query));
+  await inputs.expose(query, narrowing(session, inputs, query));
 }

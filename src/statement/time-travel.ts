@@ -26,11 +26,7 @@ export function momentSelector(text: string): VersionSelector {
 /** Splits a name that `markTimeTravel` may have made. */
 export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector } {
   if (!name.startsWith(PREFIX)) return { name };
-  const [table = "", isVersion, value = ""] = JSON.parse(name.slice(PREFIX.length)) as [
-    string,
-    boolean,
-    string,
-  ];
+  const [table, isVersion, value] = JSON.parse(name.slice(PREFIX.length)) as [string, boolean, string];
   if (!isVersion) return { name: table, at: momentSelector(value) };
   if (!/^\d+$/.test(value))
     throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number, not "${value}"`);

@@ -20,7 +20,7 @@ interface Findings {
   scale: bigint;
 }
 
-function findingsSql(cell: string): string {
+function findingsSql(column: string, cell: string): string {
   const all = (pattern: string, check = "true"): string =>
     `bool_and(CASE WHEN regexp_full_match(${cell}, '${pattern}') THEN ${check} WHEN ${cell} IS NOT NULL THEN false END)`;
   const castsTo = (type: string): string => `TRY_CAST(${cell} AS ${type}) IS NOT NULL`;
@@ -28,7 +28,7 @@ function findingsSql(cell: string): string {
   const keepsDigits = `strlen(${cell}) <= 15 OR contains(lower(${cell}), 'e')
     OR rtrim(CAST(${asDouble} AS VARCHAR), '.0') = rtrim(${cell}, '.0')`;
   return `{
-    values: count(${cell}),
+    values: count(${column}),
     boolean: ${all("(?i)true|false")},
     long: ${all(WHOLE, castsTo("BIGINT"))},
     double: ${all(String.raw`${WHOLE}(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?`, `isfinite(${asDouble}) AND (${keepsDigits})`)},
@@ -57,11 +57,11 @@ function choose(found: Findings, momentsOnly: boolean): DataType | "null" {
 export async function inferTypes(
   session: Session,
   table: string,
-  cells: readonly { readonly sql: string; readonly momentsOnly: boolean }[],
+  cells: readonly { readonly column: string; readonly value: string; readonly momentsOnly: boolean }[],
 ): Promise<(DataType | "null")[]> {
   if (cells.length === 0) return [];
   const [row] = await session.rows<{ found: Findings[] }>(
-    `SELECT [${cells.map((cell) => findingsSql(cell.sql)).join(", ")}] AS found FROM ${table}`,
+    `SELECT [${cells.map((cell) => findingsSql(cell.column, cell.value)).join(", ")}] AS found FROM ${table}`,
   );
   return (row?.found ?? []).map((found, index) => choose(found, cells[index]?.momentsOnly ?? false));
 }

@@ -22,15 +22,22 @@ export async function typeSource(
   const inferred = await inferTypes(
     session,
     staged.table,
-    unknown.map(({ index, guess }) => ({ sql: nonEmpty(index), momentsOnly: guess === "moments" })),
+    unknown.map(({ index, guess }) => ({
+      column: `c${index}`,
+      value: nonEmpty(index),
+      momentsOnly: guess === "moments",
+    })),
   );
   const origin = `concat(' (row ', rowid + 1, ${quoteText(` of ${staged.label})`)})`;
   const conversions = columns.map((column): { cast?: string; isNull: boolean } => {
     const guess = inferred[unknown.indexOf(column)] ?? column.guess;
     const field = column.field ?? (typeof guess === "object" ? newField(column.name, guess) : undefined);
-    if (!field) return { isNull: isNullType(column.type) || (guess === "null" && !staged.emptyIsNull) };
+    if (!field) return { isNull: isNullType(column.type) || guess === "null" };
     if (isSameType(column.type, field.type)) return { isNull: false };
-    const value = { sql: nonEmpty(column.index), type: column.type };
+    const value = {
+      sql: field.type.kind === "binary" ? `c${column.index}` : nonEmpty(column.index),
+      type: column.type,
+    };
     return { cast: strictCast(value, field, { path: [field.name], origin }), isNull: false };
   });
 
