@@ -28,7 +28,7 @@ export interface WriteResult {
   readonly ignoredColumns: readonly string[];
   /** The size of the column chunks that were scanned, before DuckDB skipped any row group. */
   readonly bytesRead: number;
-  /** Data, vectors and metadata, those of abandoned attempts included. */
+  /** Data files, those that a repair discarded included, and the vectors and metadata of the commit. */
   readonly bytesWritten: number;
   /** The number of table versions that the write was prepared for. */
   readonly attempts: number;
