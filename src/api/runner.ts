@@ -6,7 +6,7 @@ import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
 import { Parameters } from "../statement/parameters.js";
-import { expressionsOf, type Input, type Statement } from "../statement/tree.js";
+import { expressionsOf, type Input, type Statement, type ValuesList } from "../statement/tree.js";
 import { stopClock } from "../statement/volatility.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
@@ -184,7 +184,8 @@ function aimedAt(
   };
 }
 
-function queryOf(input: Input | undefined): string[] {
+function queryOf(input: Input | ValuesList | undefined): string[] {
+  if (input?.kind === "values") return input.rows.flat();
   return input?.kind === "query" ? [input.sql] : [];
 }
 

@@ -36,7 +36,7 @@ export async function blameFile(
     try {
       await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [file], layout.schema)})`);
     } catch (cause) {
-      session.signal?.throwIfAborted();
+      if (isStatementFault(cause)) return cause;
       return damagedFile(file.location, messageOf(cause), cause);
     }
   }

@@ -56,7 +56,7 @@ export function literal(value: unknown, depth = 0): string {
   if (value instanceof Date) return castText(dateText(value), { kind: "timestamptz" });
   if (value instanceof Uint8Array) return castText(escapeBytes(value), { kind: "binary" });
   if (Array.isArray(value) || value instanceof Set)
-    return `([${Array.from(value as unknown[], nested).join(", ")}])`;
+    return `[${Array.from(value as unknown[], nested).join(", ")}]`;
   if (value instanceof Map) return `map(${nested([...value.keys()])}, ${nested([...value.values()])})`;
   if (!isPlainObject(value)) throw unsupportedValue(value);
   const fields = Object.entries(value).map(([name, item]) => `${quoteName(name)} := ${nested(item)}`);

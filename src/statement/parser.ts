@@ -2,7 +2,7 @@ import { helperName } from "../engine/quote.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
 import { Cursor } from "./cursor.js";
 import { is, type Token, tokenize } from "./tokens.js";
-import type { Action, Assignment, Clause, Input, Statement } from "./tree.js";
+import type { Action, Assignment, Clause, Input, Statement, ValuesList } from "./tree.js";
 
 export interface ParsedWrite {
   /** A bound name or a location. */
@@ -77,6 +77,10 @@ function assignments(cursor: Cursor, ...stops: string[]): Action {
   return { kind: "assign", assignments: cursor.list(assignment) };
 }
 
+function valuesRow(cursor: Cursor): string[] {
+  return cursor.bracketed(() => cursor.list(() => cursor.sqlUntil("a value", ",")));
+}
+
 function insertAction(cursor: Cursor): Action {
   cursor.expect("INSERT");
   if (cursor.accept("*")) return { kind: "star" };
@@ -85,7 +89,7 @@ function insertAction(cursor: Cursor): Action {
   return {
     kind: "byPosition",
     columns,
-    values: cursor.bracketed(() => cursor.list(() => cursor.sqlUntil("a value", ","))),
+    values: valuesRow(cursor),
   };
 }
 
@@ -140,18 +144,18 @@ function insert(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
   cursor.expect("INTO");
   cursor.accept("TABLE");
   const target = tableName(cursor);
-  const action: Action = cursor.accept("BY NAME")
-    ? { kind: "byName" }
-    : { kind: "byPosition", columns: optionalColumns(cursor) };
-  const input: Input = {
-    kind: "query",
-    sql: cursor.sqlUntil("VALUES or a query", "ON CONFLICT", "RETURNING"),
-  };
+  const isByName = cursor.accept("BY NAME");
+  const columns = isByName ? undefined : optionalColumns(cursor);
+  const action: Action = isByName ? { kind: "byName" } : { kind: "byPosition", columns };
+  const input: Input | ValuesList =
+    !isByName && cursor.accept("VALUES")
+      ? { kind: "values", columns, rows: cursor.list(() => valuesRow(cursor)) }
+      : { kind: "query", sql: cursor.sqlUntil("VALUES or a query", "ON CONFLICT", "RETURNING") };
   refuse(cursor, "ON CONFLICT", "use MERGE or upsert");
   return { target, statement: insertStatement(input, action) };
 }
 
-export function insertStatement(input: Input, action: Action): Statement {
+export function insertStatement(input: Input | ValuesList, action: Action): Statement {
   return {
     operation: "INSERT",
     targetAlias: "t",

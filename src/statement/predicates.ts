@@ -46,9 +46,7 @@ class Extractor {
     if (type === "CONJUNCTION_AND") return allOf(await this.#each(children));
     if (type === "CONJUNCTION_OR")
       return children.length > MAX_ALTERNATIVES ? ALWAYS : anyOf(await this.#each(children));
-    if (type === "COMPARE_BETWEEN" && input && lower && upper) {
-      return allOf([await this.#compare(input, ">=", lower), await this.#compare(input, "<=", upper)]);
-    }
+    if (type === "COMPARE_BETWEEN" && input && lower && upper) return this.#between(input, [lower, upper]);
     if (left && right) return this.#binary(type, left, right);
     const subject = node.child ?? children[0];
     const leaf = subject && this.context.scope.leaf(subject);
@@ -78,6 +76,21 @@ class Extractor {
     if (!names.every((name) => isSource(name) || CLOCK_KEYWORD.test(name.column_names?.join(".") ?? "")))
       return undefined;
     return names.some(isSource) ? "source" : "nothing";
+  }
+
+  async #between(column: SyntaxNode, ends: readonly SyntaxNode[]): Promise<Predicate> {
+    const { session, scope } = this.context;
+    const leaf = scope.leaf(column);
+    if (!leaf || ends.some((end) => this.#dependency(end) !== "nothing")) return ALWAYS;
+    const [lower = "", upper = ""] = await printExpressions(session, ends);
+    // BETWEEN compares in the type that both ends share. Quoted literals take the column's.
+    const areQuoted = ends.every((end) => end.literal?.kind === "STRING");
+    const shared = (end: string, other: string): string =>
+      areQuoted ? end : `CASE WHEN true THEN ${end} ELSE ${other} END`;
+    return allOf([
+      { kind: "compare", leaf, operator: ">=", value: shared(lower, upper) },
+      { kind: "compare", leaf, operator: "<=", value: shared(upper, lower) },
+    ]);
   }
 
   async #binary(type: string, left: SyntaxNode, right: SyntaxNode): Promise<Predicate> {

@@ -12,6 +12,7 @@ import { resolvePath } from "./ddl.js";
 import type { Expressions } from "./expressions.js";
 import type { Scope } from "./scope.js";
 import type { Action, Assignment } from "./tree.js";
+import { checkValueCount, orDefault } from "./values.js";
 
 export interface RecipeContext {
   readonly expressions: Expressions;
@@ -63,7 +64,8 @@ async function fromExpressions(
   texts: readonly string[],
 ): Promise<Setting[]> {
   const { expressions, scope } = context;
-  return (await expressions.values(texts, scope)).map((value, index) => ({
+  const resolved = texts.map((text, index) => orDefault(text, present(paths[index]?.at(-1))));
+  return (await expressions.values(resolved, scope)).map((value, index) => ({
     path: present(paths[index]),
     value,
     targetColumns: scope.targetColumns(value.node),
@@ -115,13 +117,7 @@ async function settingsOf(
     }
     case "byPosition": {
       const fields = action.columns?.map((name) => requireNamed(schema, name, "The table")) ?? schema;
-      const given = (action.values ?? present(source).columns).length;
-      if (given !== fields.length) {
-        throw new InvalidInputError(
-          "INVALID_STATEMENT",
-          `INSERT has ${given} value(s) for ${fields.length} column(s): ${fields.map(({ name }) => name).join(", ")}`,
-        );
-      }
+      checkValueCount((action.values ?? present(source).columns).length, fields);
       if (action.values)
         return fromExpressions(
           context,

@@ -1,18 +1,19 @@
 // Binds a statement's source: read once, typed by the target, and numbered.
 import { quoteName } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { checkColumnNames, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
+import { checkColumnNames, sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseExpressions } from "../engine/syntax.js";
 import { NULL_TYPE } from "../engine/types.js";
 import { InvalidInputError } from "../errors.js";
 import { SOURCE_ROW } from "../executors/plan.js";
-import { findNamed, foldName, repeatedName, type Schema } from "../table/schema.js";
+import { findNamed, foldName, repeatedName, requireNamed, type Schema } from "../table/schema.js";
 import { Expressions } from "./expressions.js";
 import type { Inputs } from "./inputs.js";
 import { Scope } from "./scope.js";
 import { expressionsOf, type Statement } from "./tree.js";
 import { IS_DELETE, oneRowPerKey } from "./upsert.js";
+import { valuesQuery } from "./values.js";
 
 export interface BoundSource extends StagedSource {
   readonly alias: string;
@@ -77,7 +78,14 @@ export async function bindSource(
     source: { input, alias, columnAliases },
     upsert,
   } = statement;
-  const given = await inputs.stage(input);
+  const listed =
+    input.kind === "values"
+      ? (input.columns?.map((name) => requireNamed(schema, name, "The table")) ?? schema)
+      : [];
+  const given =
+    input.kind === "values"
+      ? await stageQuery(session, await valuesQuery(session, inputs, input.rows, listed), "VALUES")
+      : await inputs.stage(input);
   const isBlank = given.columns.length === 0;
   const staged = isBlank
     ? await withAssumedColumns(session, given, statement, schema)

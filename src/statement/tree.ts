@@ -15,6 +15,13 @@ export type Input =
   /** A bound name, or else a location. */
   | { readonly kind: "name"; readonly name: string };
 
+/** The VALUES of an INSERT, whose cells get their types from the columns that they go to. */
+export interface ValuesList {
+  readonly kind: "values";
+  readonly rows: readonly (readonly string[])[];
+  readonly columns: readonly string[] | undefined;
+}
+
 export interface Assignment {
   /** A column and maybe fields within it, maybe after the target's alias. Or one name, which may hold dots. */
   readonly target: readonly string[] | string;
@@ -51,7 +58,7 @@ export interface Statement {
   readonly operation: Operation;
   readonly targetAlias: string;
   readonly source?: {
-    readonly input: Input;
+    readonly input: Input | ValuesList;
     readonly alias: string;
     readonly columnAliases?: readonly string[];
   };
