@@ -1,5 +1,8 @@
 // One of several writers. All update the table's first file, and no two statements share a row.
 import { once } from "node:events";
+import { rmSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { slotRows, slotsOf } from "../contention.js";
 import { workerJob } from "../support/measure.js";
 import { withLake } from "../support/tables.js";
@@ -9,15 +12,36 @@ const tally = { slots: [], bytesWritten: 0, rebased: 0, repaired: 0, abandoned: 
 
 const newestVersion = async (table) => (await table.history({ limit: 1 }))[0].version;
 
+/** Makes a check and a commit one atomic swap. Otherwise most commits would slip past the check, and rebase. */
+async function exclusively(work) {
+  // It lies in the table's folder, where a restore removes it should a writer die.
+  const lock = path.join(location, "bench.lock");
+  for (;;) {
+    try {
+      writeFileSync(lock, "", { flag: "wx" });
+      break;
+    } catch (error) {
+      if (error.code !== "EEXIST") throw error;
+      await sleep(2);
+    }
+  }
+  try {
+    return await work();
+  } finally {
+    rmSync(lock);
+  }
+}
+
 const STRATEGIES = {
   rebase: (lake, table, statement) => lake.execute(statement, { tables: { orders: table } }),
 
-  // A commit that slips in after the check is still rebased, which flatters this strategy.
   async rerun(lake, table, statement) {
     for (;;) {
       const version = await newestVersion(table);
       const staged = await lake.stage(statement, { tables: { orders: table } });
-      if ((await newestVersion(table)) === version) return staged.commit();
+      const commitIfUnmoved = async () => (await newestVersion(table)) === version && staged.commit();
+      const result = await exclusively(commitIfUnmoved);
+      if (result) return result;
       await staged.abort();
       tally.abandoned++;
     }
