@@ -24,7 +24,7 @@ if (!isComplete) {
     cwd: root,
     shell: true,
     stdio: "inherit",
-    env: { ...process.env, npm_config_loglevel: "warn" },
+    env: { ...process.env, npm_config_loglevel: "error" },
   });
   process.exitCode = status ?? 1;
 }
