@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { checkpointInSpark, dropLogBeforeCheckpoint } from "./harness/maintenance.js";
 import { spark } from "./harness/peers.js";
 import { byId, LAYOUTS, SharedTable } from "./harness/shared-table.js";
-import { ID, PRIMITIVES, REGION, sampleRows, VARIANTS } from "./samples/columns.js";
+import { ID, PRIMITIVES, REGION, sampleRow, sampleRows, VARIANTS } from "./samples/columns.js";
 import { allFilters, expectFiltered, sameValuesAs } from "./samples/filters.js";
 import { schemaOf, sparkQuery } from "./samples/sql-text.js";
 
@@ -21,7 +21,7 @@ describe.each(LAYOUTS.filter(({ format }) => format === "delta"))(
       await table.append(second, { txn: { appId: "ours", version: 7 } });
       await table.delete({ where: "id = 3" });
       await table.delete({ where: "id = 10" });
-      const rows = [...first, ...second].filter((row) => ![0n, 3n, 10n].includes(row.id));
+      const rows = [...first, ...second].filter((row) => ![0, 3, 10].includes(Number(row.id)));
 
       expect(await dropLogBeforeCheckpoint(shared)).toBe(4);
       await shared.expectEveryoneReads(rows);
@@ -32,7 +32,7 @@ describe.each(LAYOUTS.filter(({ format }) => format === "delta"))(
       await shared.expectEveryoneReads(rows.filter((row) => row.id !== 6n));
     });
 
-    test.each([
+    test.each<{ statistics: string; properties: Record<string, string> }>([
       { statistics: "as JSON", properties: {} },
       {
         statistics: "as a struct only",
@@ -70,7 +70,7 @@ describe.each(LAYOUTS.filter(({ format }) => format === "delta"))(
       expect(await dropLogBeforeCheckpoint(shared)).toBe(4);
       const remaining = byId(rows.filter((row) => row.ts !== ts));
       expect(await shared.sparkRows()).toEqual(remaining);
-      await expectFiltered(shared, "spark", [sameValuesAs(PRIMITIVES, written[4])], remaining);
+      await expectFiltered(shared, "spark", [sameValuesAs(PRIMITIVES, sampleRow(COLUMNS, 4))], remaining);
     });
   },
 );

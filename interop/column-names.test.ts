@@ -1,15 +1,19 @@
 import { describe, expect, test } from "vitest";
+import type { Row } from "../src/index.js";
 import { spark } from "./harness/peers.js";
 import { FORMATS, SharedTable } from "./harness/shared-table.js";
 
 const NAMES = ["temp--max", "2nd", "unit price", "a.b", "MixedCase", "select", "größe", "file_row_number"];
 
-const schema = (quote) =>
+const schema = (quote: string) =>
   [
     "id BIGINT",
     ...NAMES.map((name) => `${quote}${name}${quote} INT${name === "MixedCase" ? " NOT NULL" : ""}`),
   ].join(", ");
-const row = (id, value) => ({ id: BigInt(id), ...Object.fromEntries(NAMES.map((name) => [name, value])) });
+const row = (id: number, value: number): Row => ({
+  id: BigInt(id),
+  ...Object.fromEntries(NAMES.map((name) => [name, value])),
+});
 
 describe.each(FORMATS)("odd column names in %s", (format) => {
   test.each([
@@ -32,15 +36,16 @@ describe.each(FORMATS)("odd column names in %s", (format) => {
 
     // Each name is the key once, and all the others are assigned.
     for (const [index, name] of NAMES.entries()) {
-      rows[index] = { ...row(index, index + 100), [name]: index };
-      expect(await table.upsert([rows[index]], { key: [name] }), name).toMatchObject({
+      const changed = { ...row(index, index + 100), [name]: index };
+      rows[index] = changed;
+      expect(await table.upsert([changed], { key: [name] }), name).toMatchObject({
         updated: 1,
         inserted: 0,
       });
     }
 
     await shared.expectEveryoneReads(rows);
-    const where = NAMES.map((name) => `\`${name}\` = ${rows[3][name]}`).join(" AND ");
+    const where = NAMES.map((name) => `\`${name}\` = ${rows[3]?.[name]}`).join(" AND ");
     expect(await shared.sparkRows(`WHERE ${where}`)).toEqual([rows[3]]);
   });
 });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
+import type { Row, Table } from "../src/index.js";
 import { callProcedure } from "./harness/maintenance.js";
 import { spark } from "./harness/peers.js";
 import { byId, FORMATS, SharedTable } from "./harness/shared-table.js";
@@ -7,8 +8,8 @@ import { counters, COUNTERS_SCHEMA, CountersModel, countersQuery, range } from "
 
 describe.each(FORMATS)("a %s history that both wrote", (format) => {
   const shared = new SharedTable(format);
-  const states = [];
-  let table;
+  const states: { version: number; snapshotId?: bigint; moment: Date; rows: Row[] }[] = [];
+  let table: Table;
 
   beforeAll(async () => {
     table = await shared.createInSpark({ schema: COUNTERS_SCHEMA });
@@ -68,13 +69,13 @@ describe.each(FORMATS)("a %s history that both wrote", (format) => {
         entry.operation,
         Date.parse(entry.timestamp),
       ]),
-    ).toEqual(theirs.map((entry) => [entry.version, entry.operation, Date.parse(entry.timestamp)]));
+    ).toEqual(theirs.map((entry) => [entry.version, entry.operation, Date.parse(String(entry.timestamp))]));
     expect(theirs.slice(0, 4).map((entry) => entry.operation)).toEqual(
       format === "delta"
         ? ["WRITE", "DELETE", "DELETE", "MERGE"]
         : ["append", "delete", "delete", "overwrite"],
     );
-    expect(Object.fromEntries(theirs[3].operationMetrics)).toMatchObject(
+    expect(Object.fromEntries(theirs[3]?.operationMetrics as Map<string, string>)).toMatchObject(
       format === "delta"
         ? { numTargetRowsInserted: "1", numTargetRowsUpdated: "2", numTargetRowsDeleted: "0" }
         : { "added-records": "3", "total-records": "13", "total-position-deletes": "2" },
@@ -82,7 +83,7 @@ describe.each(FORMATS)("a %s history that both wrote", (format) => {
   });
 
   test("we write after Spark restores one of our versions", async () => {
-    const { version, snapshotId, rows } = states[1];
+    const { version, snapshotId, rows } = states[1]!;
     if (format === "delta") await spark(`RESTORE TABLE ${shared.sparkName} TO VERSION AS OF ${version}`);
     else await callProcedure(shared, "rollback_to_snapshot", `snapshot_id => ${snapshotId}`);
     await table.delete({ where: "id = 5" });

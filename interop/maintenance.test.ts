@@ -2,16 +2,17 @@ import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { callProcedure, compactInSpark, expireInSpark } from "./harness/maintenance.js";
-import { LAYOUTS } from "./harness/shared-table.js";
+import { LAYOUTS, type SharedTable } from "./harness/shared-table.js";
 import { counters, createCounters } from "./samples/counters.js";
 
-const filesOf = ({ location }) =>
-  fs.readdirSync(location, { recursive: true }).map((name) => path.join(location, name));
-const dataAndVectorFiles = (shared) => filesOf(shared).filter((file) => /\.(parquet|puffin|bin)$/.test(file));
+const filesOf = ({ location }: SharedTable) =>
+  fs.readdirSync(location, { recursive: true, encoding: "utf8" }).map((name) => path.join(location, name));
+const dataAndVectorFiles = (shared: SharedTable) =>
+  filesOf(shared).filter((file) => /\.(parquet|puffin|bin)$/.test(file));
 
 test.each(LAYOUTS)("Spark maintains what we wrote: $format, $layout", async ({ format, partitionBy }) => {
   const { shared, table, model } = await createCounters(format, { partitionBy });
-  const upsert = async (ids, n) => {
+  const upsert = async (ids: number[], n: number) => {
     await table.upsert(counters(ids, n), { key: ["id"] });
     model.set(ids, n);
   };

@@ -1,16 +1,21 @@
 import { describe, expect, test } from "vitest";
+import type { Table } from "../src/index.js";
 import { spark } from "./harness/peers.js";
 import { byId, SharedTable } from "./harness/shared-table.js";
-import { ID, PRIMITIVES, sampleRows } from "./samples/columns.js";
+import { type Column, ID, PRIMITIVES, sampleRows } from "./samples/columns.js";
 import { allFilters, comparison, expectFiltered, sameValuesAs } from "./samples/filters.js";
 import { schemaOf, sparkQuery } from "./samples/sql-text.js";
 
-const named = (...names) => PRIMITIVES.filter((column) => names.includes(column.name));
+const named = (...names: string[]) => PRIMITIVES.filter((column) => names.includes(column.name));
 const NUMBERS = ["i32", "i64", "d9", "d18", "d20", "d38"];
 const MOMENTS = ["dt", "ntz", "ts"];
 
-const icebergCase = (transform, columns, spell = (name) => `${transform}(${name})`) => ({
-  format: "iceberg",
+const icebergCase = (
+  transform: string,
+  columns: readonly Column[],
+  spell = (name: string) => `${transform}(${name})`,
+) => ({
+  format: "iceberg" as const,
   transform,
   columns,
   partitionBy: columns.map((column) => spell(column.name)),
@@ -23,12 +28,10 @@ const icebergCase = (transform, columns, spell = (name) => `${transform}(${name}
   },
 });
 
-/** Delta keeps partition values as text, in which the empty one is NULL and bytes must be UTF-8. */
-const DELTA_COLUMNS = PRIMITIVES.map((column) => ({
+/** Delta reads an empty partition value as NULL. Binary has a test of its own. */
+const DELTA_COLUMNS = PRIMITIVES.filter((column) => column.name !== "bin").map((column) => ({
   ...column,
-  values: column.values.filter((value) =>
-    value instanceof Uint8Array ? value[0] > 0 && value[0] < 0x80 : value !== "",
-  ),
+  values: column.values.filter((value) => value !== ""),
 }));
 
 const CASES = [
@@ -40,7 +43,7 @@ const CASES = [
   icebergCase("day", named(...MOMENTS)),
   icebergCase("hour", named("ntz", "ts")),
   {
-    format: "delta",
+    format: "delta" as const,
     transform: "identity",
     columns: DELTA_COLUMNS,
     partitionBy: DELTA_COLUMNS.map((column) => column.name),
@@ -57,7 +60,7 @@ describe.each(CASES)(
 
     describe.each(["Spark", "lakemerge"])("created by %s", (creator) => {
       const shared = new SharedTable(format);
-      let table;
+      let table: Table;
 
       test("we read and prune Spark's files", async () => {
         table = await (creator === "Spark"
@@ -114,4 +117,18 @@ test("iceberg: a row written under an earlier spec is updated once", async () =>
   await table.upsert(changes, { key: ["id"] });
 
   await shared.expectEveryoneReads([...changes, ...sampleRows(columns, 10)]);
+});
+
+test("delta: we read a binary partition column, and refuse to write one", async () => {
+  const shared = new SharedTable("delta");
+  const table = await shared.createInSpark({ schema: "id BIGINT, bin BINARY", partitionBy: ["bin"] });
+  await spark(`INSERT INTO ${shared.sparkName} VALUES (1, X'612F62'), (2, NULL)`);
+  const rows = [
+    { id: 1n, bin: new Uint8Array([0x61, 0x2f, 0x62]) },
+    { id: 2n, bin: null },
+  ];
+
+  await expect(table.append(rows)).rejects.toThrow(/binary partition column \("bin"\)/);
+  expect(await shared.ourRows()).toEqual(rows);
+  expect(await shared.ourRows({ where: "bin = unhex('612F62')" })).toEqual(rows.slice(0, 1));
 });

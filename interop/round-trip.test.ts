@@ -1,17 +1,26 @@
 import { describe, expect, test } from "vitest";
+import type { Row, Table } from "../src/index.js";
 import { spark } from "./harness/peers.js";
 import { byId, LAYOUTS, SharedTable } from "./harness/shared-table.js";
 import { ID, NESTED, PRIMITIVES, REGION, sampleRows, VARIANTS } from "./samples/columns.js";
-import { allFilters, comparison, expectFiltered, nullTest, sameValuesAs } from "./samples/filters.js";
+import {
+  allFilters,
+  comparison,
+  expectFiltered,
+  type Filter,
+  nullTest,
+  sameValuesAs,
+} from "./samples/filters.js";
 import { schemaOf, sparkQuery } from "./samples/sql-text.js";
 
 const COLUMNS = [ID, REGION, ...PRIMITIVES, ...NESTED];
 const FILTERED = [REGION, ...PRIMITIVES];
 
-const NESTED_FILTERS = [
-  { where: () => "point.x = -5", keeps: (row) => row.point?.x === -5 },
-  { where: () => "point.label > 'west'", keeps: (row) => row.point?.label === "東" },
-  { where: () => "point.x IS NULL", keeps: (row) => (row.point?.x ?? null) === null },
+const point = (row: Row) => row.point as Row | null;
+const NESTED_FILTERS: Filter[] = [
+  { where: () => "point.x = -5", keeps: (row) => point(row)?.x === -5 },
+  { where: () => "point.label > 'west'", keeps: (row) => point(row)?.label === "東" },
+  { where: () => "point.x IS NULL", keeps: (row) => (point(row)?.x ?? null) === null },
   ...NESTED.map((column) => nullTest(column, true)),
 ];
 
@@ -20,11 +29,11 @@ const CASES = LAYOUTS.flatMap((layout) => ["Spark", "lakemerge"].map((creator) =
 // The steps of one case build on each other.
 describe.each(CASES)("$format, $layout, created by $creator", ({ format, partitionBy, creator }) => {
   const shared = new SharedTable(format);
-  const model = new Map();
-  const put = (rows) => {
+  const model = new Map<unknown, Row>();
+  const put = (rows: Row[]) => {
     for (const row of rows) model.set(row.id, row);
   };
-  let table;
+  let table: Table;
 
   test("we read what Spark deleted from by vector", async () => {
     const rows = [...sampleRows(COLUMNS, 0), ...sampleRows(COLUMNS, 10), ...sampleRows(COLUMNS, 20)];
@@ -36,7 +45,7 @@ describe.each(CASES)("$format, $layout, created by $creator", ({ format, partiti
       await table.append(rows);
     }
     await spark(`DELETE FROM ${shared.sparkName} WHERE id IN (1, 12, 23)`);
-    put(rows.filter((row) => ![1n, 12n, 23n].includes(row.id)));
+    put(rows.filter((row) => ![1, 12, 23].includes(Number(row.id))));
 
     expect(await table.describe()).toMatchObject({ rows: 24, deletedRows: 3 });
     expect(await shared.ourRows()).toEqual(byId(model.values()));
@@ -62,7 +71,7 @@ describe.each(CASES)("$format, $layout, created by $creator", ({ format, partiti
     await table.update({ set: { region: "north" }, where: "id BETWEEN 20 AND 29" });
     put(
       [...model.values()]
-        .filter(({ id }) => id >= 20n && id < 30n)
+        .filter(({ id }) => Number(id) >= 20 && Number(id) < 30)
         .map((row) => ({ ...row, region: "north" })),
     );
 

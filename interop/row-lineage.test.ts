@@ -4,7 +4,9 @@ import { spark } from "./harness/peers.js";
 import { LAYOUTS, SharedTable } from "./harness/shared-table.js";
 import { counters, COUNTERS_SCHEMA, countersQuery, incrementSql, range } from "./samples/counters.js";
 
-async function lineage(shared) {
+type Lineage = Map<number, { rowId: unknown; sequence: number }>;
+
+async function lineage(shared: SharedTable): Promise<Lineage> {
   const rows = await shared.sparkRows("", "id, _row_id AS rowId, _last_updated_sequence_number AS sequence");
   const rowIds = rows.map((row) => row.rowId);
   expect(rowIds).not.toContain(null);
@@ -13,12 +15,12 @@ async function lineage(shared) {
 }
 
 /** Rows keep their ids, only written rows take the new sequence number, and no id is given out again. */
-function expectLineage(before, after, written, sequence) {
+function expectLineage(before: Lineage, after: Lineage, written: number[], sequence: number) {
   const highest = Math.max(...[...before.values()].map((row) => Number(row.rowId)));
   expect([...after.keys()]).toEqual(expect.arrayContaining(written));
   for (const [id, row] of after) {
     const old = before.get(id);
-    expect(row.sequence, `sequence number of ${id}`).toBe(written.includes(id) ? sequence : old.sequence);
+    expect(row.sequence, `sequence number of ${id}`).toBe(written.includes(id) ? sequence : old?.sequence);
     if (old) expect(row.rowId, `row id of ${id}`).toBe(old.rowId);
     else expect(row.rowId, `row id of ${id}`).toBeGreaterThan(highest);
   }
@@ -32,13 +34,13 @@ test.each(LAYOUTS.filter(({ format }) => format === "iceberg"))(
     await spark(`INSERT INTO ${shared.sparkName} ${countersQuery(range(0, 12), 1)}`);
     let before = await lineage(shared);
 
-    const step = async (written, write) => {
+    const step = async (written: number[], write: () => Promise<unknown>) => {
       await write();
       const after = await lineage(shared);
       expectLineage(before, after, written, (await table.describe()).version);
       before = after;
     };
-    const upsert = (ids) => step(ids, () => table.upsert(counters(ids, 2), { key: ["id"] }));
+    const upsert = (ids: number[]) => step(ids, () => table.upsert(counters(ids, 2), { key: ["id"] }));
 
     await upsert([1, 2, 20, 21]);
     // Now one id is stored in our file, and one is inherited from it.

@@ -5,16 +5,16 @@ import { describe, expect, test } from "vitest";
 import { sql } from "../src/index.js";
 import { compactInSpark } from "./harness/maintenance.js";
 import { spark } from "./harness/peers.js";
-import { byId, lake, LAYOUTS } from "./harness/shared-table.js";
-import { counters, createCounters, incrementSql, range } from "./samples/counters.js";
+import { byId, lake, LAYOUTS, type SharedTable } from "./harness/shared-table.js";
+import { counters, type CountersModel, createCounters, incrementSql, range } from "./samples/counters.js";
 
 const OUR_IDS = [1, 2, 30];
 
-const sparkMerges = (ids) => async (shared, model) => {
+const sparkMerges = (ids: number[]) => async (shared: SharedTable, model: CountersModel) => {
   await spark(incrementSql(shared.sparkName, ids, 100));
   model.increment(ids, 100);
 };
-const sparkDeletes = (ids) => async (shared, model) => {
+const sparkDeletes = (ids: number[]) => async (shared: SharedTable, model: CountersModel) => {
   await spark(`DELETE FROM ${shared.sparkName} WHERE id IN (${ids.join(", ")})`);
   model.delete(ids);
 };
@@ -29,7 +29,7 @@ const WINNERS = [
 ];
 
 /** How many files the commit both added and gave a vector. */
-async function filesAddedWithVectors(shared, version) {
+async function filesAddedWithVectors(shared: SharedTable, version: number) {
   if (shared.format === "iceberg") {
     const entries = `${shared.sparkName}.entries`;
     const files = await spark(`SELECT 1 FROM ${entries} data JOIN ${entries} vector
@@ -64,7 +64,7 @@ describe.each(LAYOUTS)("$format, $layout", ({ format, partitionBy }) => {
 
   test('onConflict "fail" refuses a row that Spark changed, but a DELETE commutes', async () => {
     const { shared, table, model } = await createCounters(format, { partitionBy });
-    const options = { tables: { target: table }, onConflict: "fail" };
+    const options = { tables: { target: table }, onConflict: "fail" } as const;
     const merge = await lake.stage(incrementSql("target", OUR_IDS, 10), options);
     const deletion = await lake.stage("DELETE FROM target WHERE id IN (2, 4)", options);
 

@@ -11,12 +11,12 @@ import { createCounters, incrementSql } from "./samples/counters.js";
 
 test.each(FORMATS)("%s: a replay is skipped, whatever Spark did since", async (format) => {
   const { shared, table, model } = await createCounters(format);
-  const step = (version) =>
+  const step = (version: number) =>
     lake.execute(incrementSql("target", [1, 30], 10), {
       tables: { target: table },
       txn: { appId: "job", version },
     });
-  const expectReplaysSkipped = async (after) => {
+  const expectReplaysSkipped = async (after: string) => {
     for (const version of [6, 7]) expect(await step(version), after).toMatchObject({ skipped: true });
   };
 

@@ -1,18 +1,26 @@
 // We commit between Spark's read and its commit. Spark can only see the conflict if our commit is labelled truly.
 import { describe, expect, test } from "vitest";
+import type { Table } from "../src/index.js";
 import { whileSparkIsHeld } from "./harness/gate.js";
 import { lake, LAYOUTS } from "./harness/shared-table.js";
-import { counters, countersQuery, createCounters, incrementSql, range } from "./samples/counters.js";
+import {
+  counters,
+  type CountersModel,
+  countersQuery,
+  createCounters,
+  incrementSql,
+  range,
+} from "./samples/counters.js";
 
 const SPARK_IDS = [1, 2, 30];
 const SPARK_CONFLICT =
   /DELTA_CONCURRENT_|Found (new )?conflicting|Found concurrently added|Cannot commit, missing data files|Missing required files to delete/;
 
-const weMerge = (ids) => async (table, model) => {
+const weMerge = (ids: number[]) => async (table: Table, model: CountersModel) => {
   await lake.execute(incrementSql("target", ids, 10), { tables: { target: table } });
   model.increment(ids, 10);
 };
-const weDelete = (where, ids) => async (table, model) => {
+const weDelete = (where: string, ids: number[]) => async (table: Table, model: CountersModel) => {
   await table.delete({ where });
   model.delete(ids);
 };

@@ -29,6 +29,7 @@ SETTINGS = {
     "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
     "-XX:ReservedCodeCacheSize=256m",
     "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.cache.maxEntries": "5000",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
@@ -62,7 +63,9 @@ class Spark:
         # Delta looks for the session of the current thread.
         self.session._jvm.SparkSession.setActiveSession(self.session._jsparkSession)
         result = self.session.sql(statement)
-        return result.toArrow() if result.columns else pyarrow.table({})
+        # `toArrow` adds a cast that fails on a NULL struct with required fields, which OPTIMIZE returns.
+        batches = result._collect_as_arrow() if result.columns else []
+        return pyarrow.Table.from_batches(batches) if batches else pyarrow.table({})
 
     def clear_log_cache(self):
         self.session._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
