@@ -1,22 +1,14 @@
-import {
-  damagedFile,
-  InvalidInputError,
-  LakemergeError,
-  messageOf,
-  missingFile,
-  StorageError,
-} from "../errors.js";
+import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
 import type { Storage } from "../storage/storage.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { quoteName } from "./quote.js";
 import { POSITION, type ScanFile, scanQuery } from "./scan.js";
 import type { Session } from "./session.js";
 
-/** Failures that a statement brings on itself, so that reading every file again would be in vain. */
-function isStatementFault(error: unknown): boolean {
+/** Failures that no file can have caused, so that reading each again would be in vain. */
+function clearsFiles(error: unknown): boolean {
   if (error instanceof StorageError) return error.code !== "IO" && error.code !== "NOT_FOUND";
-  if (!(error instanceof InvalidInputError))
-    return !(error instanceof LakemergeError && error.code === "INTERNAL");
+  if (!(error instanceof InvalidInputError)) return true;
   if (error.code === "BAD_CAST") return !/Parquet|reading file/i.test(error.message);
   return error.code !== "INVALID_VALUE" || /^(Division by zero|Overflow in)/.test(error.message);
 }
@@ -28,7 +20,7 @@ export async function blameFile(
   layout: ReadLayout,
   files: readonly ScanFile[],
 ): Promise<unknown> {
-  if (isStatementFault(error)) return error;
+  if (clearsFiles(error)) return error;
   const named = files.filter((file) => messageOf(error).includes(file.location));
   for (const file of named.length > 0 ? named : files) {
     if (!(await storage.stat(file.location))) return missingFile(file.location);
@@ -36,7 +28,7 @@ export async function blameFile(
     try {
       await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [file], layout.schema)})`);
     } catch (cause) {
-      if (isStatementFault(cause)) return cause;
+      if (clearsFiles(cause)) return cause;
       return damagedFile(file.location, messageOf(cause), cause);
     }
   }

@@ -56,7 +56,11 @@ export function translateFailure(cause: unknown): LakemergeError {
       );
     case "INTERNAL":
     case "FATAL":
-      return new LakemergeError("INTERNAL", `DuckDB failed: ${text.split("\n")[0] ?? ""}`, options);
+      return new LakemergeError(
+        "INTERNAL",
+        `DuckDB failed, and this lake must be closed: ${text.split("\n")[0] ?? ""}`,
+        options,
+      );
     default:
       return new StorageError(storageCode(text), text, options);
   }
