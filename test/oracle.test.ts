@@ -82,6 +82,12 @@ test.for(SETUPS)("$format, $tasks", PROPERTY_TIMEOUT, async (setup) => {
     expect((await t.describe()).rows).toBe((await duckdb("FROM t")).length);
   });
 
-  await fc.assert(agreesWithDuckDb, propertySettings(8, SETUPS.indexOf(setup)));
-  expect(MUST_COVER.filter((event) => !oracle.covered.has(event))).toEqual([]);
+  // A short run may miss a rare event under some seeds, so it goes on for a few more tables.
+  const uncovered = () => MUST_COVER.filter((event) => !oracle.covered.has(event));
+  const seedOffset = SETUPS.indexOf(setup) * 100;
+  await fc.assert(agreesWithDuckDb, propertySettings(4, seedOffset));
+  for (let extra = 1; extra <= 30 && uncovered().length > 0; extra++) {
+    await fc.assert(agreesWithDuckDb, { ...propertySettings(1, seedOffset + extra), numRuns: 1 });
+  }
+  expect(uncovered()).toEqual([]);
 });

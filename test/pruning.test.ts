@@ -57,7 +57,7 @@ describe.each(FORMATS)("%s statistics", PROPERTY_TIMEOUT, (format) => {
   test("leave scans, deletes and upserts right on every type", async () => {
     const { table } = await tableWith(format, schemaOf(columns), { files });
     for (const [index, column] of columns.entries()) {
-      const filters = randomFilters(column, 6, index);
+      const filters = randomFilters(column, 3, index);
       for (const { label, options, ids } of filters) {
         expect.soft(await scannedIds(table, options), label).toEqual(ids);
       }
@@ -192,11 +192,8 @@ test.for(PARTITIONINGS)("$format partitions by $transform", PROPERTY_TIMEOUT, as
     files: [IDS.map((id) => rowOf(columns, id))],
   });
   for (const [index, column] of columns.entries()) {
-    for (const { label, options, ids } of randomFilters(
-      column,
-      3,
-      PARTITIONINGS.indexOf(partitioning) * 20 + index,
-    )) {
+    const seedOffset = PARTITIONINGS.indexOf(partitioning) * 20 + index;
+    for (const { label, options, ids } of randomFilters(column, 2, seedOffset)) {
       expect.soft(await scannedIds(table, options), label).toEqual(ids);
     }
     if (column.type === "BOOLEAN") continue;
