@@ -1,0 +1,159 @@
+// What must hold of every history.
+import { existsSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { CommitUnknownError, ConflictError, StorageError } from "../../src/errors.js";
+import type { Call, Commit, History } from "./history.js";
+import { describeRows, type Row } from "./model.js";
+import { MAX_RETRIES, MERGE_VECTORS, type PlannedWrite } from "./plan.js";
+import { type RawVersion, readRawVersions } from "./raw-metadata.js";
+import { rowsOfVersions } from "./stored-rows.js";
+import { filesUnder, type World } from "./world.js";
+
+export type Rule =
+  | "one live vector"
+  | "no missing file"
+  | "no stray file"
+  | "serial rows"
+  | "serial counts"
+  | "exactly once"
+  | "failure commits nothing"
+  | "failure has a cause";
+
+export class Violation extends Error {
+  constructor(
+    readonly rule: Rule,
+    detail: string,
+  ) {
+    super(`Broke "${rule}": ${detail}`);
+  }
+}
+
+function demand(rule: Rule, holds: unknown, detail: string) {
+  if (!holds) throw new Violation(rule, detail);
+}
+
+interface State {
+  readonly rows: readonly Row[];
+  readonly txns: ReadonlyMap<string, bigint>;
+  readonly properties: ReadonlySet<string>;
+}
+
+function hasSeen({ txns }: State, { txn }: PlannedWrite) {
+  return txn !== undefined && (txns.get(txn.appId) ?? -1n) >= txn.version;
+}
+
+/** The model's state after each commit. */
+function replaySerially(commits: readonly Commit[]) {
+  const states: State[] = [];
+  let state: State = { rows: [], txns: new Map(), properties: new Set() };
+  for (const commit of commits) {
+    if (commit.kind === "write") {
+      demand("exactly once", !hasSeen(state, commit), `commit ${states.length} repeats a txn`);
+      const { txn, statement } = commit;
+      const txns = txn ? new Map(state.txns).set(txn.appId, txn.version) : state.txns;
+      state = { ...state, txns, rows: statement.apply(state.rows).rows };
+    } else if (commit.kind === "restore") {
+      state = { ...state, rows: states.at(-1 - commit.stepsBack)!.rows };
+    } else if (commit.kind === "property") {
+      state = { ...state, properties: new Set(state.properties).add(commit.key) };
+    }
+    states.push(state);
+  }
+  return states;
+}
+
+function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
+  versions.forEach(({ files, vectors }, commit) => {
+    for (const names of [files.map((file) => file.location), vectors.map((vector) => vector.dataFile)])
+      demand(
+        "one live vector",
+        new Set(names).size === names.length,
+        `commit ${commit} lists ${names.join()}`,
+      );
+    for (const { dataFile } of vectors) {
+      const isLive = files.some(({ location }) => location === dataFile);
+      demand("one live vector", isLive, `commit ${commit} keeps a vector for the removed ${dataFile}`);
+    }
+  });
+  const used = new Set(
+    versions.flatMap(({ files, vectors }) => [...files, ...vectors].map((f) => f.location)),
+  );
+  for (const location of used) demand("no missing file", existsSync(location), location);
+
+  // Only a crash, an error or an unknown outcome keeps a writer from cleaning up.
+  if (calls.some(({ faults }) => faults.includes("crash") || faults.includes("error"))) return;
+  for (const location of filesUnder(root).filter((name) =>
+    /(?<!\.checkpoint)\.(parquet|puffin|bin)$/.test(name),
+  ))
+    demand("no stray file", used.has(location), location);
+}
+
+function isJustified({ error, faults, onConflict, firstSeen, lastSeen }: Call, states: readonly State[]) {
+  if (error instanceof StorageError || error instanceof CommitUnknownError)
+    return faults.includes("error") || faults.includes("crash");
+  if (!(error instanceof ConflictError) || lastSeen === firstSeen) return false;
+  const { properties } = states[lastSeen]!;
+  if (error.code === "VECTOR_CONFLICT") return properties.has(MERGE_VECTORS);
+  if (error.code === "RETRIES_EXHAUSTED") return properties.has(MAX_RETRIES);
+  return onConflict === "fail" && error.code !== "TABLE_REPLACED";
+}
+
+function checkCall(
+  call: Call,
+  { commits }: History,
+  states: readonly State[],
+  versions: readonly RawVersion[],
+) {
+  const { result, error, statement, firstSeen, lastSeen } = call;
+  const who = `writer ${call.writer}`;
+  const at = commits.indexOf(call);
+  demand("exactly once", at === commits.lastIndexOf(call), `${who} committed twice`);
+  if (!result) {
+    demand(
+      "failure commits nothing",
+      at < 0 || error instanceof CommitUnknownError,
+      `${who} made commit ${at}`,
+    );
+    demand("failure has a cause", isJustified(call, states), `${who}: ${(error as Error).stack}`);
+    return;
+  }
+
+  const counts = { inserted: result.inserted, updated: result.updated, deleted: result.deleted };
+  if (at >= 0) {
+    const isReported = !result.skipped && at <= lastSeen && result.version === versions[at]!.number;
+    demand("exactly once", isReported, `${who} made commit ${at}, and was told otherwise`);
+    const expected = statement.apply(states[at - 1]!.rows).counts;
+    demand(
+      "serial counts",
+      isDeepStrictEqual(counts, expected),
+      `${who} should count ${JSON.stringify(expected)}`,
+    );
+    return;
+  }
+
+  // Success without a commit is right only if, at some moment of the call, there was nothing to do.
+  const isZero = (given: typeof counts) => given.inserted + given.updated + given.deleted === 0;
+  const hadNothingToDo = (state: State) =>
+    result.skipped ? hasSeen(state, call) : !call.txn && isZero(statement.apply(state.rows).counts);
+  const isExplained = states.some(
+    (state, commit) =>
+      firstSeen <= commit &&
+      commit <= lastSeen &&
+      versions[commit]!.number === result.version &&
+      hadNothingToDo(state),
+  );
+  demand("exactly once", isZero(counts) && isExplained, `${who} was acknowledged, and committed nothing`);
+}
+
+export async function checkHistory(world: World, history: History) {
+  const { plan, root, commits, calls } = history;
+  const versions = readRawVersions(plan.layout.format, root);
+  demand("exactly once", versions.length === commits.length, `the table has ${versions.length} commits`);
+  checkFiles(history, versions);
+  const states = replaySerially(commits);
+  (await rowsOfVersions(world.engine, plan.layout, versions)).forEach((rows, commit) => {
+    const [found, expected] = [rows, states[commit]!.rows].map(describeRows);
+    demand("serial rows", found === expected, `commit ${commit}\n  holds ${found}\n  model ${expected}`);
+  });
+  for (const call of calls) checkCall(call, history, states, versions);
+}

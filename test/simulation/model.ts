@@ -1,0 +1,123 @@
+// Each statement twice: as a call on the library, and as plain JavaScript on an array of rows.
+import type { Lake, Table, WriteOptions, WriteResult } from "../../src/index.js";
+
+export const SCHEMA = "id INTEGER, v INTEGER, p VARCHAR";
+
+export interface Row {
+  readonly id: number;
+  readonly v: number;
+  readonly p: string;
+}
+
+export interface Statement {
+  readonly text: string;
+  run(lake: Lake, table: Table, options: WriteOptions): Promise<WriteResult>;
+  apply(rows: readonly Row[]): { rows: Row[]; counts: Pick<WriteResult, "inserted" | "updated" | "deleted"> };
+}
+
+export interface Condition {
+  readonly text: string;
+  holds(row: Row, table: readonly Row[]): boolean;
+}
+
+export const where = {
+  idIn: (ids: number[]): Condition => ({
+    text: `t.id IN (${ids.join(", ")})`,
+    holds: ({ id }) => ids.includes(id),
+  }),
+  idBetween: (low: number, high: number): Condition => ({
+    text: `t.id BETWEEN ${low} AND ${high}`,
+    holds: ({ id }) => low <= id && id <= high,
+  }),
+  partition: (name: string): Condition => ({ text: `t.p = '${name}'`, holds: ({ p }) => p === name }),
+  /** Other writers' updates move rows into it and out of it. */
+  remainder: (remainder: number): Condition => ({
+    text: `t.v % 3 = ${remainder}`,
+    holds: ({ v }) => v % 3 === remainder,
+  }),
+  /** Reads the target, so the statement must start over after a lost race. */
+  greatest: (): Condition => ({
+    text: "t.v = (SELECT max(v) FROM t)",
+    holds: (row, table) => table.every(({ v }) => v <= row.v),
+  }),
+};
+
+/** `change` returns the same row to leave it, another to update it, and null to delete it. */
+function changed(before: readonly Row[], change: (row: Row) => Row | null, inserts: readonly Row[] = []) {
+  const after = before.map(change);
+  const kept = after.filter((row) => row !== null);
+  const updated = after.filter((row, index) => row && row !== before[index]).length;
+  return {
+    rows: [...kept, ...inserts],
+    counts: { inserted: inserts.length, updated, deleted: before.length - kept.length },
+  };
+}
+
+const matchIn = (rows: readonly Row[], { id }: Row) => rows.find((row) => row.id === id);
+const unmatched = (source: readonly Row[], rows: readonly Row[]) =>
+  source.filter((row) => !matchIn(rows, row));
+const values = (rows: readonly Row[]) => rows.map(({ id, v, p }) => `(${id}, ${v}, '${p}')`).join(", ");
+const mergeOf = (source: readonly Row[]) =>
+  `MERGE INTO t USING (SELECT * FROM (VALUES ${values(source)}) given(id, v, p)) s ON t.id = s.id`;
+
+function inSql(text: string, apply: Statement["apply"]): Statement {
+  return { text, apply, run: (lake, t, options) => lake.execute(text, { ...options, tables: { t } }) };
+}
+
+export function append(source: Row[]): Statement {
+  return {
+    text: `append ${values(source)}`,
+    run: (_, table, options) => table.append(source, options),
+    apply: (rows) => changed(rows, (row) => row, source),
+  };
+}
+
+export function upsert(source: Row[]): Statement {
+  return {
+    text: `upsert ${values(source)}`,
+    run: (_, table, options) => table.upsert(source, { ...options, key: ["id"] }),
+    apply: (rows) => changed(rows, (row) => matchIn(source, row) ?? row, unmatched(source, rows)),
+  };
+}
+
+export function insertMissing(source: Row[]) {
+  return inSql(`${mergeOf(source)} WHEN NOT MATCHED THEN INSERT *`, (rows) =>
+    changed(rows, (row) => row, unmatched(source, rows)),
+  );
+}
+
+/** A matched row with an odd value is touched, but not acted on. */
+export function mergeBySource(source: Row[], scope: Condition) {
+  const text =
+    `${mergeOf(source)} WHEN MATCHED AND t.v % 2 = 0 THEN UPDATE SET v = t.v * 2 + s.v ` +
+    `WHEN NOT MATCHED THEN INSERT * WHEN NOT MATCHED BY SOURCE AND ${scope.text} THEN DELETE`;
+  return inSql(text, (rows) => {
+    const change = (row: Row) => {
+      const match = matchIn(source, row);
+      if (!match) return scope.holds(row, rows) ? null : row;
+      return row.v % 2 === 0 ? { ...row, v: row.v * 2 + match.v } : row;
+    };
+    return changed(rows, change, unmatched(source, rows));
+  });
+}
+
+/** Two of these give different values in different orders. */
+export function update(condition: Condition, addend: number, partition?: string) {
+  const move = partition ? `, p = '${partition}'` : "";
+  return inSql(`UPDATE t SET v = t.v * 2 + ${addend}${move} WHERE ${condition.text}`, (rows) =>
+    changed(rows, (row) =>
+      condition.holds(row, rows) ? { ...row, v: row.v * 2 + addend, p: partition ?? row.p } : row,
+    ),
+  );
+}
+
+export function deleteWhere(condition: Condition) {
+  return inSql(`DELETE FROM t WHERE ${condition.text}`, (rows) =>
+    changed(rows, (row) => (condition.holds(row, rows) ? null : row)),
+  );
+}
+
+/** Equal for two tables exactly when they hold the same rows, each as often. */
+export function describeRows(rows: readonly Row[]) {
+  return values(rows.toSorted((a, b) => a.id - b.id || a.v - b.v || a.p.localeCompare(b.p)));
+}

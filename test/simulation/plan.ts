@@ -1,0 +1,175 @@
+// Who does what in a history. It is all decided from the seed, before anything runs.
+import type { WriteOptions } from "../../src/index.js";
+import { type FaultProfile, type Method, randomLatencyMs } from "./faults.js";
+import * as model from "./model.js";
+import { Random } from "./random.js";
+
+export const LAYOUTS = [
+  { format: "iceberg", isPartitioned: false },
+  { format: "delta", isPartitioned: false },
+  { format: "iceberg", isPartitioned: true },
+  { format: "delta", isPartitioned: true },
+] as const;
+export type Layout = (typeof LAYOUTS)[number];
+
+export interface PlannedWrite extends Pick<WriteOptions, "txn" | "onConflict"> {
+  readonly kind: "write";
+  readonly statement: model.Statement;
+}
+
+/** Another engine's commit. A restore goes back to the state that lies `stepsBack` commits behind. */
+export type ForeignCommit =
+  | { readonly kind: "compact" }
+  | { readonly kind: "restore"; readonly stepsBack: number }
+  | { readonly kind: "property"; readonly key: string; readonly value: string };
+
+export interface Writer {
+  readonly startMs: number;
+  readonly faults: FaultProfile;
+  readonly latencyMs: (method: Method, random: Random) => number;
+  readonly writes: readonly PlannedWrite[];
+}
+
+export interface Plan {
+  readonly seed: number;
+  readonly layout: Layout;
+  readonly filesPerTask: number;
+  readonly writers: readonly Writer[];
+  readonly foreign: readonly { readonly atMs: number; readonly commit: ForeignCommit }[];
+}
+
+export const MERGE_VECTORS = "commit.row-level.concurrent-dv-merge.enabled";
+export const MAX_RETRIES = "commit.retry.num-retries";
+
+const { where } = model;
+const KEYS = 12;
+const PARTITIONS = ["a", "b"];
+const LONG_AFTER_MS = 60_000;
+
+const startingRows = (ids: number[]) => ids.map((id) => ({ id, v: id, p: id < 6 ? "a" : "b" }));
+
+/** Leaves files with a vector, one without, and three keys that no live row has. */
+export const STARTING_STATEMENTS = [
+  model.append(startingRows([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])),
+  model.append(startingRows([10])),
+  model.deleteWhere(where.idIn([1, 8])),
+];
+
+function statementMaker(random: Random) {
+  // Shared by the history's statements, so that they meet on rows and not only on files.
+  const hotKeys = [random.below(KEYS), random.pick([1, 8, 11])];
+  const key = () => (random.chance(0.4) ? random.pick(hotKeys) : random.below(KEYS));
+  const keys = () => [...new Set(Array.from({ length: 1 + random.below(3) }, key))];
+  const source = () => keys().map((id) => ({ id, v: 10 + random.below(990), p: random.pick(PARTITIONS) }));
+  const range = (low = key()) => where.idBetween(low, low + 1 + random.below(2));
+  const byKey = () => where.idIn(keys());
+  const conditions = [
+    ...[byKey, byKey, byKey, range, range],
+    () => where.remainder(random.below(3)),
+    () => where.partition(random.pick(PARTITIONS)),
+  ];
+  const condition = () => random.pick(conditions)();
+  const upsert = () => model.upsert(source());
+  const deleteWhere = () => model.deleteWhere(condition());
+  const update = () =>
+    model.update(
+      random.chance(0.1) ? where.greatest() : condition(),
+      1 + random.below(9),
+      random.chance(0.25) ? random.pick(PARTITIONS) : undefined,
+    );
+  const makers = [
+    ...[upsert, upsert, update, update, update, deleteWhere, deleteWhere],
+    () => model.append(source()),
+    () => model.insertMissing(source()),
+    () => model.mergeBySource(source(), condition()),
+  ];
+  return () => random.pick(makers)();
+}
+
+function randomFaults(random: Random): FaultProfile {
+  if (random.chance(0.65)) return { kind: "none" };
+  const kind = random.pick(["errors", "lost replies", "lost reply, then outage", "crash"] as const);
+  return kind === "crash" ? { kind, atCall: 4 + random.below(40) } : { kind };
+}
+
+function randomForeignCommit(random: Random, { format }: Layout): ForeignCommit {
+  const kind = random.pick(["compact", "restore", "property"] as const);
+  if (kind === "compact") return { kind };
+  if (kind === "restore") return { kind, stepsBack: 1 + random.below(STARTING_STATEMENTS.length - 1) };
+  const ofFormat =
+    format === "delta"
+      ? ([
+          ["delta.checkpointInterval", "2"],
+          ["delta.dataSkippingNumIndexedCols", "1"],
+        ] as const)
+      : ([
+          ["write.parquet.compression-codec", "snappy"],
+          ["write.metadata.metrics.default", "counts"],
+        ] as const);
+  const [key, value] = random.pick([
+    ["owner", "etl"],
+    [MERGE_VECTORS, "false"],
+    [MAX_RETRIES, "1"],
+    ...ofFormat,
+  ]);
+  return { kind, key, value };
+}
+
+export function layoutOf(seed: number) {
+  return LAYOUTS[seed % LAYOUTS.length] as Layout;
+}
+
+export function randomPlan(seed: number): Plan {
+  const random = new Random("plan", seed);
+  const layout = layoutOf(seed);
+  const statement = statementMaker(random);
+  const write = (txn?: PlannedWrite["txn"]): PlannedWrite => ({
+    kind: "write",
+    statement: statement(),
+    onConflict: random.chance(0.12) ? "fail" : "repair",
+    txn,
+  });
+  const writer = (writes: PlannedWrite[], startMs = random.below(20)) => ({
+    startMs,
+    faults: randomFaults(random),
+    latencyMs: randomLatencyMs,
+    writes,
+  });
+
+  const batch = write(random.chance(0.45) ? { appId: "job", version: 1n } : undefined);
+  const writers = [writer([batch]), writer(random.chance(0.15) ? [write(), write()] : [write()])];
+  if (!batch.txn) writers.push(writer([write()]));
+  else if (random.chance(0.7)) writers.push(writer([batch]));
+  else writers.push(writer([write({ appId: random.pick(["job", "other job"]), version: 2n })]));
+  if (random.chance(0.2)) writers.push(writer([write()], random.below(100)));
+  if (batch.txn && random.chance(0.4)) writers.push(writer([batch], random.pick([200, LONG_AFTER_MS])));
+
+  const foreign = Array.from({ length: random.pick([0, 0, 0, 1, 1, 2]) }, () => ({
+    atMs: 10 + random.below(200),
+    commit: randomForeignCommit(random, layout),
+  }));
+  return { seed, layout, filesPerTask: random.chance(0.1) ? 1 : Infinity, writers, foreign };
+}
+
+/** An upsert that a DELETE overtakes, that crashes at the given call, and whose job then runs it again. */
+export function crashPlan(seed: number, atCall: number): Plan {
+  const batch: PlannedWrite = {
+    kind: "write",
+    statement: model.upsert([
+      { id: 2, v: 20, p: "b" },
+      { id: 3, v: 30, p: "b" },
+      { id: 8, v: 80, p: "b" },
+    ]),
+    txn: { appId: "job", version: 1n },
+  };
+  const rival: PlannedWrite = { kind: "write", statement: model.deleteWhere(where.idIn([2])) };
+  const steady = { faults: { kind: "none" }, latencyMs: () => 1 } as const;
+  // The rival comes and goes while the upsert's first claim is under way.
+  const latencyMs = (method: Method) => (method === "createIfAbsent" ? 1000 : 1);
+  const writers: Writer[] = [
+    { startMs: 0, faults: { kind: "crash", atCall }, latencyMs, writes: [batch] },
+    { ...steady, startMs: 500, writes: [rival] },
+    { ...steady, startMs: LONG_AFTER_MS, writes: [batch] },
+  ];
+  return { seed, layout: layoutOf(seed), filesPerTask: Infinity, writers, foreign: [] };
+}

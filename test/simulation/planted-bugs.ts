@@ -1,0 +1,102 @@
+// Bugs that the simulation must catch. Each is planted with spies, past the library's own internal checks.
+import { vi } from "vitest";
+import { vectorId } from "../../src/formats/delta/actions.js";
+import type { DeltaFile } from "../../src/formats/delta/data-file.js";
+import * as deltaClaim from "../../src/formats/delta/log-entry-claim.js";
+import type { IcebergDataFile } from "../../src/formats/iceberg/data-file.js";
+import { SnapshotDraft } from "../../src/formats/iceberg/snapshot-draft.js";
+import type { Candidate } from "../../src/merge/candidate.js";
+import * as snapshotDiff from "../../src/merge/snapshot-diff.js";
+import { Write } from "../../src/merge/write.js";
+import type { DataFile } from "../../src/table/files.js";
+import type { Rule } from "./checks.js";
+
+const { diffSnapshots } = snapshotDiff;
+const { logEntryClaim } = deltaClaim;
+const { build } = SnapshotDraft.prototype;
+const { commit } = Write.prototype;
+
+/** A spread would lose the methods, and with them the private fields. */
+function overriding<T extends object>(target: T, overrides: Partial<T>) {
+  return new Proxy(target, {
+    get(_, key) {
+      const value: unknown = Reflect.get(key in overrides ? overrides : target, key);
+      return typeof value === "function" ? value.bind(target) : value;
+    },
+  });
+}
+
+/** The loser does not look at the files that the winner added. */
+function skipPhantomCheck() {
+  vi.spyOn(snapshotDiff, "diffSnapshots").mockImplementation(async (...given) => {
+    const diff = await diffSnapshots(...given);
+    return { ...diff, unprobed: diff.unprobed.filter(({ id }) => given[1].some((old) => old.id === id)) };
+  });
+}
+
+/** The loser's commit retires the vector that it first read, and not the winner's. */
+function supersedeWrongVector() {
+  const filesAsRead = new Map<string | undefined, DataFile>();
+  vi.spyOn(snapshotDiff, "diffSnapshots").mockImplementation(async (...given) => {
+    const diff = await diffSnapshots(...given);
+    for (const { id, file } of diff.kept) {
+      const read = given[1].find((old) => old.id === id)!.file;
+      if (read.vector?.id !== file.vector?.id) filesAsRead.set(file.vector?.id, read);
+    }
+    return diff;
+  });
+  vi.spyOn(deltaClaim, "logEntryClaim").mockImplementation((storage, root, version, actions) => {
+    const stale = actions.map((action) => {
+      const { remove } = action;
+      const read = remove?.deletionVector && (filesAsRead.get(vectorId(remove.deletionVector)) as DeltaFile);
+      return read ? { remove: { ...remove, deletionVector: read.logged.action.deletionVector } } : action;
+    });
+    return logEntryClaim(storage, root, version, stale);
+  });
+  vi.spyOn(SnapshotDraft.prototype, "build").mockImplementation(function (this: SnapshotDraft, changes) {
+    const base = this["base"];
+    const fileAt = (path: string) => {
+      const file = base.fileAt(path);
+      const read = filesAsRead.get(file.vector?.id) as IcebergDataFile | undefined;
+      return read ? overriding(file, { trackedVector: read.trackedVector }) : file;
+    };
+    return build.call(Object.assign(this, { base: { ...base, fileAt } }), changes);
+  });
+}
+
+/** From its second retry on, the loser builds on the files and vectors that it saw at its first. */
+function keepStaleBase() {
+  const retried = new WeakSet<Candidate>();
+  vi.spyOn(snapshotDiff, "diffSnapshots").mockImplementation(async (...given) => {
+    const [, before] = given;
+    const diff = await diffSnapshots(...given);
+    if (!before.some((candidate) => retried.has(candidate))) {
+      for (const candidate of diff.kept) retried.add(candidate);
+      return diff;
+    }
+    const kept = diff.kept.map(({ id, file }) => {
+      const stale = before.find((old) => old.id === id)!;
+      const vector = file.vector && { ...file.vector, cardinality: stale.base?.size ?? 0 };
+      return { ...stale, file: overriding(file, { vector }) };
+    });
+    return { kept, unprobed: [] };
+  });
+}
+
+/** `txn` is looked up when the write is staged, and never again. */
+function skipTxnRecheck() {
+  vi.spyOn(Write.prototype, "commit").mockImplementation(function (this: Write) {
+    const request = this["request"];
+    const snapshot = async () => overriding(await request.store.snapshot(), { txnVersion: () => undefined });
+    const store = overriding(request.store, { snapshot });
+    return commit.call(Object.assign(this, { request: { ...request, store } }));
+  });
+}
+
+/** Only the named rule counts as a catch, so a plant that merely throws proves nothing. */
+export const PLANTED_BUGS: readonly { name: string; plant: () => void; breaks: Rule }[] = [
+  { name: "no phantom check", plant: skipPhantomCheck, breaks: "serial rows" },
+  { name: "superseding the wrong vector", plant: supersedeWrongVector, breaks: "one live vector" },
+  { name: "a stale base on the second retry", plant: keepStaleBase, breaks: "serial rows" },
+  { name: "no txn recheck", plant: skipTxnRecheck, breaks: "exactly once" },
+];
