@@ -55,7 +55,7 @@ describe("staged pairs equal the serial order", () => {
     ),
   );
   // The stride is prime to the length of every dimension, so the spread has all values of each.
-  const chosen = process.env.LAKEMERGE_FULL === "1" ? pairs : pairs.filter((_, index) => index % 13 === 0);
+  const chosen = process.env.LAKEMERGE_FULL === "1" ? pairs : pairs.filter((_, index) => index % 23 === 0);
 
   for (const { format, layout, loser, winner, place, id } of chosen) {
     test(`${format}, ${layout}: ${loser} after ${winner} on ${place}`, async () => {
