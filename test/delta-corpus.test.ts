@@ -1,6 +1,5 @@
 // Tables that other engines wrote.
 import { readFileSync } from "node:fs";
-import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { scalarLiteral } from "../src/engine/literals.js";
 import { leafSql, scanQuery, toScanFile } from "../src/engine/scan.js";
@@ -10,20 +9,14 @@ import { readVector } from "../src/storage/vectors.js";
 import type { ValueRange } from "../src/table/bounds.js";
 import type { Scalar } from "../src/table/scalar.js";
 import { type Leaf, leavesOf } from "../src/table/schema.js";
+import { corpusPath, describeWithCorpus } from "./support/corpus.js";
 import { context, engine, storage } from "./support/delta.js";
 
-const folder = process.env.LAKEMERGE_CORPUS;
-const tables = (
-  folder
-    ? (JSON.parse(readFileSync(`${folder}/tables.json`, "utf8")) as {
-        format: string;
-        open: string;
-        rows: number | null;
-      }[])
-    : []
-)
-  .filter((table) => table.format === "delta")
-  .map((table) => ({ name: table.open, location: resolve(folder ?? "", table.open), rows: table.rows }));
+function deltaTables() {
+  return JSON.parse(readFileSync(corpusPath("tables.json"), "utf8"))
+    .filter((table) => table.format === "delta")
+    .map((table) => ({ name: table.open, location: corpusPath(table.open), rows: table.rows }));
+}
 
 const REFUSALS = new Map([
   ["delta/catalog-owned-preview", "catalogManaged"],
@@ -38,40 +31,44 @@ function outsideRange(leaf: Leaf, { lower, upper, mayBeNull, mayBeSet }: ValueRa
     ELSE ${String(!mayBeSet)} OR ${value} < ${bound(lower)} OR ${value} > ${bound(upper)} END`;
 }
 
-test.each(tables)(
-  "$name has its stated rows, all within their files' ranges, or is refused",
-  async ({ name, location, rows }) => {
-    const store = delta.open(context, location);
-    const refusal = REFUSALS.get(name);
-    if (refusal) {
-      await expect(store.snapshot()).rejects.toMatchObject({
-        code: "UNSUPPORTED_FEATURE",
-        message: expect.stringContaining(refusal) as string,
-      });
-      return;
-    }
-    const snapshot = await store.snapshot();
-    let liveRows = 0;
-    for (const file of (await snapshot.listFiles()).files) {
-      const tests = leavesOf(snapshot.schema).map((leaf) => outsideRange(leaf, file.columnRange(leaf)));
-      const [found] = await engine.withSession((session) =>
-        session.rows<{ physical: number; outside: number }>(
-          `SELECT count(*)::INTEGER AS physical, count(*) FILTER (${["false", ...tests].join(" OR ")})::INTEGER AS outside
-         FROM (${scanQuery(snapshot, [toScanFile(file)], snapshot.schema)})`,
-        ),
-      );
-      const { physical, outside } = present(found);
-      expect(file.recordCount ?? physical).toBe(physical);
-      // Bounds need not cover the rows that a vector has deleted.
-      const deleted = (await readVector(storage, file)).size;
-      expect(outside, file.path).toBeLessThanOrEqual(deleted);
-      liveRows += physical - deleted;
-    }
-    if (rows !== null) expect(liveRows).toBe(rows);
-    for (const entry of await store.history(1)) expect(entry.version).toBe(snapshot.version);
-  },
-);
+describeWithCorpus("Delta tables of the corpus", () => {
+  const tables = deltaTables();
 
-test.runIf(folder)("every table that is expected to be refused is in the corpus", () => {
-  expect(tables.map((table) => table.name)).toEqual(expect.arrayContaining([...REFUSALS.keys()]));
+  test.each(tables)(
+    "$name has its stated rows, all within their files' ranges, or is refused",
+    async ({ name, location, rows }) => {
+      const store = delta.open(context, location);
+      const refusal = REFUSALS.get(name);
+      if (refusal) {
+        await expect(store.snapshot()).rejects.toMatchObject({
+          code: "UNSUPPORTED_FEATURE",
+          message: expect.stringContaining(refusal) as string,
+        });
+        return;
+      }
+      const snapshot = await store.snapshot();
+      let liveRows = 0;
+      for (const file of (await snapshot.listFiles()).files) {
+        const tests = leavesOf(snapshot.schema).map((leaf) => outsideRange(leaf, file.columnRange(leaf)));
+        const [found] = await engine.withSession((session) =>
+          session.rows<{ physical: number; outside: number }>(
+            `SELECT count(*)::INTEGER AS physical, count(*) FILTER (${["false", ...tests].join(" OR ")})::INTEGER AS outside
+         FROM (${scanQuery(snapshot, [toScanFile(file)], snapshot.schema)})`,
+          ),
+        );
+        const { physical, outside } = present(found);
+        expect(file.recordCount ?? physical).toBe(physical);
+        // Bounds need not cover the rows that a vector has deleted.
+        const deleted = (await readVector(storage, file)).size;
+        expect(outside, file.path).toBeLessThanOrEqual(deleted);
+        liveRows += physical - deleted;
+      }
+      if (rows !== null) expect(liveRows).toBe(rows);
+      for (const entry of await store.history(1)) expect(entry.version).toBe(snapshot.version);
+    },
+  );
+
+  test("every table that is expected to be refused is in the corpus", () => {
+    expect(tables.map((table) => table.name)).toEqual(expect.arrayContaining([...REFUSALS.keys()]));
+  });
 });

@@ -1,3 +1,4 @@
+import type { SchemaElement, SchemaTree } from "hyparquet";
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js";
 import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../errors.js";
 import { readTableFile, type Storage } from "../storage/storage.js";
@@ -43,6 +44,22 @@ async function footerBytes(storage: Storage, { location, sizeBytes }: ScanFile):
   return length > bytes.length && length <= size ? tail(size, length) : bytes;
 }
 
+/** Whether a repeated field is the middle level of a list or map, with the names that today's writers give it. */
+function isStandardRepetition({ element, children }: SchemaTree, parent: SchemaElement): boolean {
+  const kind = parent.logical_type?.type ?? parent.converted_type ?? "";
+  if (kind.startsWith("MAP")) return children.map((child) => child.element.name).join() === "key,value";
+  return kind === "LIST" && element.name === "list" && children.length === 1;
+}
+
+/** When DuckDB fits any other layout to a schema, it reads the elements as NULL, or fails beyond recovery. */
+function hasLegacyLayout({ element, children }: SchemaTree): boolean {
+  return children.some(
+    (child) =>
+      (child.element.repetition_type === "REPEATED" && !isStandardRepetition(child, element)) ||
+      hasLegacyLayout(child),
+  );
+}
+
 function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy }: ReadLayout): Footer {
   const metadata = parquetMetadata(bytes, { geoparquet: false });
   let recordCount = 0;
@@ -56,7 +73,12 @@ function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy }: Read
   }
   if (recordCount > MAX_ROWS)
     throw new UnsupportedFeatureError(`${file.location} has more than ${MAX_ROWS} rows`);
-  const columns = parquetSchema(metadata).children.map(({ element }) => element);
+  const tree = parquetSchema(metadata);
+  if (hasLegacyLayout(tree))
+    throw new UnsupportedFeatureError(
+      `${file.location} has lists or maps in one of Parquet's legacy layouts, which is not supported`,
+    );
+  const columns = tree.children.map(({ element }) => element);
   if (findColumnsBy === "id" && columns.every((column) => column.field_id === undefined)) {
     throw new UnsupportedFeatureError(`${file.location} has no field ids, and name mapping is not supported`);
   }

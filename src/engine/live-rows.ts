@@ -4,6 +4,7 @@ import { mapConcurrently } from "../table/collections.js";
 import type { Predicate } from "../table/predicate.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
+import { readFooter } from "./footers.js";
 import { PositionTable } from "./positions.js";
 import { quoteName } from "./quote.js";
 import { rowTestSql } from "./range-test.js";
@@ -34,6 +35,10 @@ export async function tableQuery(
   scan: Omit<LiveScan, "columns">,
 ): Promise<string> {
   const columns = scan.layout.schema;
+  // A file that is not the one that the table recorded would otherwise read as other rows, or as NULLs.
+  await mapConcurrently(scan.files, async (file) => {
+    await readFooter(storage, scan.layout, file);
+  });
   const whole = scan.files.filter((file) => !file.vector);
   const masked = scan.files.filter((file) => file.vector);
   // Files without a vector need no fence, so DuckDB can push every filter into them.

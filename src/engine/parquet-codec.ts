@@ -1,5 +1,5 @@
 import { readFile, writeFile } from "node:fs/promises";
-import { damagedFile, messageOf, missingFile, StorageError } from "../errors.js";
+import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
 import { onDisk } from "../storage/local.js";
 import type { ParquetCodec } from "../table/parquet-codec.js";
 import type { Engine } from "./engine.js";
@@ -13,9 +13,11 @@ export function parquetCodec(engine: Engine): ParquetCodec {
         const query = `SELECT to_json(whole_row) AS json FROM read_parquet(${quotePaths([location])}, hive_partitioning = false) whole_row`;
         const rows = await session.rows<{ json: string }>(query).catch((error: unknown) => {
           engine.assertOpen();
-          if (!(error instanceof StorageError) || error.code === "IO")
-            throw damagedFile(location, messageOf(error), error);
-          throw error.code === "NOT_FOUND" ? missingFile(location) : error;
+          const code = error instanceof StorageError ? error.code : undefined;
+          if (code === "NOT_FOUND") throw missingFile(location);
+          throw code === "IO" || error instanceof InvalidInputError
+            ? damagedFile(location, messageOf(error), error)
+            : error;
         });
         return rows.map((row) => row.json);
       }),
