@@ -32,45 +32,50 @@ describe.each(LAYOUTS.filter(({ format }) => format === "delta"))(
       await shared.expectEveryoneReads(rows.filter((row) => row.id !== 6n));
     });
 
-    test.each<{ statistics: string; properties: Record<string, string> }>([
-      { statistics: "as JSON", properties: {} },
+    test.each<{ statistics: string; properties: Record<string, string>; newestCheckpoint: number }>([
+      { statistics: "as JSON", properties: {}, newestCheckpoint: 4 },
       {
         statistics: "as a struct only",
+        // We cannot write such checkpoints, so we leave them to Spark.
+        newestCheckpoint: 3,
         properties: {
           "delta.checkpoint.writeStatsAsJson": "false",
           "delta.checkpoint.writeStatsAsStruct": "true",
         },
       },
-    ])("we read Spark's, with statistics $statistics, and Spark our next", async ({ properties }) => {
-      const shared = new SharedTable("delta");
-      const table = await shared.createInSpark({
-        schema: schemaOf(COLUMNS, "spark"),
-        partitionBy,
-        properties,
-      });
-      const written = [...sampleRows(COLUMNS, 0), ...sampleRows(COLUMNS, 10)];
-      await spark(
-        `INSERT INTO ${shared.sparkName} ${sparkQuery(COLUMNS, written, partitionBy.length > 0 ? 1 : VARIANTS)}`,
-      );
-      await spark(`DELETE FROM ${shared.sparkName} WHERE id = 0`);
-      await checkpointInSpark(shared);
-      const rows = written.slice(1);
+    ])(
+      "we read Spark's, with statistics $statistics, and Spark our next commit",
+      async ({ properties, newestCheckpoint }) => {
+        const shared = new SharedTable("delta");
+        const table = await shared.createInSpark({
+          schema: schemaOf(COLUMNS, "spark"),
+          partitionBy,
+          properties,
+        });
+        const written = [...sampleRows(COLUMNS, 0), ...sampleRows(COLUMNS, 10)];
+        await spark(
+          `INSERT INTO ${shared.sparkName} ${sparkQuery(COLUMNS, written, partitionBy.length > 0 ? 1 : VARIANTS)}`,
+        );
+        await spark(`DELETE FROM ${shared.sparkName} WHERE id = 0`);
+        await checkpointInSpark(shared);
+        const rows = written.slice(1);
 
-      expect(await dropLogBeforeCheckpoint(shared)).toBe(3);
-      expect(await shared.ourRows()).toEqual(rows);
-      await expectFiltered(shared, "ours", PRIMITIVES.flatMap(allFilters), rows);
+        expect(await dropLogBeforeCheckpoint(shared)).toBe(3);
+        expect(await shared.ourRows()).toEqual(rows);
+        await expectFiltered(shared, "ours", PRIMITIVES.flatMap(allFilters), rows);
 
-      // The stored maximum of this key is cut to milliseconds.
-      const ts = "9999-12-31T23:59:59.999999Z";
-      const result = await table
-        .merge([{ ts }], "t.ts = CAST(s.ts AS TIMESTAMPTZ)")
-        .whenMatchedDelete()
-        .execute();
-      expect(result.deleted).toBe(2);
-      expect(await dropLogBeforeCheckpoint(shared)).toBe(4);
-      const remaining = byId(rows.filter((row) => row.ts !== ts));
-      expect(await shared.sparkRows()).toEqual(remaining);
-      await expectFiltered(shared, "spark", [sameValuesAs(PRIMITIVES, sampleRow(COLUMNS, 4))], remaining);
-    });
+        // The stored maximum of this key is cut to milliseconds.
+        const ts = "9999-12-31T23:59:59.999999Z";
+        const result = await table
+          .merge([{ ts }], "t.ts = CAST(s.ts AS TIMESTAMPTZ)")
+          .whenMatchedDelete()
+          .execute();
+        expect(result.deleted).toBe(2);
+        expect(await dropLogBeforeCheckpoint(shared)).toBe(newestCheckpoint);
+        const remaining = byId(rows.filter((row) => row.ts !== ts));
+        expect(await shared.sparkRows()).toEqual(remaining);
+        await expectFiltered(shared, "spark", [sameValuesAs(PRIMITIVES, sampleRow(COLUMNS, 4))], remaining);
+      },
+    );
   },
 );
