@@ -1,4 +1,5 @@
 import { present } from "../errors.js";
+import { sum } from "../table/collections.js";
 import type { DataFile, VectorPlace } from "../table/files.js";
 import { type Scalar } from "../table/scalar.js";
 import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.js";
@@ -76,8 +77,10 @@ export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], column
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
   const paths = quotePaths(files.map((file) => file.location));
+  // Given a schema, DuckDB takes the files for one row, and would build its hash tables on them.
+  const rows = sum(files, (file) => file.recordCount ?? file.sizeBytes);
   return `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
-    FROM read_parquet(${paths}, hive_partitioning = false, schema = MAP {${entries.join(", ")}})`;
+    FROM read_parquet(${paths}, hive_partitioning = false, explicit_cardinality = ${rows}, schema = MAP {${entries.join(", ")}})`;
 }
 
 /** The SQL of a leaf, in a relation whose columns have the table's names. */
