@@ -13,7 +13,7 @@ import type { Runner, Workspace } from "./runner.js";
 import type { CreateTableOptions } from "./types.js";
 
 async function schemaOfSource({ session, inputs }: Workspace, input: Input): Promise<Schema> {
-  const { columns } = await typeSource(session, await inputs.stage(input), () => undefined);
+  const { columns } = await typeSource(session, await inputs.stage(input));
   return finishSchema(columns.map(({ name, type }) => newField(name, tableTypeOf(type, name))));
 }
 

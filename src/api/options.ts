@@ -73,7 +73,7 @@ const RULES = {
   "a file source": {
     path: required(text),
     format: oneOf("csv", "json", "parquet"),
-    delimiter: text,
+    delimiter: rule('a separator such as ";"', (value) => isText(value) && /^[^"\r\n\0]+$/.test(value)),
     nullText: text,
   },
   query,
@@ -93,6 +93,9 @@ export function checkOptions(call: keyof typeof RULES, options: unknown): void {
   const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
   if (unknown !== undefined)
     throw invalid(`"${unknown}" is not an option of ${call}. It takes: ${Object.keys(rules).join(", ")}`);
+  if (call === "update" && "where" in options && options.where === undefined) {
+    throw invalid('The option "where" of update is undefined. To update every row, leave it out');
+  }
   for (const [name, { expected, accepts, required: isRequired }] of Object.entries(rules)) {
     const value = options[name];
     if (value === undefined ? isRequired : !accepts(value))

@@ -1,4 +1,4 @@
-import { InvalidInputError } from "../errors.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
 import { Pruner } from "../merge/prune.js";
 import { Parameters } from "../statement/parameters.js";
 import { isWrite, parseWrite } from "../statement/parser.js";
@@ -57,6 +57,8 @@ export async function* queryBatches(
   const given = parameters.tokens(text);
   const isExplain = is(given[0], "EXPLAIN");
   const tokens = isExplain ? given.slice(1) : given;
+  if (isExplain && is(tokens[0], "ANALYZE"))
+    throw new UnsupportedFeatureError("EXPLAIN ANALYZE is not supported; use a dry run");
   if (isWrite(tokens)) {
     if (!isExplain)
       throw new InvalidInputError("INVALID_STATEMENT", "This statement writes; run it with execute()");

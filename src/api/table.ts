@@ -1,4 +1,5 @@
 import { helperName, quoteName } from "../engine/quote.js";
+import { InvalidInputError } from "../errors.js";
 import type { Parameters } from "../statement/parameters.js";
 import { filteredStatement, insertStatement } from "../statement/parser.js";
 import { Sql } from "../statement/sql.js";
@@ -94,6 +95,8 @@ export class Table<T extends object = Row> {
   async *scan(options: ScanOptions = {}): AsyncGenerator<T, void, undefined> {
     checkOptions("scan", options);
     const { columns, version, where = "true" } = options;
+    if (typeof where === "string" && where.trim() === "")
+      throw new InvalidInputError("SYNTAX", "The SQL is empty");
     const selected = columns?.map((name) => `t.${quoteName(name)}`).join(", ") ?? "*";
     const query = new Sql(
       [`SELECT ${selected} FROM ${SCANNED} t WHERE (`, ")"],

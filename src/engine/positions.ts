@@ -1,4 +1,5 @@
 // Moves sets of row positions between DuckDB and bitmaps, in bulk.
+import type { DuckDBVector } from "@duckdb/node-api";
 import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
 import type { Session } from "./session.js";
@@ -80,6 +81,25 @@ export async function deletePositions(
 
 const PENDING_LIMIT = 4_000_000;
 
+function addPairs(
+  lists: Map<number, number[]>,
+  keys: DuckDBVector,
+  values: DuckDBVector,
+  count: number,
+): void {
+  // Rows come in runs of one key, so the list is looked up once for each run.
+  let runKey: number | undefined;
+  let list: number[] = [];
+  for (let row = 0; row < count; row++) {
+    const key = keys.getItem(row) as number;
+    if (key !== runKey) {
+      runKey = key;
+      lists.set(key, (list = lists.get(key) ?? []));
+    }
+    list.push(values.getItem(row) as number);
+  }
+}
+
 /** Gathers a relation's `position` column into a bitmap for each value of the integer `group`. */
 export async function collectPositions(
   session: Session,
@@ -98,14 +118,8 @@ export async function collectPositions(
   for await (const chunk of session.chunks(
     `SELECT CAST(${group} AS INTEGER), CAST(position AS UINTEGER) FROM ${from}`,
   )) {
-    const [keys, positions] = [chunk.getColumnVector(0), chunk.getColumnVector(1)];
     const { rowCount } = chunk;
-    for (let row = 0; row < rowCount; row++) {
-      const key = keys.getItem(row) as number;
-      const known = pending.get(key);
-      if (known) known.push(positions.getItem(row) as number);
-      else pending.set(key, [positions.getItem(row) as number]);
-    }
+    addPairs(pending, chunk.getColumnVector(0), chunk.getColumnVector(1), rowCount);
     rows += rowCount;
     if (rows - flushedRows > PENDING_LIMIT) {
       flush();

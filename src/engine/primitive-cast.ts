@@ -72,8 +72,10 @@ export function primitiveCast(value: string, from: PrimitiveType | undefined, to
   if (from.kind === "string") return fromText(asText, to);
   if (isNumeric(from) && isNumeric(to)) {
     if (isInteger(to) && !isInteger(from)) return when(`${value} = trunc(${value})`, cast);
-    // By its shortest text, so that 1.005 rounds as it reads.
-    return isFloating(from) && to.kind === "decimal" ? fromText(asText, to) : cast;
+    // By the shortest text, so that 1.005 rounds as it reads, and a decimal finds its nearest double.
+    const changesBase =
+      (isFloating(from) && to.kind === "decimal") || (from.kind === "decimal" && isFloating(to));
+    return changesBase ? fromText(asText, to) : cast;
   }
   if (from.kind === "boolean" && isNumeric(to)) return cast;
   if (isInteger(from) && to.kind === "boolean") return when(`${value} IN (0, 1)`, cast);

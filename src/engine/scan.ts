@@ -59,6 +59,18 @@ export function emptyScan(columns: readonly Field[]): string {
   return `SELECT ${[...values, `0::BIGINT AS ${SLOT}`, `0::BIGINT AS ${POSITION}`].join(", ")} WHERE false`;
 }
 
+/** Below this, either side of a join makes a small hash table. */
+const ESTIMATED_FROM_ROWS = 10_000;
+
+/**
+ * Given a schema, DuckDB takes any list of files for one row, whatever `explicit_cardinality` says,
+ * and builds a join's hash table on it. A branch that looks large and yields nothing sets it right.
+ */
+function withEstimate(scan: string, width: number, rows: number): string {
+  if (rows < ESTIMATED_FROM_ROWS) return scan;
+  return `SELECT * FROM (${scan} UNION ALL (SELECT ${Array(width).fill("NULL").join(", ")} FROM range(${rows}) LIMIT (SELECT 0)))`;
+}
+
 /** A query for every physical row of the files, deleted ones included: the columns, `SLOT` and `POSITION`. */
 export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], columns: readonly Field[]): string {
   if (files.length === 0) return emptyScan(columns);
@@ -77,10 +89,13 @@ export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], column
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
   const paths = quotePaths(files.map((file) => file.location));
-  // Given a schema, DuckDB takes the files for one row, and would build its hash tables on them.
-  const rows = sum(files, (file) => file.recordCount ?? file.sizeBytes);
-  return `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
-    FROM read_parquet(${paths}, hive_partitioning = false, explicit_cardinality = ${rows}, schema = MAP {${entries.join(", ")}})`;
+  const scan = `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
+    FROM read_parquet(${paths}, hive_partitioning = false, schema = MAP {${entries.join(", ")}})`;
+  return withEstimate(
+    scan,
+    columns.length + 2,
+    sum(files, (file) => file.recordCount ?? file.sizeBytes),
+  );
 }
 
 /** The SQL of a leaf, in a relation whose columns have the table's names. */

@@ -69,7 +69,9 @@ export async function parseQueries(
     ) as Serialized;
     const [statement, another] = parsed.statements ?? [];
     if (statement && !another) return statement.node;
-    const reason = parsed.error_message ?? "expected exactly one statement";
+    const reason =
+      parsed.error_message?.replace(/^Only SELECT.*/, "expected SELECT, MERGE, INSERT, UPDATE or DELETE") ??
+      "expected exactly one statement";
     throw new InvalidInputError("SYNTAX", `${reason} in: ${(shown[index] ?? "").slice(0, 200)}`);
   });
 }

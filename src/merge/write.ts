@@ -90,7 +90,8 @@ export class Write {
       if (inserted + updated + deleted === 0 && !txn) break;
 
       const { operation, plan, readsOwnTarget } = execution.bound;
-      const outcome = await this.#phases.run("commit", () => {
+      const outcome = await this.#phases.run("commit", async () => {
+        await this.#owned.assertPresent();
         session.signal?.throwIfAborted();
         return snapshot.commit({
           ...changes,

@@ -1,7 +1,8 @@
 import { blameFile } from "../engine/blame.js";
 import { tableQuery } from "../engine/live-rows.js";
 import { quoteName } from "../engine/quote.js";
-import { emptyScan, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
+import { castText } from "../engine/literals.js";
+import { type ScanFile, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { formatByExtension, parquetQuery, stageFile } from "../engine/sources/files.js";
 import { stageRows } from "../engine/sources/rows.js";
@@ -13,7 +14,7 @@ import type { Tables } from "../formats/tables.js";
 import { mayHold } from "../merge/prune.js";
 import type { Storage } from "../storage/storage.js";
 import { ALWAYS, type Predicate } from "../table/predicate.js";
-import { findNamed, foldName } from "../table/schema.js";
+import { findNamed, foldName, type Schema } from "../table/schema.js";
 import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
 import { unmarkTimeTravel } from "./time-travel.js";
 import type { Input } from "./tree.js";
@@ -28,6 +29,21 @@ export interface InputContext {
 }
 
 type Resolved = Exclude<Input, { kind: "name" | "location" }>;
+
+interface View {
+  readonly name: string;
+  readonly readsTarget: boolean;
+  /** Whether it suits any later query, as against only the one that it was made for. */
+  readonly isLasting: boolean;
+}
+
+/** What a query lets its views do. */
+export interface Exposure {
+  /** Only a query that runs once may read a file in place, since the file may change. */
+  readonly runsOnce: boolean;
+  /** Says which rows of its one table the query needs. */
+  readonly narrow?: (snapshot: Snapshot) => Promise<Predicate>;
+}
 
 export interface TableScan {
   readonly snapshot: Snapshot;
@@ -47,7 +63,9 @@ export class Inputs {
   readonly #snapshots = new Map<TableStore, Snapshot>();
   readonly #staged = new Map<Resolved, { readonly source: StagedSource; readonly readsTarget: boolean }>();
   /** By folded name, since that is how DuckDB finds a view. */
-  readonly #views = new Map<string, { readonly name: string; readonly readsTarget: boolean }>();
+  readonly #views = new Map<string, View>();
+  /** What queries have asked of inputs that have no rows, and so no columns. */
+  readonly #askedColumns = new Map<string, string>();
   readonly #underWay = new Set<Resolved>();
 
   constructor(private readonly context: InputContext) {}
@@ -95,11 +113,12 @@ export class Inputs {
     return source;
   }
 
-  /** Makes a view for each table or file that a query names. `narrow` may say which rows of a table it needs. */
-  async expose(query: SyntaxNode, narrow?: (snapshot: Snapshot) => Promise<Predicate>): Promise<void> {
-    const ownNames = descendants(query)
-      .flatMap((node) => node.cte_map?.map ?? [])
-      .map(({ key }) => foldName(key));
+  /** Makes a view for each table or file that a query names. */
+  async expose(query: SyntaxNode, exposure: Exposure = { runsOnce: false }): Promise<void> {
+    const nodes = descendants(query);
+    const ownNames = nodes.flatMap((node) => node.cte_map?.map ?? []).map(({ key }) => foldName(key));
+    for (const name of nodes.flatMap((node) => node.column_names?.at(-1) ?? []))
+      this.#askedColumns.set(foldName(name), name);
     for (const name of new Set(tableNames(query))) {
       if (ownNames.includes(foldName(name)) && !findNamed(this.context.bindings, name)) continue;
       const view = this.#views.get(foldName(name));
@@ -110,11 +129,14 @@ export class Inputs {
         );
       }
       this.#targetReads += Number(view?.readsTarget ?? false);
-      if (view) continue;
+      if (view?.isLasting) continue;
       const readsBefore = this.#targetReads;
-      const definition = await this.#viewQuery(await this.#resolve({ kind: "name", name }), narrow);
+      const { definition, isLasting } = await this.#define(
+        await this.#resolve({ kind: "name", name }),
+        exposure,
+      );
       await this.context.session.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(name)} AS ${definition}`);
-      this.#views.set(foldName(name), { name, readsTarget: this.#targetReads > readsBefore });
+      this.#views.set(foldName(name), { name, isLasting, readsTarget: this.#targetReads > readsBefore });
     }
   }
 
@@ -162,8 +184,12 @@ export class Inputs {
     if (input.kind === "rows") return stageRows(session, input.rows);
     if (input.kind === "file") return stageFile(session, input.file);
     if (input.kind === "table")
-      return stageQuery(session, await this.#viewQuery(input), input.store.location);
-    for (const query of await parseQueries(session, [input.sql])) await this.expose(query);
+      return stageQuery(session, await this.#tableQuery(input), input.store.location);
+    for (const query of await parseQueries(session, [input.sql])) {
+      // One that reads the target runs again after a lost race.
+      const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
+      await this.expose(query, { runsOnce: names.length === 0 });
+    }
     return stageQuery(session, input.sql, "the source query");
   }
 
@@ -178,28 +204,45 @@ export class Inputs {
     return snapshot;
   }
 
-  async #viewQuery(input: Resolved, narrow?: (snapshot: Snapshot) => Promise<Predicate>): Promise<string> {
+  async #tableQuery(
+    { store, at }: Resolved & { kind: "table" },
+    narrow?: Exposure["narrow"],
+  ): Promise<string> {
     const { session, storage } = this.context;
-    if (input.kind === "table") {
-      const snapshot = await this.#snapshotOf(input.store, input.at);
-      const predicate = (await narrow?.(snapshot)) ?? ALWAYS;
-      const listing = await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries));
-      const files = listing.files.map(toScanFile);
-      this.scans.push({ snapshot, files, total: listing.total });
-      return tableQuery(session, storage, { layout: snapshot, files, predicate });
-    }
-    const inPlace = input.kind === "file" ? await parquetQuery(session, input.file) : undefined;
-    if (inPlace) return inPlace;
+    const snapshot = await this.#snapshotOf(store, at);
+    const predicate = (await narrow?.(snapshot)) ?? ALWAYS;
+    const listing = await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries));
+    const files = listing.files.map(toScanFile);
+    this.scans.push({ snapshot, files, total: listing.total });
+    return tableQuery(session, storage, { layout: snapshot, files, predicate });
+  }
+
+  /** An input without rows has the target's columns and any that are asked for, so that an empty batch is no error. */
+  #blankQuery(schema: Schema): string {
+    const asked = [...this.#askedColumns.values()].filter((name) => !findNamed(schema, name));
+    const columns = [
+      ...schema.map(({ name, type }) => `${castText(undefined, type)} AS ${quoteName(name)}`),
+      ...asked.map((name) => `NULL AS ${quoteName(name)}`),
+    ];
+    return `SELECT ${columns.join(", ") || "NULL"} WHERE false`;
+  }
+
+  async #define(
+    input: Resolved,
+    { runsOnce, narrow }: Exposure,
+  ): Promise<{ definition: string; isLasting: boolean }> {
+    const { session } = this.context;
+    if (input.kind === "table") return { definition: await this.#tableQuery(input, narrow), isLasting: true };
+    const inPlace = runsOnce && input.kind === "file" ? await parquetQuery(session, input.file) : undefined;
+    if (inPlace) return { definition: inPlace, isLasting: false };
     const staged = await this.stage(input);
     const schema = this.#target?.schema ?? [];
-    // With no rows to name its columns, an input is taken to have the target's.
-    if (staged.columns.length === 0 && schema.length > 0)
-      return `SELECT * EXCLUDE (${SLOT}, ${POSITION}) FROM (${emptyScan(schema)})`;
+    if (staged.columns.length === 0) return { definition: this.#blankQuery(schema), isLasting: false };
     // The query may mean to convert the text itself, so only a text column of the target claims it.
     const typed = await typeSource(session, staged, ({ name, guess }) => {
       const field = findNamed(schema, name);
       return guess && field?.type.kind === "string" ? field : undefined;
     });
-    return sourceQuery(typed);
+    return { definition: sourceQuery(typed), isLasting: true };
   }
 }

@@ -56,6 +56,7 @@ export class Parameters {
     while (is(tokens.at(-1), ";")) tokens.pop();
     if (tokens.some((token) => is(token, ";")))
       throw new InvalidInputError("SYNTAX", "Give one statement at a time");
+    if (tokens.length === 0) throw new InvalidInputError("SYNTAX", "The SQL is empty");
     return markTimeTravel(tokens);
   }
 

@@ -2,7 +2,7 @@
 import { raiseSql } from "../engine/failures.js";
 import { castText } from "../engine/literals.js";
 import { helperName, quoteName, quoteText } from "../engine/quote.js";
-import type { EngineColumn } from "../engine/session.js";
+import type { StagedColumn } from "../engine/sources/staged.js";
 import { packStruct, storedValue, type TypedValue } from "../engine/strict-cast.js";
 import { NULL_TYPE, sqlType, TEXT } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
@@ -20,7 +20,7 @@ export interface RecipeContext {
   readonly schema: Schema;
   readonly targetAlias: string;
   readonly source:
-    { readonly alias: string; readonly columns: readonly EngineColumn[]; readonly label: string } | undefined;
+    { readonly alias: string; readonly columns: readonly StagedColumn[]; readonly label: string } | undefined;
   /** Whether a column that `*` lacks is an error only once a row needs it. */
   readonly defersMissing: boolean;
 }
@@ -53,9 +53,19 @@ function assignedPath({ schema, targetAlias }: RecipeContext, target: Assignment
   return resolvePath(schema, isQualified ? names.slice(1) : names);
 }
 
-function fromSource({ source }: RecipeContext, field: Field, { name, type }: EngineColumn): Setting {
+function fromSource(
+  { source }: RecipeContext,
+  path: readonly Field[],
+  { name, type, textColumn }: StagedColumn,
+): Setting {
   const sql = `${quoteName(present(source).alias)}.${quoteName(name)}`;
-  return { path: [field], value: { sql, type }, targetColumns: [], sourceColumns: [name] };
+  const keepsText = textColumn !== undefined && path.at(-1)?.type.kind === "string";
+  return {
+    path,
+    value: keepsText ? { sql: textColumn, type: TEXT } : { sql, type },
+    targetColumns: [],
+    sourceColumns: [name],
+  };
 }
 
 async function fromExpressions(
@@ -65,12 +75,17 @@ async function fromExpressions(
 ): Promise<Setting[]> {
   const { expressions, scope } = context;
   const resolved = texts.map((text, index) => orDefault(text, present(paths[index]?.at(-1))));
-  return (await expressions.values(resolved, scope)).map((value, index) => ({
-    path: present(paths[index]),
-    value,
-    targetColumns: scope.targetColumns(value.node),
-    sourceColumns: scope.sourceColumns(value.node),
-  }));
+  return (await expressions.values(resolved, scope)).map((value, index) => {
+    const path = present(paths[index]);
+    const plain = findNamed(context.source?.columns ?? [], scope.sourceColumn(value.node) ?? "");
+    if (plain) return fromSource(context, path, plain);
+    return {
+      path,
+      value,
+      targetColumns: scope.targetColumns(value.node),
+      sourceColumns: scope.sourceColumns(value.node),
+    };
+  });
 }
 
 function starSettings(context: RecipeContext, isInsert: boolean): Setting[] {
@@ -86,7 +101,7 @@ function starSettings(context: RecipeContext, isInsert: boolean): Setting[] {
   if (missing.length > 0 && !context.defersMissing) throw new InvalidInputError("MISSING_COLUMN", message);
   return schema.flatMap((field): Setting[] => {
     const column = findNamed(source.columns, field.name);
-    if (column) return [fromSource(context, field, column)];
+    if (column) return [fromSource(context, [field], column)];
     const value = { sql: raiseSql("MISSING_COLUMN", quoteText(message)), type: TEXT };
     return missing.includes(field) ? [{ path: [field], value, targetColumns: [], sourceColumns: [] }] : [];
   });
@@ -103,7 +118,7 @@ async function settingsOf(
       return starSettings(context, isInsert);
     case "byName":
       return present(source).columns.map((column) =>
-        fromSource(context, requireNamed(schema, column.name, "The table"), column),
+        fromSource(context, [requireNamed(schema, column.name, "The table")], column),
       );
     case "assign": {
       if (action.assignments.length === 0)
@@ -124,7 +139,7 @@ async function settingsOf(
           fields.map((field) => [field]),
           action.values,
         );
-      return fields.map((field, index) => fromSource(context, field, present(source?.columns[index])));
+      return fields.map((field, index) => fromSource(context, [field], present(source?.columns[index])));
     }
   }
 }

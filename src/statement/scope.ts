@@ -39,6 +39,12 @@ export class Scope {
     return this.#leaves.find((leaf) => leaf.field === field);
   }
 
+  /** The column of the source that the node is, if it is no more than that. */
+  sourceColumn(node: SyntaxNode): string | undefined {
+    const { target, source } = this.#resolve(node);
+    return !target && source?.fields.length === 0 ? source.column.name : undefined;
+  }
+
   /** The target's columns that the expression may read. */
   targetColumns(node: SyntaxNode): Schema {
     return descendants(node).flatMap((inner) => this.#resolve(inner).target?.column ?? []);
@@ -60,7 +66,7 @@ export class Scope {
 
   #resolve({ column_names: names = [] }: SyntaxNode): {
     target?: { column: Field; fields: string[] };
-    source?: { column: { name: string } };
+    source?: { column: { name: string }; fields: string[] };
   } {
     const qualified = { target: lookUp(this.target, names, true), source: lookUp(this.source, names, true) };
     if (qualified.target ?? qualified.source) return qualified;

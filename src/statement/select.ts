@@ -33,5 +33,5 @@ function narrowing(
 /** Checks that the text is one query, and makes ready all that it reads. */
 export async function prepareSelect(session: Session, inputs: Inputs, text: string): Promise<void> {
   const query = present((await parseQueries(session, [text]))[0]);
-  await inputs.expose(query, narrowing(session, inputs, query));
+  await inputs.expose(query, { runsOnce: true, narrow: narrowing(session, inputs, query) });
 }

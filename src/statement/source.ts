@@ -7,7 +7,7 @@ import { descendants, parseExpressions } from "../engine/syntax.js";
 import { NULL_TYPE } from "../engine/types.js";
 import { InvalidInputError } from "../errors.js";
 import { SOURCE_ROW } from "../executors/plan.js";
-import { findNamed, foldName, repeatedName, requireNamed, type Schema } from "../table/schema.js";
+import { type Field, findNamed, foldName, repeatedName, requireNamed, type Schema } from "../table/schema.js";
 import { Expressions } from "./expressions.js";
 import type { Inputs } from "./inputs.js";
 import { Scope } from "./scope.js";
@@ -53,6 +53,30 @@ async function withAssumedColumns(
   return { ...staged, table, columns: names.map((name) => ({ name, type: NULL_TYPE, guess: "null" })) };
 }
 
+/** By source column: the text column of the target that ON equates it with. As a number, 7 would equal '007'. */
+async function textKeys(
+  session: Session,
+  staged: StagedSource,
+  { on, targetAlias, source }: WithSource,
+  schema: Schema,
+): Promise<Map<string, Field>> {
+  const keys = new Map<string, Field>();
+  if (on === undefined) return keys;
+  const scope = new Scope(
+    { alias: targetAlias, columns: schema },
+    { alias: source.alias, columns: staged.columns },
+  );
+  for (const { left, right } of (await parseExpressions(session, [on])).flatMap((node) =>
+    descendants(node),
+  )) {
+    if (!left || !right) continue;
+    const leaf = scope.leaf(left) ?? scope.leaf(right);
+    const column = scope.sourceColumn(left) ?? scope.sourceColumn(right);
+    if (leaf?.type.kind === "string" && column !== undefined) keys.set(column, leaf.field);
+  }
+  return keys;
+}
+
 function renamed(staged: StagedSource, aliases: readonly string[] = []): StagedSource {
   if (aliases.length > staged.columns.length) {
     throw new InvalidInputError(
@@ -90,14 +114,17 @@ export async function bindSource(
   const staged = isBlank
     ? await withAssumedColumns(session, given, statement, schema)
     : renamed(given, columnAliases);
-  const keys = (upsert?.key ?? []).map((name) => ({ name }));
-  const typed = await typeSource(session, staged, ({ name, guess }) =>
-    guess || findNamed(keys, name) ? findNamed(schema, name) : undefined,
-  );
-  const source = upsert ? await oneRowPerKey(session, typed, upsert) : typed;
+  const decisive = [...(upsert?.key ?? []), ...(upsert?.orderBy ?? [])].map((name) => ({ name }));
+  const equated = await textKeys(session, staged, statement, schema);
+  const typed = await typeSource(session, staged, ({ name, guess }) => {
+    if (guess) return findNamed(schema, name) ?? equated.get(name);
+    return findNamed(decisive, name) && findNamed(schema, name);
+  });
+  const source = upsert ? await oneRowPerKey(session, typed, upsert, schema) : typed;
 
   const relationOf = (query: string): string => `(${query}) ${quoteName(alias)}`;
-  let query = sourceQuery(source, `rowid AS ${SOURCE_ROW}`);
+  const texts = source.columns.flatMap(({ textColumn }) => textColumn ?? []);
+  let query = sourceQuery(source, ...texts, `rowid AS ${SOURCE_ROW}`);
   const usedColumns = isBlank ? source.columns.map(({ name }) => name) : [...(upsert?.orderBy ?? [])];
   if (upsert?.deleteWhen !== undefined) {
     // It sees the source alone, so that it means the same for matched and unmatched rows.

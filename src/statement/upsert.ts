@@ -2,8 +2,10 @@
 import { helperName, quoteName, quoteText } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
 import type { StagedSource } from "../engine/sources/staged.js";
-import { InvalidInputError } from "../errors.js";
+import { isSameType } from "../engine/strict-cast.js";
+import { InvalidInputError, present } from "../errors.js";
 import { findNamed, requireNamed, type Schema } from "../table/schema.js";
+import { textSortKeys } from "./ordering.js";
 import type { Clause, UpsertRule } from "./tree.js";
 
 /** The source's column that holds the value of `deleteWhen`. */
@@ -34,6 +36,7 @@ export async function oneRowPerKey(
   session: Session,
   source: StagedSource,
   { key, orderBy }: UpsertRule,
+  schema: Schema,
 ): Promise<StagedSource> {
   const { table, label } = source;
   const keys = sourceColumns(source, key);
@@ -65,7 +68,13 @@ export async function oneRowPerKey(
       `The key ${row?.words ?? ""} is repeated in ${label} (rows ${row?.rows.join(", ") ?? ""}). Give orderBy to say which row wins`,
     );
   }
-  const ranking = [...order, "rowid"].map((column) => `${column} DESC NULLS LAST`).join(", ");
+  const sortKeys: string[] = [];
+  for (const [index, column] of order.entries()) {
+    const { name, type } = requireNamed(source.columns, present(orderBy[index]), label);
+    const isLooseText = isSameType(type, { kind: "string" }) && !findNamed(schema, name);
+    sortKeys.push(...(isLooseText ? await textSortKeys(session, table, column, name) : [column]));
+  }
+  const ranking = [...sortKeys, "rowid"].map((sortKey) => `${sortKey} DESC NULLS LAST`).join(", ");
   const winners = `SELECT rowid FROM ${table} QUALIFY row_number() OVER (PARTITION BY ${keys.join(", ")} ORDER BY ${ranking}) = 1`;
   return {
     ...source,

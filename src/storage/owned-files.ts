@@ -1,3 +1,4 @@
+import { StorageError } from "../errors.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { Storage } from "./storage.js";
 
@@ -19,6 +20,17 @@ export class OwnedFiles {
     this.#locations.add(location);
     await this.storage.publish(localPath, location);
     this.bytesWritten += sizeBytes;
+  }
+
+  /** A clean-up may take uncommitted files for orphans, and a commit must not refer to what is gone. */
+  async assertPresent(): Promise<void> {
+    await mapConcurrently([...this.#locations], async (location) => {
+      if (await this.storage.stat(location)) return;
+      throw new StorageError(
+        "NOT_FOUND",
+        `The staged file ${location} has been deleted. Nothing was committed`,
+      );
+    });
   }
 
   /** Deletes some files, or all. One that stays behind is harmless, so this never throws. */

@@ -65,7 +65,7 @@ export class Positions {
 
   /** From positions below 2^32, in any order, repeats allowed. */
   static of(positions: Uint32Array | readonly number[]): Positions {
-    const values = positions instanceof Uint32Array ? positions : Uint32Array.from(positions);
+    const values = new Uint32Array(positions);
     return new Positions([[0, borrow(undefined, (bitmap) => freeze(bitmap.addMany(values)))]]);
   }
 

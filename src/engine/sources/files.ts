@@ -4,16 +4,15 @@ import { InvalidInputError, StorageError } from "../../errors.js";
 import { localPath } from "../../storage/locations.js";
 import { escapeGlob, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
+import { type CsvOptions, stageCsv } from "./csv.js";
 import { stageJson } from "./json.js";
-import { type StagedSource, stageNothing, stageQuery } from "./staged.js";
+import { type StagedSource, stageQuery } from "./staged.js";
 
 export type FileFormat = "csv" | "json" | "parquet";
 
-export interface FileInput {
+export interface FileInput extends CsvOptions {
   readonly path: string;
   readonly format?: FileFormat;
-  readonly delimiter?: string;
-  readonly nullText?: string;
 }
 
 export function formatByExtension(file: string): FileFormat | undefined {
@@ -38,29 +37,10 @@ async function pathsSql(input: FileInput): Promise<string> {
   return quoteText(found ? escapeGlob(absolute) : pattern);
 }
 
-async function stageCsv(session: Session, paths: string, input: FileInput): Promise<StagedSource> {
-  // All that the sniffer could get wrong in silence is fixed: it only finds the separator and line ends.
-  const options = [
-    `all_varchar = true, header = true, skip = 0, quote = '"', escape = '"', comment = '', strict_mode = true`,
-    "allow_quoted_nulls = false, hive_partitioning = false",
-    ...(input.delimiter === undefined ? [] : [`delim = ${quoteText(input.delimiter)}`]),
-    ...(input.nullText === undefined ? [] : [`nullstr = ${quoteText(input.nullText)}`]),
-  ];
-  const staged = await stageQuery(
-    session,
-    `SELECT * FROM read_csv(${paths}, ${options.join(", ")})`,
-    input.path,
-  );
-  const isBlank =
-    staged.columns.length === 1 &&
-    staged.columns[0]?.name === "column0" &&
-    (await session.count(staged.table)) === 0;
-  if (isBlank) return stageNothing(session, input.path);
-  return {
-    ...staged,
-    columns: staged.columns.map((column) => ({ ...column, guess: "any" })),
-    emptyIsNull: true,
-  };
+async function matchingFiles(session: Session, paths: string): Promise<string[]> {
+  const rows = await session.rows<{ file: string }>(`SELECT file FROM glob(${paths}) ORDER BY file`);
+  if (rows.length === 0) throw new StorageError("NOT_FOUND", `No file matches ${paths}`);
+  return rows.map((row) => row.file);
 }
 
 async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>): Promise<T> {
@@ -78,7 +58,7 @@ async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>)
     if (!isUnreadable) throw cause;
     // What follows these words is advice on options of DuckDB's that we do not have.
     const reason = (cause as Error).message.replace(
-      /\s*(Possible (fixes|Solution)|The search space)[^]*$/,
+      /\s*(Possible (fixes|Solution)|If you are trying|Try setting)[^]*$/,
       "",
     );
     throw new InvalidInputError("INVALID_SOURCE", `Cannot read ${input.path}: ${reason}`, { cause });
@@ -96,10 +76,10 @@ export async function parquetQuery(session: Session, input: FileInput): Promise<
 }
 
 export function stageFile(session: Session, input: FileInput): Promise<StagedSource> {
-  return reading(input, (paths) => {
+  return reading(input, async (paths) => {
     switch (input.format ?? formatByExtension(input.path)) {
       case "csv":
-        return stageCsv(session, paths, input);
+        return stageCsv(session, await matchingFiles(session, paths), input, input.path);
       case "json":
         return stageJson(session, paths, input.path);
       case "parquet":

@@ -1,4 +1,5 @@
 // Types for text that no column of the target claims. Every row is looked at, and no choice loses a digit.
+import { present } from "../../errors.js";
 import type { DataType } from "../../table/schema.js";
 import type { Session } from "../session.js";
 
@@ -40,28 +41,35 @@ function findingsSql(column: string, cell: string): string {
     scale: max(strlen(split_part(${cell}, '.', 2)))}`;
 }
 
-function choose(found: Findings, momentsOnly: boolean): DataType | "null" {
+export interface Inference {
+  readonly column: string;
+  /** The column, with what stands for NULL taken out. */
+  readonly value: string;
+  readonly candidates: "any" | "moments" | "numbers";
+  /** Arithmetic with a DOUBLE would cost a DECIMAL its digits, but a new column should not fix a scale from a sample. */
+  readonly prefersDecimal: boolean;
+}
+
+function choose(found: Findings, { candidates, prefersDecimal }: Inference): DataType | "null" {
   if (found.values === 0n) return "null";
-  const kinds = [
-    "date",
-    "timestamp",
-    "timestamptz",
-    ...(momentsOnly ? [] : (["boolean", "long", "double"] as const)),
-  ] as const;
-  const kind = kinds.find((candidate) => found[candidate]);
-  if (kind) return { kind };
-  const isDecimal = !momentsOnly && found.decimal && found.wholeDigits + found.scale <= 38n;
-  return isDecimal ? { kind: "decimal", precision: 38, scale: Number(found.scale) } : { kind: "string" };
+  const moment = (["date", "timestamp", "timestamptz"] as const).find((kind) => found[kind]);
+  if (moment || candidates === "moments") return { kind: moment ?? "string" };
+  if (found.boolean || found.long) return { kind: found.long ? "long" : "boolean" };
+  if (found.decimal && found.wholeDigits + found.scale <= 38n && (prefersDecimal || !found.double)) {
+    return { kind: "decimal", precision: 38, scale: Number(found.scale) };
+  }
+  return { kind: found.double || candidates === "numbers" ? "double" : "string" };
 }
 
 export async function inferTypes(
   session: Session,
   table: string,
-  cells: readonly { readonly column: string; readonly value: string; readonly momentsOnly: boolean }[],
+  inferences: readonly Inference[],
 ): Promise<(DataType | "null")[]> {
-  if (cells.length === 0) return [];
+  if (inferences.length === 0) return [];
+  const findings = inferences.map(({ column, value }) => findingsSql(column, value));
   const [row] = await session.rows<{ found: Findings[] }>(
-    `SELECT [${cells.map((cell) => findingsSql(cell.column, cell.value)).join(", ")}] AS found FROM ${table}`,
+    `SELECT [${findings.join(", ")}] AS found FROM ${table}`,
   );
-  return (row?.found ?? []).map((found, index) => choose(found, cells[index]?.momentsOnly ?? false));
+  return inferences.map((inference, index) => choose(present(row?.found[index]), inference));
 }

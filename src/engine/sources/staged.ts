@@ -13,6 +13,8 @@ export type TypeGuess = DataType | "null" | "any" | "moments";
 export interface StagedColumn extends EngineColumn {
   /** Present while the column is still text that awaits its type. */
   readonly guess?: TypeGuess;
+  /** Where the text is kept if its type was inferred, so that assigning it as it is changes no character. */
+  readonly textColumn?: string;
 }
 
 /** A source, read once into a table whose columns are `c0`, `c1`, … and whose `rowid` is the source's order. */

@@ -1,0 +1,42 @@
+import type { Session } from "../engine/session.js";
+import { InvalidInputError, present } from "../errors.js";
+
+interface Findings {
+  values: bigint;
+  numbers: bigint;
+  moments: bigint;
+  lengths: bigint;
+  other: string | null;
+}
+
+/**
+ * Sort keys for a text column of `orderBy`. As text, "9" comes after "10", and an older change
+ * would win in silence. So numbers and moments are sorted as what they are, and a mix is refused.
+ */
+export async function textSortKeys(
+  session: Session,
+  table: string,
+  column: string,
+  name: string,
+): Promise<string[]> {
+  const text = `nullif(trim(${column}), '')`;
+  const isNumber = String.raw`regexp_full_match(${text}, '[+-]?\d{1,38}(\.\d+)?')`;
+  const isMoment = String.raw`regexp_matches(${text}, '^\d{4}-\d\d?-\d') AND TRY_CAST(${text} AS TIMESTAMPTZ) IS NOT NULL`;
+  const [row] = await session.rows<Findings>(
+    `SELECT count(${text}) AS "values", count(*) FILTER (${isNumber}) AS numbers, count(*) FILTER (${isMoment}) AS moments,
+       count(DISTINCT strlen(${text})) AS lengths, left(min(${text}) FILTER (NOT ${isNumber} AND NOT (${isMoment})), 100) AS other
+     FROM ${table}`,
+  );
+  const { values, numbers, moments, lengths, other } = present(row);
+  if (numbers === values) {
+    const fraction = String.raw`regexp_replace(${text}, '^([+-]?)\d+', '\10')`;
+    return [`CAST(split_part(${text}, '.', 1) AS HUGEINT)`, `CAST(${fraction} AS DECIMAL(38,37))`];
+  }
+  if (moments === values) return [`CAST(${text} AS TIMESTAMPTZ)`, `TRY_CAST(${text} AS TIMESTAMPTZ_NS)`];
+  // Padded codes, such as hexadecimal log positions, may look like numbers here and there.
+  if (moments === 0n && (numbers === 0n || lengths === 1n)) return [column];
+  throw new InvalidInputError(
+    "INVALID_VALUE",
+    `Cannot order by "${name}", which mixes numbers or timestamps with other text${other === null ? "" : `, such as '${other}'`}`,
+  );
+}
