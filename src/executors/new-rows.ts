@@ -95,10 +95,12 @@ export function updatedRows(
 export function insertedRows(plan: Plan, spentTables: readonly string[]): string {
   const source = present(plan.source);
   const clauses = clausesOf(plan, "notMatched");
-  const unspent = [
-    `SELECT given.* FROM (${source.query}) given`,
-    ...spentTables.map((table) => `ANTI JOIN ${table} ON given.${SOURCE_ROW} = ${table}.source_row`),
-  ].join(" ");
+  const antiJoins = spentTables.map(
+    (table) => `ANTI JOIN ${table} ON given.${SOURCE_ROW} = ${table}.source_row`,
+  );
+  // Row numbers first: given whole rows, DuckDB may copy all of them into a hash table.
+  const numbers = `SELECT ${SOURCE_ROW} FROM (${source.query}) given ${antiJoins.join(" ")}`;
+  const unspent = `SELECT * FROM (${source.query}) ${spentTables.length > 0 ? `WHERE ${SOURCE_ROW} IN (${numbers})` : ""}`;
   const clause = firstTrueClause(clauses);
   // Fenced, so that the clauses' conditions never see a row that has a match.
   const from =

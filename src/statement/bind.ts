@@ -71,7 +71,7 @@ class Binder {
     const scope = this.#scopes.matched;
     return {
       scope,
-      condition: text === undefined ? undefined : await this.#expressions.condition(text, scope),
+      condition: await this.#condition(text, scope),
     };
   }
 
@@ -83,7 +83,7 @@ class Binder {
     } = this;
     const expressions = this.#expressions;
     const scope = this.#scopes[kind];
-    const condition = text === undefined ? undefined : await expressions.condition(text, scope);
+    const condition = await this.#condition(text, scope);
     // A batch of deletes alone carries only its keys.
     const context = {
       expressions,
@@ -103,6 +103,13 @@ class Binder {
       condition,
       row,
     };
+  }
+
+  async #condition(text: string | undefined, scope: Scope): Promise<Expression | undefined> {
+    if (text === undefined) return undefined;
+    return this.statement.upsert
+      ? this.#expressions.generated(text, scope)
+      : this.#expressions.condition(text, scope);
   }
 
   /** Holds wherever one of the conditions may. */

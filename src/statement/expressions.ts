@@ -41,6 +41,11 @@ export class Expressions {
 
   readonly isSettled = (subquery: SyntaxNode): boolean => this.#settled.has(subquery);
 
+  /** A condition that we wrote ourselves, and that needs no checking. */
+  async generated(text: string, scope: Scope): Promise<Expression> {
+    return present((await this.#prepare([text], scope))[0]);
+  }
+
   async condition(text: string, scope: Scope): Promise<Expression> {
     const expression = present((await this.#prepare([text], scope))[0]);
     const name = volatileFunction(expression.node);

@@ -65,7 +65,8 @@ export class Positions {
 
   /** From positions below 2^32, in any order, repeats allowed. */
   static of(positions: Uint32Array | readonly number[]): Positions {
-    const values = new Uint32Array(positions);
+    // Out of order, adding them is many times slower than the sort.
+    const values = new Uint32Array(positions).sort();
     return new Positions([[0, borrow(undefined, (bitmap) => freeze(bitmap.addMany(values)))]]);
   }
 
