@@ -62,6 +62,14 @@ function replaySerially(commits: readonly Commit[]) {
   return states;
 }
 
+/** The first request and its four repeats all went unanswered, and none had landed: any may yet. */
+function neverHeardBack({ error, faults }: Pick<Call, "error" | "faults">) {
+  const unanswered = faults.filter(
+    (fault) => fault === "unclear, not applied" || fault === "unclear, applied late",
+  );
+  return error instanceof CommitUnknownError && unanswered.length >= 5;
+}
+
 function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
   versions.forEach(({ files, vectors }, commit) => {
     for (const names of [files.map((file) => file.location), vectors.map((vector) => vector.dataFile)])
@@ -81,7 +89,11 @@ function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
   for (const location of used) demand("no missing file", existsSync(location), location);
 
   // Only a crash, an error or an unknown outcome keeps a writer from cleaning up.
-  if (calls.some(({ faults }) => faults.includes("crash") || faults.includes("error"))) return;
+  if (
+    calls.some(({ faults }) => faults.includes("crash") || faults.includes("error")) ||
+    calls.some(neverHeardBack)
+  )
+    return;
   for (const location of filesUnder(root).filter((name) =>
     /(?<!\.checkpoint)\.(parquet|puffin|bin)$/.test(name),
   ))
@@ -90,7 +102,7 @@ function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
 
 function isJustified({ error, faults, onConflict, firstSeen, lastSeen }: Call, states: readonly State[]) {
   if (error instanceof StorageError || error instanceof CommitUnknownError)
-    return faults.includes("error") || faults.includes("crash");
+    return faults.includes("error") || faults.includes("crash") || neverHeardBack({ error, faults });
   if (!(error instanceof ConflictError) || lastSeen === firstSeen) return false;
   const { properties } = states[lastSeen]!;
   if (error.code === "VECTOR_CONFLICT") return properties.has(MERGE_VECTORS);
