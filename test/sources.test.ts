@@ -110,7 +110,7 @@ describe("CSV", () => {
   test("the files of a glob must have one header", async () => {
     const { folder, table, file } = await setUp("a INT, b INT");
     await Promise.all([file("1.csv", "a,b\n1,2\n"), file("2.csv", "b,a\n1,2\n")]);
-    await expect(table.append(join(folder, "*.csv"))).rejects.toThrow(/2\.csv: its header differs/);
+    await expect(table.append(join(folder, "*.csv"))).rejects.toThrow(/2\.csv: its header has other columns/);
   });
 });
 

@@ -4,6 +4,7 @@ import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { InvalidInputError, messageOf } from "../../errors.js";
+import { foldName } from "../../table/schema.js";
 import { quotePaths, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
@@ -80,20 +81,25 @@ export async function stageCsv(
     options.delimiter ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
   const names = splitHeader(first.line, delimiter);
   checkColumnNames(names, label);
-  const odd = headed.find(({ line }) => splitHeader(line, delimiter).join("\0") !== names.join("\0"));
-  if (odd) throw unreadable(odd.file, `its header differs from that of ${first.file}`);
-
   const settings = [
     `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true`,
     `allow_quoted_nulls = false, hive_partitioning = false, delim = ${quoteText(delimiter)}`,
     `nullstr = ${quoteText(options.nullText ?? "")}`,
-    `columns = {${names.map((_, index) => `c${index}: 'VARCHAR'`).join(", ")}}`,
-  ];
-  const paths = quotePaths(headed.map(({ file }) => file));
-  const table = await session.materialize(
-    "source",
-    `SELECT * FROM read_csv(${paths}, ${settings.join(", ")})`,
+  ].join(", ");
+  // Files may order their columns differently. Runs of alike ones keep the source in the files' order.
+  const runs: { columns: string; files: string[] }[] = [];
+  for (const { file, line } of headed) {
+    const places = splitHeader(line, delimiter).map((name) => names.map(foldName).indexOf(foldName(name)));
+    if (places.toSorted((a, b) => a - b).join() !== [...names.keys()].join())
+      throw unreadable(file, `its header has other columns than that of ${first.file}`);
+    const columns = places.map((place) => `c${place}: 'VARCHAR'`).join(", ");
+    if (runs.at(-1)?.columns !== columns) runs.push({ columns, files: [] });
+    runs.at(-1)?.files.push(file);
+  }
+  const reads = runs.map(
+    (run) => `SELECT * FROM read_csv(${quotePaths(run.files)}, ${settings}, columns = {${run.columns}})`,
   );
+  const table = await session.materialize("source", reads.join(" UNION ALL BY NAME "));
   return {
     table,
     label,
