@@ -1,5 +1,6 @@
 // LIKE patterns and Java's regular expressions, rewritten for RE2.
 import { quoteText } from "../../engine/quote.js";
+import { present } from "../../errors.js";
 import { type Call, type Rules, upTo } from "./call.js";
 import { lowerCase } from "./strings.js";
 import { BOOLEAN } from "./types.js";
@@ -13,7 +14,7 @@ const CONTROLS: Readonly<Record<string, string>> = { t: "\t", n: "\n", r: "\r", 
 const MAX_REPEATS = 1000;
 
 const PIECE = /\\u[\da-fA-F]{4}|\\[^]|\[(?:\\[^]|[^\]\\])*\]|\(\?:|(?:[*+?]|\{\d+(?:,\d*)?\})\??|[^]/gu;
-const CLASS_PIECE = /(\\u[\da-fA-F]{4}|\\[^]|[^])(?:-(\\u[\da-fA-F]{4}|\\[^]|[^]))?/gu;
+const CLASS_PIECE = /\\[dws]|(\\u[\da-fA-F]{4}|\\[^]|[^])(?:-(\\u[\da-fA-F]{4}|\\[^]|[^]))?/gu;
 
 function exactly(code: number): string {
   return `\\x{${code.toString(16)}}`;
@@ -34,13 +35,8 @@ function characterClass(piece: string, refusePiece: (piece: string) => never): s
   const body = piece.slice(1 + negation.length, -1);
   // Java nests and intersects classes.
   if (body === "" || /\[|&&/.test(body.replace(/\\[^]/gu, "_"))) refusePiece(piece);
-  const members = body.replace(CLASS_PIECE, (all, from: string, to?: string) => {
-    const named = from.startsWith("\\") ? CLASSES[from.slice(1)] : undefined;
-    // After a class such as \w, a hyphen is a character, but the next one may start a range.
-    if (named !== undefined)
-      return to === undefined || body.endsWith(all)
-        ? named + (to === undefined ? "" : exactly(0x2d) + exactly(codeOf(to) ?? refusePiece(piece)))
-        : refusePiece(piece);
+  const members = body.replace(CLASS_PIECE, (all, from?: string, to?: string) => {
+    if (from === undefined) return present(CLASSES[all.slice(1)]);
     const low = codeOf(from) ?? refusePiece(piece);
     if (to === undefined) return exactly(low);
     const high = codeOf(to) ?? refusePiece(piece);
