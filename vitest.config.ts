@@ -1,8 +1,11 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    // Much of a test's time goes on waiting for the disk, so no core is left over.
+    maxWorkers: availableParallelism(),
     // Tests run real queries and processes, often on a busy machine.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -2,11 +2,14 @@ export { connect, type Lake } from "./api/lake.js";
 export type { MergeBuilder } from "./api/merge-builder.js";
 export type { Table } from "./api/table.js";
 export type {
+  Alteration,
+  AlterOptions,
   Assignments,
   ConnectOptions,
   CreateTableOptions,
   DeleteOptions,
   FileSource,
+  OverwriteOptions,
   Progress,
   QueryOptions,
   Row,

@@ -107,9 +107,15 @@ describe("CSV", () => {
     expect(await read()).toEqual([{ id: 1, "v, w": "a;b" }]);
   });
 
-  test("the files of a glob must have one header", async () => {
-    const { folder, table, file } = await setUp("a INT, b INT");
-    await Promise.all([file("1.csv", "a,b\n1,2\n"), file("2.csv", "b,a\n1,2\n")]);
+  test("the files of a glob must have the same columns, in any order", async () => {
+    const { folder, table, file, read } = await setUp("a INT, b INT");
+    await Promise.all([file("1.csv", "a,b\n1,2\n"), file("2.csv", "B,a\n3,4\n")]);
+    await table.append(join(folder, "*.csv"));
+    expect(await read()).toEqual([
+      { a: 1, b: 2 },
+      { a: 4, b: 3 },
+    ]);
+    await file("2.csv", "b,c\n1,2\n");
     await expect(table.append(join(folder, "*.csv"))).rejects.toThrow(/2\.csv: its header has other columns/);
   });
 });

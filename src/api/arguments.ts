@@ -2,13 +2,22 @@
 import { dateText, isPlainObject } from "../engine/literals.js";
 import { dataLiteral } from "../engine/sources/rows.js";
 import { InvalidInputError } from "../errors.js";
+import { parseAdditions, parseRetyping } from "../statement/alter-parser.js";
 import type { Parameters } from "../statement/parameters.js";
 import { Sql } from "../statement/sql.js";
 import { momentSelector } from "../statement/time-travel.js";
-import type { Action, Input } from "../statement/tree.js";
+import type { Action, AlterStep, Input, UpsertRule } from "../statement/tree.js";
 import type { TableStore, VersionSelector } from "../table/snapshot.js";
 import { checkOptions } from "./options.js";
-import type { Assignments, FileSource, Source, SqlText, Version } from "./types.js";
+import type {
+  Alteration,
+  Assignments,
+  FileSource,
+  Source,
+  SqlText,
+  UpsertOptions,
+  Version,
+} from "./types.js";
 
 /** The store behind each `Table`, which is no part of its public shape. */
 export const storeOfTable = new WeakMap<object, TableStore>();
@@ -64,4 +73,44 @@ export function toSelector(version: Version | undefined): VersionSelector | unde
     "INVALID_OPTION",
     "A version must be a whole number, a Date, { timestamp } or { snapshotId }",
   );
+}
+
+export function onBranch(store: TableStore, { branch }: { readonly branch?: string }): TableStore {
+  return branch === undefined ? store : store.onBranch(branch);
+}
+
+export function toUpsertRule(options: UpsertOptions, parameters: Parameters): UpsertRule {
+  const { key = [], orderBy = [], exclude = [], skipUnchanged = false, deleteMissing = false } = options;
+  return {
+    key,
+    orderBy,
+    exclude,
+    deleteWhen: toCondition(options.deleteWhen, parameters),
+    isPartial: options.partial ?? false,
+    skipUnchanged: skipUnchanged === true ? { ignore: [] } : skipUnchanged || undefined,
+    deleteMissing:
+      deleteMissing === false ? undefined : deleteMissing === true ? "true" : parameters.sql(deleteMissing),
+    allowsEmpty: options.allowEmpty ?? false,
+  };
+}
+
+/** Properties come first, since they can allow what follows. */
+export function toAlterSteps(given: Alteration): AlterStep[] {
+  const { addColumns = [], dropColumns = [], unsetProperties = [] } = given;
+  const { renameColumns = {}, widenColumns = {}, setProperties = {} } = given;
+  const branches = { create: given.createBranch, drop: given.dropBranch, fastForward: given.fastForwardTo };
+  const steps: AlterStep[] = [
+    ...unsetProperties.map((name) => ({ kind: "property" as const, name, value: null })),
+    ...Object.entries(setProperties).map(([name, value]) => ({ kind: "property" as const, name, value })),
+    ...dropColumns.map((path) => ({ kind: "drop" as const, path })),
+    ...Object.entries(widenColumns).map(([path, type]) => parseRetyping(path, type)),
+    ...Object.entries(renameColumns).map(([path, name]) => ({ kind: "rename" as const, path, name })),
+    ...[addColumns].flat().flatMap(parseAdditions),
+    ...(["create", "drop", "fastForward"] as const).flatMap((kind) => {
+      const name = branches[kind];
+      return name === undefined ? [] : [{ kind: "branch" as const, change: { kind, name } }];
+    }),
+  ];
+  if (steps.length === 0) throw new InvalidInputError("INVALID_OPTION", "An alteration must name a change");
+  return steps;
 }

@@ -2,11 +2,14 @@ import { typeSource } from "../engine/sources/typed.js";
 import { storedValue } from "../engine/strict-cast.js";
 import { tableTypeOf } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
-import { finishSchema, parsePartitioning, parseSchema } from "../statement/ddl.js";
+import { type Columns, finishSchema, namesOf, parseColumns, resolvePath } from "../statement/ddl.js";
+import { settleDefault } from "../statement/defaults.js";
 import { Parameters } from "../statement/parameters.js";
 import { insertStatement } from "../statement/parser.js";
+import { parsePartitioning } from "../statement/partition-by.js";
+import { ruledColumns } from "../statement/row-rules.js";
 import type { Input } from "../statement/tree.js";
-import { findNamed, newField, type Schema } from "../table/schema.js";
+import { type Field, fillsItself, findNamed, newField, type Schema } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { toInput } from "./arguments.js";
 import type { Runner, Workspace } from "./runner.js";
@@ -17,10 +20,20 @@ async function schemaOfSource({ session, inputs }: Workspace, input: Input): Pro
   return finishSchema(columns.map(({ name, type }) => newField(name, tableTypeOf(type, name))));
 }
 
+async function definedColumns({ session }: Workspace, definitions: string): Promise<Columns> {
+  const columns = parseColumns(definitions);
+  // We create no rule that we could not then enforce.
+  ruledColumns(columns);
+  const schema: Field[] = [];
+  for (const column of columns.schema) schema.push(await settleDefault(session, column));
+  return { ...columns, schema };
+}
+
 /** Makes every row once, so that bad input is found before there is a table to leave behind. */
-async function rehearseLoad({ session, inputs }: Workspace, input: Input, schema: Schema): Promise<void> {
+async function rehearseLoad({ session, inputs }: Workspace, input: Input, columns: Schema): Promise<void> {
   const staged = await inputs.stage(input);
-  if (staged.columns.length === 0) return;
+  const schema = columns.filter((column) => !fillsItself(column) || findNamed(staged.columns, column.name));
+  if (staged.columns.length === 0 || schema.length === 0) return;
   const values = schema.map((field) => {
     const column = findNamed(staged.columns, field.name);
     if (!column)
@@ -48,7 +61,15 @@ export async function createTable(
   options: CreateTableOptions,
 ): Promise<TableStore> {
   const { tables } = runner.services;
-  const { format, formatVersion, from, partitionBy = [], properties = {} } = options;
+  const {
+    format,
+    formatVersion,
+    from,
+    partitionBy = [],
+    clusterBy = [],
+    changeFeed = false,
+    properties = {},
+  } = options;
   const existing = async (): Promise<TableStore> => {
     const store = await tables.open(location);
     if (options.ifNotExists && store.format === format) return store;
@@ -66,10 +87,10 @@ export async function createTable(
   const workspace = await runner.open(options, parameters, []);
   const { session, inputs } = workspace;
   try {
-    const schema =
+    const { schema, key, checks } =
       options.schema === undefined
-        ? await schemaOfSource(workspace, present(input))
-        : parseSchema(options.schema);
+        ? { schema: await schemaOfSource(workspace, present(input)), key: [], checks: [] }
+        : await definedColumns(workspace, options.schema);
     const partitioning = parsePartitioning(schema, partitionBy);
     if (input && options.schema !== undefined) await rehearseLoad(workspace, input, schema);
     if (
@@ -77,6 +98,10 @@ export async function createTable(
         schema,
         partitioning,
         formatVersion,
+        changeFeed,
+        key,
+        checks,
+        clusterBy: clusterBy.map((name) => resolvePath(schema, namesOf(schema, name))),
         properties: new Map(Object.entries(properties)),
       }))
     )

@@ -1,11 +1,35 @@
 import { readFooter } from "../engine/footers.js";
+import { quoteText } from "../engine/quote.js";
 import { toScanFile } from "../engine/scan.js";
 import { sqlType } from "../engine/types.js";
 import type { Storage } from "../storage/storage.js";
 import { mapConcurrently, sum } from "../table/collections.js";
 import { partitionText } from "../table/partitioning.js";
+import type { Field } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
 import type { TableDescription } from "./types.js";
+
+function filledBy({ identity, generatedAs, defaultExpression, writeDefault }: Field): string | undefined {
+  if (identity) {
+    const { allowsExplicit, start, step } = identity;
+    return `GENERATED ${allowsExplicit ? "BY DEFAULT" : "ALWAYS"} AS IDENTITY (START WITH ${start} INCREMENT BY ${step})`;
+  }
+  if (generatedAs !== undefined) return `GENERATED ALWAYS AS (${generatedAs})`;
+  const value = writeDefault === undefined ? defaultExpression : quoteText(writeDefault);
+  return value === undefined ? undefined : `DEFAULT ${value}`;
+}
+
+function describeColumn(column: Field): TableDescription["columns"][number] {
+  const { name, type, required, textLength, comment } = column;
+  const filling = filledBy(column);
+  return {
+    name,
+    type: textLength ? `${textLength.isPadded ? "CHAR" : "VARCHAR"}(${textLength.limit})` : sqlType(type),
+    nullable: !required,
+    ...(filling !== undefined && { filledBy: filling }),
+    ...(comment !== undefined && { comment }),
+  };
+}
 
 export async function describeSnapshot(storage: Storage, snapshot: Snapshot): Promise<TableDescription> {
   const { format, location, formatVersion, version, snapshotId } = snapshot;
@@ -21,11 +45,9 @@ export async function describeSnapshot(storage: Storage, snapshot: Snapshot): Pr
     formatVersion,
     version,
     ...(snapshotId === undefined ? {} : { snapshotId }),
-    columns: snapshot.schema.map(({ name, type, required }) => ({
-      name,
-      type: sqlType(type),
-      nullable: !required,
-    })),
+    columns: snapshot.schema.map(describeColumn),
+    key: snapshot.key,
+    branches: snapshot.branches,
     partitionBy: snapshot.partitioning.map(partitionText),
     properties: Object.fromEntries(snapshot.properties),
     rows: sum(recordCounts, Number) - deletedRows,

@@ -51,7 +51,7 @@ export class Lake implements AsyncDisposable {
     });
   }
 
-  /** Runs a MERGE, INSERT, UPDATE or DELETE, and commits it. */
+  /** Runs a MERGE, INSERT, UPDATE, DELETE or ALTER TABLE, and commits it. */
   async execute(statement: SqlText, options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions("a write", options);
     return this.#runner.execute(options, (parameters) => parseWrite(parameters.tokens(statement)));

@@ -25,6 +25,10 @@ const names = rule("an array of one or more column names", (value) => isTexts(va
 const flag = rule("true or false", (value) => typeof value === "boolean");
 const count = rule("a whole number from 1", (value) => Number.isSafeInteger(value) && (value as number) > 0);
 const object = rule("an object", isPlainObject);
+const textsByName = rule(
+  "an object of strings",
+  (value) => isPlainObject(value) && Object.values(value).every(isText),
+);
 const sqlText = rule("a string or the sql tag", (value) => isText(value) || value instanceof Sql);
 const signal = rule("an AbortSignal", (value) => value instanceof AbortSignal);
 const txn = rule("{ appId, version }: a name, and a whole number from 0", (value) => {
@@ -39,13 +43,20 @@ const query = {
   tables: object,
   signal,
 };
+const alter = {
+  signal,
+  branch: text,
+  onConflict: oneOf("repair", "fail"),
+  dryRun: flag,
+};
 const write = {
   ...query,
+  ...alter,
   onProgress: rule("a function", (value) => typeof value === "function"),
   mode: oneOf("merge-on-read", "copy-on-write"),
-  onConflict: oneOf("repair", "fail"),
   txn,
-  dryRun: flag,
+  evolveSchema: flag,
+  maxDeleted: rule("a whole number from 0", (value) => value === 0 || count.accepts(value)),
 };
 
 const RULES = {
@@ -63,10 +74,9 @@ const RULES = {
     from: anything,
     partitionBy: texts,
     formatVersion: count,
-    properties: rule(
-      "an object of strings",
-      (value) => isPlainObject(value) && Object.values(value).every(isText),
-    ),
+    properties: textsByName,
+    changeFeed: flag,
+    clusterBy: texts,
     ifNotExists: flag,
     signal,
   },
@@ -77,11 +87,42 @@ const RULES = {
     nullText: text,
   },
   query,
-  scan: { ...query, where: sqlText, columns: names, version: anything },
-  describe: { version: anything },
-  history: { limit: count },
+  scan: { ...query, where: sqlText, columns: names, version: anything, branch: text },
+  describe: { version: anything, branch: text },
+  history: { limit: count, branch: text },
   "a write": write,
-  upsert: { ...write, key: required(names), orderBy: texts, deleteWhen: sqlText },
+  upsert: {
+    ...write,
+    key: names,
+    orderBy: texts,
+    deleteWhen: sqlText,
+    partial: flag,
+    skipUnchanged: rule(
+      "true, false or { ignore: column names }",
+      (value) =>
+        flag.accepts(value) ||
+        (isPlainObject(value) && Object.keys(value).length === 1 && isTexts(value.ignore)),
+    ),
+    deleteMissing: rule(
+      "true, false or a condition",
+      (value) => flag.accepts(value) || sqlText.accepts(value),
+    ),
+    allowEmpty: flag,
+    exclude: texts,
+  },
+  overwrite: { ...write, where: sqlText },
+  alter,
+  "an alteration": {
+    addColumns: rule("a string or an array of strings", (value) => isText(value) || isTexts(value)),
+    renameColumns: textsByName,
+    dropColumns: texts,
+    widenColumns: textsByName,
+    setProperties: textsByName,
+    unsetProperties: texts,
+    createBranch: text,
+    dropBranch: text,
+    fastForwardTo: text,
+  },
   update: { ...write, set: required(object), where: sqlText },
   delete: { ...write, where: required(sqlText) },
 } satisfies Record<string, Rules>;
@@ -93,8 +134,8 @@ export function checkOptions(call: keyof typeof RULES, options: unknown): void {
   const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
   if (unknown !== undefined)
     throw invalid(`"${unknown}" is not an option of ${call}. It takes: ${Object.keys(rules).join(", ")}`);
-  if (call === "update" && "where" in options && options.where === undefined) {
-    throw invalid('The option "where" of update is undefined. To update every row, leave it out');
+  if ((call === "update" || call === "overwrite") && "where" in options && options.where === undefined) {
+    throw invalid(`The option "where" of ${call} is undefined. To ${call} every row, leave it out`);
   }
   for (const [name, { expected, accepts, required: isRequired }] of Object.entries(rules)) {
     const value = options[name];

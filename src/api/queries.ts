@@ -1,4 +1,5 @@
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
+import { asRevised } from "../merge/bound.js";
 import { Pruner } from "../merge/prune.js";
 import { Parameters } from "../statement/parameters.js";
 import { isWrite, parseWrite } from "../statement/parser.js";
@@ -19,20 +20,23 @@ async function explainWrite(
   const { session, store, bind } = await runner.openWrite(options, parameters, parseWrite(tokens));
   try {
     const snapshot = await store.snapshot();
-    const { operation, plan, ignoredColumns } = await bind(snapshot);
-    const { kept } = await new Pruner(session, plan).prune(snapshot);
+    const bound = await bind(snapshot);
+    const { operation, plan, ignoredColumns, changedColumns } = bound;
+    const { kept } = await new Pruner(session, plan).prune(asRevised(snapshot, bound));
     const { total } = await snapshot.listFiles((summaries) => Promise.resolve(summaries.map(() => false)));
     const names = (columns: Schema): string[] => columns.map(({ name }) => name);
     return {
       operation,
       table: store.location,
       version: snapshot.version,
+      mode: plan.write.mode,
       filesTotal: total,
       filesPruned: total - kept.length,
       filesScanned: kept.length,
       probeColumns: names(plan.probeColumns),
       lateColumns: names(plan.lateColumns),
       ignoredColumns,
+      changedColumns,
     };
   } finally {
     await session.close();
@@ -65,12 +69,11 @@ export async function* queryBatches(
     yield [await runner.track(() => explainWrite(runner, options, parameters, tokens))];
     return;
   }
-  if (is(tokens[0], "ALTER")) parseWrite(tokens);
-  const query = render(tokens);
-  const workspace = await runner.track(() => runner.open(options, parameters, [query], named));
+  const written = render(tokens);
+  const workspace = await runner.track(() => runner.open(options, parameters, [written], named));
   const { session, inputs } = workspace;
   try {
-    await prepareSelect(session, inputs, query);
+    const query = await prepareSelect(session, inputs, written);
     if (isExplain) yield [await explainSelect(workspace, query)];
     else yield* session.batches(query);
   } catch (error) {

@@ -12,7 +12,7 @@ import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import { repeatedName } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
-import { toInput } from "./arguments.js";
+import { onBranch, toInput } from "./arguments.js";
 import type { QueryOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
 
 export interface Services {
@@ -36,6 +36,9 @@ export interface WriteCall {
 export interface Workspace {
   readonly session: Session;
   readonly inputs: Inputs;
+  readonly ambient: Ambient;
+  /** The call's `now()`. */
+  readonly nowMs: number;
 }
 
 type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind">;
@@ -78,13 +81,14 @@ export class Runner {
       throw new InvalidInputError("INVALID_OPTION", `The name "${repeated}" is bound twice`);
     const texts = [...ownTexts, ...bindings.flatMap(({ input }) => queryOf(input))];
     const session = await engine.openSession(options.signal);
+    const nowMs = ambient.nowMs();
     try {
-      await stopClock(session, texts, ambient.nowMs());
+      await stopClock(session, texts, nowMs);
     } catch (error) {
       await session.close();
       throw error;
     }
-    return { session, inputs: new Inputs({ session, storage, tables, bindings, texts }) };
+    return { session, ambient, nowMs, inputs: new Inputs({ session, storage, tables, bindings, texts }) };
   }
 
   /** Opens a workspace for a write, and finds its target. */
@@ -97,7 +101,7 @@ export class Runner {
     const workspace = await this.open(options, parameters, texts, namedQueries);
     try {
       const store = typeof target === "string" ? await workspace.inputs.resolveTarget(target) : target;
-      return aimedAt(store, statement, workspace, options);
+      return aimedAt(onBranch(store, options), statement, workspace, options);
     } catch (error) {
       await workspace.session.close();
       throw error;
@@ -133,8 +137,8 @@ export class Runner {
   }
 
   async #stageOpen(opened: OpenWrite, options: WriteOptions): Promise<Write> {
-    const { dryRun = false, onConflict = "repair", txn, onProgress } = options;
-    const write = new Write({ ...this.services, ...opened, dryRun, onConflict, txn, onProgress });
+    const { dryRun = false, onConflict = "repair", maxDeleted = Infinity, txn, onProgress } = options;
+    const write = new Write({ ...this.services, ...opened, dryRun, onConflict, maxDeleted, txn, onProgress });
     try {
       await write.stage();
     } catch (error) {
@@ -171,14 +175,16 @@ export class Runner {
 function aimedAt(
   store: TableStore,
   statement: Statement,
-  { session, inputs }: Workspace,
-  { mode }: WriteOptions,
+  workspace: Workspace,
+  { mode, evolveSchema }: WriteOptions,
 ): OpenWrite {
+  const { session, inputs } = workspace;
+  const evolving = evolveSchema ? { ...statement, evolvesSchema: true } : statement;
   return {
     session,
     store,
     bind: (snapshot) =>
-      bind({ session, inputs, mode }, statement, snapshot).catch(async (error: unknown) => {
+      bind({ ...workspace, mode }, evolving, snapshot).catch(async (error: unknown) => {
         throw await inputs.blame(error);
       }),
   };

@@ -1,18 +1,35 @@
 import { helperName, quoteName } from "../engine/quote.js";
 import { InvalidInputError } from "../errors.js";
 import type { Parameters } from "../statement/parameters.js";
-import { filteredStatement, insertStatement } from "../statement/parser.js";
+import {
+  alterStatement,
+  filteredStatement,
+  insertStatement,
+  overwriteStatement,
+} from "../statement/parser.js";
 import { Sql } from "../statement/sql.js";
 import type { Statement } from "../statement/tree.js";
 import type { HistoryEntry, TableFormat, TableStore } from "../table/snapshot.js";
-import { storeOfTable, toAssignments, toCondition, toInput, toSelector } from "./arguments.js";
+import {
+  onBranch,
+  storeOfTable,
+  toAlterSteps,
+  toAssignments,
+  toCondition,
+  toInput,
+  toSelector,
+  toUpsertRule,
+} from "./arguments.js";
 import { describeSnapshot } from "./describe.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import type { Runner } from "./runner.js";
 import type {
+  Alteration,
+  AlterOptions,
   DeleteOptions,
+  OverwriteOptions,
   Row,
   ScanOptions,
   Source,
@@ -48,7 +65,7 @@ export class Table<T extends object = Row> {
     return "Table";
   }
 
-  /** Adds the source's rows. It must have every column of the table. */
+  /** Adds the source's rows. It must have every column that the table does not fill itself. */
   async append(source: Source, options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions("a write", options);
     return this.#execute(options, (parameters) =>
@@ -57,19 +74,34 @@ export class Table<T extends object = Row> {
   }
 
   /** Replaces the rows whose key the source has, and inserts the rest. It never creates a duplicate key. */
-  async upsert(source: Source, options: UpsertOptions): Promise<WriteResult> {
+  async upsert(source: Source, options: UpsertOptions = {}): Promise<WriteResult> {
     checkOptions("upsert", options);
     return this.#execute(options, (parameters) => ({
       operation: "MERGE",
       targetAlias: "t",
       source: { input: toInput(source, parameters), alias: "s" },
       clauses: [],
-      upsert: {
-        key: options.key,
-        orderBy: options.orderBy ?? [],
-        deleteWhen: toCondition(options.deleteWhen, parameters),
-      },
+      upsert: toUpsertRule(options, parameters),
     }));
+  }
+
+  /** Replaces the rows that `where` takes, or all of them, by the source's, in one commit. */
+  async overwrite(source: Source, options: OverwriteOptions = {}): Promise<WriteResult> {
+    checkOptions("overwrite", options);
+    return this.#execute(options, (parameters) =>
+      overwriteStatement(
+        toInput(source, parameters),
+        { kind: "star" },
+        toCondition(options.where, parameters),
+      ),
+    );
+  }
+
+  /** Changes columns, properties or branches, in one commit, and rewrites no data. */
+  async alter(alteration: Alteration, options: AlterOptions = {}): Promise<WriteResult> {
+    checkOptions("an alteration", alteration);
+    checkOptions("alter", options);
+    return this.#execute(options, () => alterStatement(toAlterSteps(alteration)));
   }
 
   async update(options: UpdateOptions): Promise<WriteResult> {
@@ -102,24 +134,28 @@ export class Table<T extends object = Row> {
       [`SELECT ${selected} FROM ${SCANNED} t WHERE (`, ")"],
       [typeof where === "string" ? new Sql([where], []) : where],
     );
-    const table = { kind: "table", store: this.#store, at: toSelector(version) } as const;
+    const table = { kind: "table", store: onBranch(this.#store, options), at: toSelector(version) } as const;
     for await (const batch of queryBatches(this.#runner, query, options, [[SCANNED, table]]))
       yield* batch as T[];
   }
 
   /** The schema, partitioning, properties and size, from metadata. */
-  async describe(options: { readonly version?: Version } = {}): Promise<TableDescription> {
+  async describe(
+    options: { readonly version?: Version; readonly branch?: string } = {},
+  ): Promise<TableDescription> {
     checkOptions("describe", options);
     const { storage } = this.#runner.services;
     return this.#runner.track(async () =>
-      describeSnapshot(storage, await this.#store.snapshot(toSelector(options.version))),
+      describeSnapshot(storage, await onBranch(this.#store, options).snapshot(toSelector(options.version))),
     );
   }
 
   /** The commits that the table still remembers, newest first. */
-  async history(options: { readonly limit?: number } = {}): Promise<HistoryEntry[]> {
+  async history(
+    options: { readonly limit?: number; readonly branch?: string } = {},
+  ): Promise<HistoryEntry[]> {
     checkOptions("history", options);
-    return this.#runner.track(() => this.#store.history(options.limit ?? Infinity));
+    return this.#runner.track(() => onBranch(this.#store, options).history(options.limit ?? Infinity));
   }
 
   #execute(options: WriteOptions, statement: (parameters: Parameters) => Statement): Promise<WriteResult> {

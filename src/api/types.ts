@@ -52,6 +52,10 @@ export interface CreateTableOptions {
   /** Iceberg's format version. */
   readonly formatVersion?: number;
   readonly properties?: Readonly<Record<string, string>>;
+  /** Makes Delta keep a change feed. Iceberg always has one. */
+  readonly changeFeed?: boolean;
+  /** Delta: the columns by which other engines are to cluster the rows. */
+  readonly clusterBy?: readonly string[];
   /** Opens the table if it exists, and then loads nothing. */
   readonly ifNotExists?: boolean;
   readonly signal?: AbortSignal;
@@ -69,6 +73,8 @@ export interface ScanOptions extends QueryOptions {
   readonly where?: SqlText;
   readonly columns?: readonly string[];
   readonly version?: Version;
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
 }
 
 /** Reported as each step of a write begins. */
@@ -77,24 +83,67 @@ export interface Progress {
   readonly attempt: number;
 }
 
-export interface WriteOptions extends QueryOptions {
-  readonly onProgress?: (progress: Progress) => void;
-  /** Overrides the table's properties. */
-  readonly mode?: WriteMode;
-  /** What to do when another writer changed rows that this write depends on. By default `"repair"`. */
+export interface AlterOptions {
+  readonly signal?: AbortSignal;
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+  /** What to do when another writer changed what this write depends on. By default `"repair"`. */
   readonly onConflict?: "repair" | "fail";
-  readonly txn?: Txn;
   /** Works out what would change, and writes nothing. */
   readonly dryRun?: boolean;
 }
 
+export interface WriteOptions extends QueryOptions, AlterOptions {
+  readonly onProgress?: (progress: Progress) => void;
+  /** Overrides the table's properties. */
+  readonly mode?: WriteMode;
+  readonly txn?: Txn;
+  /** Adds the source's new columns and fields to the table, and widens types, in the same commit. */
+  readonly evolveSchema?: boolean;
+  /** The write fails rather than delete more rows than this. */
+  readonly maxDeleted?: number;
+}
+
+export interface OverwriteOptions extends WriteOptions {
+  /** The rows to replace. Every source row must meet it too. */
+  readonly where?: SqlText;
+}
+
+/** Changes to a table. A nested field is named with dots. */
+export interface Alteration {
+  /** Column definitions, such as `"note VARCHAR, address.zip VARCHAR"`. */
+  readonly addColumns?: string | readonly string[];
+  /** New names, by old name. */
+  readonly renameColumns?: Readonly<Record<string, string>>;
+  readonly dropColumns?: readonly string[];
+  /** New types, by name. */
+  readonly widenColumns?: Readonly<Record<string, string>>;
+  readonly setProperties?: Readonly<Record<string, string>>;
+  readonly unsetProperties?: readonly string[];
+  /** Iceberg only, as are the next two. */
+  readonly createBranch?: string;
+  readonly dropBranch?: string;
+  /** Publishes the commits of this branch, which must have all of the table's. */
+  readonly fastForwardTo?: string;
+}
+
 export interface UpsertOptions extends WriteOptions {
-  /** The columns that identify a row. */
-  readonly key: readonly string[];
+  /** The columns that identify a row. By default an Iceberg table's identifier fields. */
+  readonly key?: readonly string[];
   /** Source columns that order one key's rows: the greatest wins, and ties go to the later row. */
   readonly orderBy?: readonly string[];
   /** A condition on the source row, `s`. Such a row deletes its key, and is never inserted. */
   readonly deleteWhen?: SqlText;
+  /** An absent field keeps its value, `null` clears it, and one key's rows fold column by column. */
+  readonly partial?: boolean;
+  /** Leaves a row alone if it would stay the same, but for any ignored columns. */
+  readonly skipUnchanged?: boolean | { readonly ignore: readonly string[] };
+  /** Deletes the rows whose key the source lacks: all of them, or those that meet a condition on `t`. */
+  readonly deleteMissing?: boolean | SqlText;
+  /** Lets `deleteMissing` act on an empty source. */
+  readonly allowEmpty?: boolean;
+  /** Source columns that are never stored, and never become columns of the table. */
+  readonly exclude?: readonly string[];
 }
 
 /** By column, or by `column.field`. A plain value is data; an expression needs the `sql` tag. */
@@ -126,7 +175,18 @@ export interface TableDescription {
   readonly version: number;
   /** Iceberg only. */
   readonly snapshotId?: bigint;
-  readonly columns: readonly { readonly name: string; readonly type: string; readonly nullable: boolean }[];
+  readonly columns: readonly {
+    readonly name: string;
+    readonly type: string;
+    readonly nullable: boolean;
+    /** How the table fills it, as DDL spells that. */
+    readonly filledBy?: string;
+    readonly comment?: string;
+  }[];
+  /** Iceberg's identifier fields. */
+  readonly key: readonly string[];
+  /** Iceberg only. */
+  readonly branches: readonly string[];
   readonly partitionBy: readonly string[];
   readonly properties: Readonly<Record<string, string>>;
   /** Live rows. */

@@ -2,10 +2,12 @@ import { readFile } from "node:fs/promises";
 import type { Lake } from "../api/lake.js";
 import { Arguments } from "./arguments.js";
 import type { Command } from "./command.js";
+import { alter } from "./commands/alter.js";
 import { append } from "./commands/append.js";
 import { create } from "./commands/create.js";
 import { describe } from "./commands/describe.js";
 import { history } from "./commands/history.js";
+import { overwrite } from "./commands/overwrite.js";
 import { sql } from "./commands/sql.js";
 import { upsert } from "./commands/upsert.js";
 import { UsageError } from "./failures.js";
@@ -14,7 +16,7 @@ import { connectOptions } from "./options.js";
 import type { Terminal } from "./output/terminal.js";
 import { suggestion } from "./suggestion.js";
 
-const COMMANDS: readonly Command[] = [create, append, upsert, sql, describe, history];
+const COMMANDS: readonly Command[] = [create, append, upsert, overwrite, sql, alter, describe, history];
 
 function findCommand(name: string): Command {
   const command = COMMANDS.find((candidate) => candidate.name === name);

@@ -32,11 +32,20 @@ export function parameters(args: Arguments): QueryOptions["params"] {
   return args.has("param") ? args.all("param") : undefined;
 }
 
+export const BRANCH_FLAGS: Flags = {
+  branch: { value: "NAME", help: "Iceberg: a branch other than main" },
+};
+
+export const DRY_RUN_FLAGS: Flags = { "dry-run": { help: "Show what would change, and write nothing" } };
+
 export const WRITE_FLAGS: Flags = {
-  "dry-run": { help: "Show what would change, and write nothing" },
+  ...DRY_RUN_FLAGS,
+  "evolve-schema": { help: "Add the source's new columns and fields, and widen types" },
+  "max-deleted": { value: "N", help: "Fail rather than delete more than N rows" },
   mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
   "on-conflict": { value: "ACTION", help: "repair (the default) or fail, if a writer changes the same rows" },
   txn: { value: "APP:VERSION", help: "Skip the write if APP has committed VERSION or a later one" },
+  ...BRANCH_FLAGS,
 };
 
 function txnOf(text: string | undefined): WriteOptions["txn"] {
@@ -54,6 +63,9 @@ export function writeOptions({ args, terminal, signal }: Invocation): WriteOptio
     mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
     onConflict: args.choice("on-conflict", ["repair", "fail"]),
     txn: txnOf(args.text("txn")),
+    evolveSchema: args.has("evolve-schema"),
+    maxDeleted: args.integer("max-deleted", 0),
+    branch: args.text("branch"),
     signal,
     onProgress: ({ phase, attempt }) => {
       terminal.showProgress(attempt > 1 ? `${phase}, attempt ${attempt}` : phase);

@@ -10,7 +10,10 @@ export function raiseSql(code: InvalidInputError["code"], ...parts: string[]): s
 
 /** Whether an expression failed on a value that it met, as against not binding or not reading. */
 export function isValueFailure(error: unknown): boolean {
-  return error instanceof InvalidInputError && (error.code === "BAD_CAST" || error.code === "INVALID_VALUE");
+  return (
+    error instanceof InvalidInputError &&
+    ["BAD_CAST", "INVALID_VALUE", "CHECK_VIOLATION"].includes(error.code)
+  );
 }
 
 /** Turns an error of DuckDB's into ours, without the generated SQL that it quotes. */
@@ -48,6 +51,12 @@ export function translateFailure(cause: unknown): LakemergeError {
     case "Divide by Zero":
     case "Decimal":
       return new InvalidInputError("INVALID_VALUE", text, options);
+    case "Sequence":
+      return new InvalidInputError(
+        "INVALID_VALUE",
+        "An identity column has run out of BIGINT values",
+        options,
+      );
     case "Out of Memory":
       return new StorageError(
         "OUT_OF_MEMORY",

@@ -4,7 +4,7 @@ import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../
 import { readTableFile, type Storage } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
 import { asBuffer } from "../table/scalar.js";
-import { type Field, foldName } from "../table/schema.js";
+import { childrenOf, type Field, foldName } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import type { ScanFile } from "./scan.js";
 
@@ -60,7 +60,23 @@ function hasLegacyLayout({ element, children }: SchemaTree): boolean {
   );
 }
 
-function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy }: ReadLayout): Footer {
+/** Whether finding the fields by name finds what their ids would. */
+function namesAgreeWithIds({ children }: SchemaTree, fields: readonly Field[]): boolean {
+  return children.every((child) => {
+    const { name, field_id: id, repetition_type: repetition } = child.element;
+    if (repetition === "REPEATED") {
+      return fields.every(({ type }, index) => {
+        const part = child.children[index];
+        return part !== undefined && namesAgreeWithIds(part, childrenOf(type));
+      });
+    }
+    const named = fields.find((field) => foldName(field.physicalName) === foldName(name));
+    const isSame = named === fields.find((field) => field.id === id);
+    return isSame && (!named || namesAgreeWithIds(child, childrenOf(named.type)));
+  });
+}
+
+function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy, schema }: ReadLayout): Footer {
   const metadata = parquetMetadata(bytes, { geoparquet: false });
   let recordCount = 0;
   const rowGroups = metadata.row_groups.map((group) => {
@@ -81,6 +97,11 @@ function decodeFooter(bytes: Uint8Array, file: ScanFile, { findColumnsBy }: Read
   const columns = tree.children.map(({ element }) => element);
   if (findColumnsBy === "id" && columns.every((column) => column.field_id === undefined)) {
     throw new UnsupportedFeatureError(`${file.location} has no field ids, and name mapping is not supported`);
+  }
+  if (findColumnsBy === "both" && !namesAgreeWithIds(tree, schema)) {
+    throw new UnsupportedFeatureError(
+      `The names in ${file.location} differ from its field ids, which is not supported with lists, maps or row tracking`,
+    );
   }
   const chunks = groupBy(
     metadata.row_groups.flatMap((group) => group.columns),

@@ -27,8 +27,11 @@ export function jsonEntries(json: string): string {
   return `map_entries(from_json_strict(${disguised(json)}, '"MAP(VARCHAR, VARCHAR)"'))`;
 }
 
+export function jsonPointers(keys: readonly string[]): string {
+  return `[${keys.map((key) => quoteText(`/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`)).join(", ")}]`;
+}
+
 /** A list with a piece, or NULL, for each of the keys. */
 export function jsonValues(json: string, keys: readonly string[]): string {
-  const pointers = keys.map((key) => quoteText(`/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`));
-  return `json_extract_string(${disguised(json)}, [${pointers.join(", ")}])`;
+  return `json_extract_string(${disguised(json)}, ${jsonPointers(keys)})`;
 }

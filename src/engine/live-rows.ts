@@ -28,13 +28,14 @@ export async function liveScanQuery(session: Session, storage: Storage, scan: Li
   return fenced(deleted.filter(candidates, SLOT, POSITION, "outside"));
 }
 
-/** A query for the live rows of the files, with exactly the table's columns. */
+/** A query for the live rows of the files, with exactly the table's columns and the `hidden` ones. */
 export async function tableQuery(
   session: Session,
   storage: Storage,
   scan: Omit<LiveScan, "columns">,
+  hidden: readonly Field[] = [],
 ): Promise<string> {
-  const columns = scan.layout.schema;
+  const columns = [...scan.layout.schema, ...hidden];
   // A file that is not the one that the table recorded would otherwise read as other rows, or as NULLs.
   await mapConcurrently(scan.files, async (file) => {
     await readFooter(storage, scan.layout, file);

@@ -51,6 +51,20 @@ export class PositionTable {
   }
 }
 
+/** A test for rows outside the positions, which come as the parameter `$1`: one plain bitmap, and no join. */
+export function outsideTest(
+  position: string,
+  positions: Positions,
+  rows: number,
+): { test: string; parameter: string } {
+  const bits = Buffer.alloc(Math.ceil(rows / 8));
+  for (const bit of positions.toArray()) bits[bit >>> 3] = (bits[bit >>> 3] ?? 0) | (0x80 >> (bit & 7));
+  return {
+    test: `get_bit(CAST(from_base64($1) AS BIT), CAST(${position} AS INTEGER)) = 0`,
+    parameter: bits.toString("base64"),
+  };
+}
+
 const FEW_POSITIONS = 200;
 
 /** Deletes the rows of a table whose `file` and `position` are among the given ones. */

@@ -15,12 +15,13 @@ export interface ScanFile {
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
+  readonly rowVersion: bigint | undefined;
   readonly constants: ReadonlyMap<number, Scalar | null>;
 }
 
 export function toScanFile(file: DataFile): ScanFile {
-  const { location, sizeBytes, recordCount, vector, firstRowId } = file;
-  return { location, sizeBytes, recordCount, vector, firstRowId, constants: file.constants() };
+  const { location, sizeBytes, recordCount, vector, firstRowId, rowVersion } = file;
+  return { location, sizeBytes, recordCount, vector, firstRowId, rowVersion, constants: file.constants() };
 }
 
 /** A scan's columns beside the table's: the file's place in the scanned list, and the row's in the file. */
@@ -71,8 +72,27 @@ function withEstimate(scan: string, width: number, rows: number): string {
   return `SELECT * FROM (${scan} UNION ALL (SELECT ${Array(width).fill("NULL").join(", ")} FROM range(${rows}) LIMIT (SELECT 0)))`;
 }
 
-/** A query for every physical row of the files, deleted ones included: the columns, `SLOT` and `POSITION`. */
-export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], columns: readonly Field[]): string {
+/** What a row that stores no id or version of its own inherits from its file. */
+function inheritedSql(
+  { inherits }: Field,
+  files: readonly ScanFile[],
+  slot: string,
+  position: string,
+): string {
+  const bases = files.map((file) => (inherits === "rowId" ? file.firstRowId : file.rowVersion));
+  const base = `CAST(${bySlot(
+    bases.map((value) => String(value ?? "NULL")),
+    slot,
+  )} AS BIGINT)`;
+  return inherits === "rowId" ? `${base} + ${position}` : base;
+}
+
+/** Like `scanQuery`, for a query without a join. The rows keep their order. */
+export function orderedScanQuery(
+  layout: ReadLayout,
+  files: readonly ScanFile[],
+  columns: readonly Field[],
+): string {
   if (files.length === 0) return emptyScan(columns);
   const slot = "CAST(file_index AS BIGINT)";
   const entries: string[] = [];
@@ -84,15 +104,22 @@ export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], column
     }
     // Under a generated name, a column cannot hide `file_row_number`.
     entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
-    return `c${index} AS ${quoteName(column.name)}`;
+    const value = column.inherits
+      ? `coalesce(c${index}, ${inheritedSql(column, files, slot, "file_row_number")})`
+      : `c${index}`;
+    return `${value} AS ${quoteName(column.name)}`;
   });
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
   const paths = quotePaths(files.map((file) => file.location));
-  const scan = `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
+  return `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
     FROM read_parquet(${paths}, hive_partitioning = false, schema = MAP {${entries.join(", ")}})`;
+}
+
+/** A query for every physical row of the files, deleted ones included: the columns, `SLOT` and `POSITION`. */
+export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], columns: readonly Field[]): string {
   return withEstimate(
-    scan,
+    orderedScanQuery(layout, files, columns),
     columns.length + 2,
     sum(files, (file) => file.recordCount ?? file.sizeBytes),
   );

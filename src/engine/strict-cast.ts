@@ -2,6 +2,7 @@ import { DuckDBTypeId as Id } from "@duckdb/node-api";
 import { childrenOf, type DataType, type Field, findNamed, foldName, isPrimitive } from "../table/schema.js";
 import { raiseSql } from "./failures.js";
 import { jsonElements, jsonEntries, jsonPiece } from "./json-text.js";
+import { castText } from "./literals.js";
 import { primitiveCast } from "./primitive-cast.js";
 import { helperName, quoteName, quoteText } from "./quote.js";
 import type { EngineType } from "./session.js";
@@ -110,7 +111,11 @@ export function packStruct(
   return `struct_pack(${fields.map((field, index) => `${quoteName(field.name)} := ${valueOf(field, index)}`).join(", ")})`;
 }
 
-/** Fields pair by name. One that is absent is NULL, but one too many is an error, since it would be lost. */
+function defaultText({ writeDefault }: Field): string {
+  return castText(writeDefault, { kind: "string" });
+}
+
+/** Fields pair by name. One that is absent takes its default, but one too many is an error, since it would be lost. */
 function toStruct(
   value: TypedValue,
   to: DataType & { kind: "struct" },
@@ -127,7 +132,7 @@ function toStruct(
       return surplus;
     return packStruct(to.fields, (field, index) =>
       castChild(
-        (isTuple ? members[index] : findNamed(members, field.name)) ?? textOf("CAST(NULL AS VARCHAR)"),
+        (isTuple ? members[index] : findNamed(members, field.name)) ?? textOf(defaultText(field)),
         field,
         site,
         storing,
@@ -137,9 +142,11 @@ function toStruct(
   if (value.type.typeId !== Id.VARCHAR) return undefined;
   const item = variable(site);
   const keyOf = (field: Field): string => `lower(${quoteText(field.name)})`;
-  const packed = packStruct(to.fields, (field) =>
-    castChild(textOf(`${item}[${keyOf(field)}]`), field, site, storing),
-  );
+  const packed = packStruct(to.fields, (field) => {
+    const given = `${item}[${keyOf(field)}]`;
+    const orDefault = `CASE WHEN map_contains(${item}, ${keyOf(field)}) THEN ${given} ELSE ${defaultText(field)} END`;
+    return castChild(textOf(field.writeDefault === undefined ? given : orDefault), field, site, storing);
+  });
   const checked = `CASE WHEN list_has_all([${to.fields.map(keyOf).join(", ")}], map_keys(${item})) THEN ${packed} ELSE ${surplus} END`;
   const byKey = `map_from_entries(${textEntries(value.sql, item, `lower(${item}.key)`)})`;
   return fromJson(value, to, site, `list_transform([${byKey}], lambda ${item}: ${checked})[1]`);
@@ -170,15 +177,16 @@ export function isSameType(from: EngineType, to: DataType): boolean {
   }
 }
 
-function hasRequiredPart(type: DataType): boolean {
+function hasCheckedPart(type: DataType): boolean {
   // DuckDB itself keeps NULL out of a map's keys.
-  const isChecked = (field: Field): boolean => field.required && !(type.kind === "map" && field === type.key);
-  return childrenOf(type).some((field) => isChecked(field) || hasRequiredPart(field.type));
+  const isChecked = (field: Field): boolean =>
+    field.textLength !== undefined || (field.required && !(type.kind === "map" && field === type.key));
+  return childrenOf(type).some((field) => isChecked(field) || hasCheckedPart(field.type));
 }
 
 function convertType(value: TypedValue, to: DataType, site: CastSite, storing: boolean): string {
   if (isNullType(value.type)) return `CAST(NULL AS ${sqlType(to)})`;
-  const hasInnerChecks = storing && hasRequiredPart(to);
+  const hasInnerChecks = storing && hasCheckedPart(to);
   // Cast all the same: it sheds what DuckDB attaches to a type, such as JSON.
   if (isSameType(value.type, to) && !hasInnerChecks) return `CAST(${value.sql} AS ${sqlType(to)})`;
   if (isPrimitive(to)) {
@@ -194,8 +202,24 @@ function convertType(value: TypedValue, to: DataType, site: CastSite, storing: b
   return unlessNull(value, to, nested ?? rejection(value, to, site));
 }
 
+/** CHAR is padded also where it is only compared, so that a key finds its stored form. */
+function fitLength(text: string, { textLength }: Field, site: CastSite, storing: boolean): string {
+  if (!textLength) return text;
+  const { limit, isPadded } = textLength;
+  const column = `Column "${site.path.join(".")}" is ${isPadded ? "" : "VAR"}CHAR(${limit}), and cannot take the longer text '`;
+  const tooLong = raiseSql(
+    "BAD_CAST",
+    quoteText(column),
+    `left(${text}, 100)`,
+    quoteText("'"),
+    site.origin ?? "''",
+  );
+  const fitting = isPadded ? `rpad(${text}, ${limit}, ' ')` : text;
+  return `CASE WHEN length(${text}) > ${limit} THEN ${storing ? tooLong : text} ELSE ${fitting} END`;
+}
+
 function convert(value: TypedValue, field: Field, site: CastSite, storing: boolean): string {
-  const converted = convertType(value, field.type, site, storing);
+  const converted = fitLength(convertType(value, field.type, site, storing), field, site, storing);
   if (!storing || !field.required) return converted;
   const message = quoteText(`Column "${site.path.join(".")}" is NOT NULL, and cannot take NULL`);
   return `coalesce(${converted}, ${raiseSql("NULL_VIOLATION", message, site.origin ?? "''")})`;
@@ -206,7 +230,7 @@ export function strictCast(value: TypedValue, field: Field, site: CastSite): str
   return convert(value, field, site, false);
 }
 
-/** A strict cast that also enforces NOT NULL, at every level. */
+/** A strict cast that also enforces NOT NULL and lengths, at every level. */
 export function storedValue(value: TypedValue, field: Field, site: CastSite): string {
   return convert(value, field, site, true);
 }

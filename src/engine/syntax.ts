@@ -29,6 +29,9 @@ export interface SyntaxNode {
   schema_name?: string;
   column_name_alias?: string[];
   sample?: unknown;
+  relation_name?: string;
+  exclude_list?: string[];
+  qualified_exclude_list?: Record<"catalog" | "schema" | "table" | "column", string>[];
 }
 
 interface Serialized {

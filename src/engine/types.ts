@@ -7,27 +7,27 @@ import type { EngineType } from "./session.js";
 
 const { DuckDBTypeId: Id } = duckdb;
 
-const SIMPLE_TYPES: Readonly<Record<SimpleKind, readonly [sql: string, id: duckdb.DuckDBTypeId]>> = {
-  boolean: ["BOOLEAN", Id.BOOLEAN],
-  byte: ["TINYINT", Id.TINYINT],
-  short: ["SMALLINT", Id.SMALLINT],
-  int: ["INTEGER", Id.INTEGER],
-  long: ["BIGINT", Id.BIGINT],
-  float: ["FLOAT", Id.FLOAT],
-  double: ["DOUBLE", Id.DOUBLE],
-  date: ["DATE", Id.DATE],
-  time: ["TIME", Id.TIME],
-  timestamp: ["TIMESTAMP", Id.TIMESTAMP],
-  timestamptz: ["TIMESTAMPTZ", Id.TIMESTAMP_TZ],
-  timestamp_ns: ["TIMESTAMP_NS", Id.TIMESTAMP_NS],
-  timestamptz_ns: ["TIMESTAMPTZ_NS", Id.TIMESTAMP_TZ_NS],
-  string: ["VARCHAR", Id.VARCHAR],
-  uuid: ["UUID", Id.UUID],
-  binary: ["BLOB", Id.BLOB],
+const SIMPLE_TYPES: Readonly<Record<SimpleKind, readonly [sql: string, type: EngineType]>> = {
+  boolean: ["BOOLEAN", duckdb.BOOLEAN],
+  byte: ["TINYINT", duckdb.TINYINT],
+  short: ["SMALLINT", duckdb.SMALLINT],
+  int: ["INTEGER", duckdb.INTEGER],
+  long: ["BIGINT", duckdb.BIGINT],
+  float: ["FLOAT", duckdb.FLOAT],
+  double: ["DOUBLE", duckdb.DOUBLE],
+  date: ["DATE", duckdb.DATE],
+  time: ["TIME", duckdb.TIME],
+  timestamp: ["TIMESTAMP", duckdb.TIMESTAMP],
+  timestamptz: ["TIMESTAMPTZ", duckdb.TIMESTAMPTZ],
+  timestamp_ns: ["TIMESTAMP_NS", duckdb.TIMESTAMP_NS],
+  timestamptz_ns: ["TIMESTAMPTZ_NS", duckdb.TIMESTAMPTZ_NS],
+  string: ["VARCHAR", duckdb.VARCHAR],
+  uuid: ["UUID", duckdb.UUID],
+  binary: ["BLOB", duckdb.BLOB],
 };
 
 const PRIMITIVE_BY_ID = new Map<duckdb.DuckDBTypeId, PrimitiveType>(
-  Object.entries(SIMPLE_TYPES).map(([kind, [, id]]) => [id, { kind: kind as SimpleKind }]),
+  Object.entries(SIMPLE_TYPES).map(([kind, [, type]]) => [type.typeId, { kind: kind as SimpleKind }]),
 );
 
 /** For types that no table has: the narrowest one that holds their values. */
@@ -60,6 +60,26 @@ export function sqlType(type: DataType): string {
       return `MAP(${sqlType(type.key.type)}, ${sqlType(type.value.type)})`;
     default:
       return SIMPLE_TYPES[type.kind][0];
+  }
+}
+
+export function engineType(type: DataType): EngineType {
+  switch (type.kind) {
+    case "decimal":
+      return duckdb.DECIMAL(type.precision, type.scale);
+    case "fixed":
+      return duckdb.BLOB;
+    case "struct":
+      return new duckdb.DuckDBStructType(
+        type.fields.map((field) => field.name),
+        type.fields.map((field) => engineType(field.type)),
+      );
+    case "list":
+      return duckdb.LIST(engineType(type.element.type));
+    case "map":
+      return duckdb.MAP(engineType(type.key.type), engineType(type.value.type));
+    default:
+      return SIMPLE_TYPES[type.kind][1];
   }
 }
 

@@ -2,6 +2,7 @@ import path from "node:path";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { ColumnMetrics, NewFile } from "../table/files.js";
+import type { PartitionField } from "../table/partitioning.js";
 import { parseScalar, type Scalar } from "../table/scalar.js";
 import {
   childrenOf,
@@ -19,9 +20,6 @@ import type { Session } from "./session.js";
 import { packStruct } from "./strict-cast.js";
 import { parsePartitionKey, partitionKeySql } from "./transforms.js";
 import { sqlType } from "./types.js";
-
-/** The column of a query to be written that holds an updated row's id. */
-export const ROW_ID = helperName("row_id");
 
 interface WrittenFile {
   filename: string;
@@ -85,48 +83,55 @@ function metricsOf(leaf: Leaf, written: WrittenFile): ColumnMetrics {
 
 export interface FileWrite {
   readonly layout: WriteLayout;
-  /** It has the table's columns by name, and `ROW_ID` if `keepsRowIds`. */
+  /** It has the table's columns and the hidden ones, by name. */
   readonly query: string;
-  readonly keepsRowIds: boolean;
+  /** Stored beside the table's columns. */
+  readonly hidden: readonly Field[];
   /** Unique to this write. */
   readonly namePrefix: string;
+  /** The value of `$1` in the query. */
+  readonly parameter?: string;
 }
 
-/** Writes rows as Parquet files, apart by partition and rolled over at the target size. */
-export async function writeDataFiles(
+function partitionKeyName(index: number): string {
+  return helperName(`partition${index}`);
+}
+
+/** `placing` has the options that say how rows are spread over files, and `name` is that of a lone file. */
+async function copyToFiles(
   session: Session,
   owned: OwnedFiles,
-  write: FileWrite,
+  { layout, query, hidden, parameter }: FileWrite,
+  target: { partitioning: readonly PartitionField[]; placing: readonly string[]; name?: string },
 ): Promise<NewFile[]> {
-  const { layout } = write;
   const partitionSources = new Set(layout.partitioning.map((field) => field.source.field.id));
-  const stored = layout.schema.filter(
-    (column) => layout.storesPartitionColumns || !partitionSources.has(column.id),
-  );
-  const rowIds = write.keepsRowIds && layout.rowIdField ? [layout.rowIdField] : [];
-  const keys = layout.partitioning.map((field, index) => ({ field, name: helperName(`partition${index}`) }));
+  const stored = [
+    ...layout.schema.filter((column) => layout.storesPartitionColumns || !partitionSources.has(column.id)),
+    ...hidden,
+  ];
+  const keys = target.partitioning.map((field, index) => ({ field, name: partitionKeyName(index) }));
   const columns = [
     ...stored.map(
       (column) =>
         `${physicalValue(`new_rows.${quoteName(column.name)}`, column)} AS ${quoteName(column.physicalName)}`,
     ),
-    ...rowIds.map((field) => `${ROW_ID} AS ${quoteName(field.physicalName)}`),
     ...keys.map(({ field, name }) => `${partitionKeySql(field, leafSql(field.source))} AS ${name}`),
   ];
   const options = [
-    "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS, OVERWRITE_OR_IGNORE",
+    "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
     `COMPRESSION ${quoteText(layout.compression)}`,
-    `FILE_SIZE_BYTES ${layout.targetFileSizeBytes}`,
-    `FILENAME_PATTERN '${write.namePrefix}-{i}'`,
-    keys.length > 0
-      ? `PARTITION_BY (${keys.map((key) => key.name).join(", ")}), HIVE_FILE_PATTERN false`
-      : "WRITE_EMPTY_FILE false",
-    ...(layout.storesFieldIds ? [`FIELD_IDS {${fieldIds([...stored, ...rowIds]).join(", ")}}`] : []),
+    ...(layout.compressionLevel === undefined ? [] : [`COMPRESSION_LEVEL ${layout.compressionLevel}`]),
+    ...(layout.storesFieldIds
+      ? [`FIELD_IDS {${fieldIds(stored.filter(({ id }) => id > 0)).join(", ")}}`]
+      : []),
+    ...target.placing,
   ];
-  const leaves = leavesOf([...stored, ...rowIds]);
+  const leaves = leavesOf(stored);
   return owned.storage.withScratchFolder(layout.folder, async (scratch) => {
+    const destination = quoteText(path.join(scratch, target.name ?? ""));
     const written = await session.rows<WrittenFile>(
-      `COPY (SELECT ${columns.join(", ")} FROM (${write.query}) new_rows) TO ${quoteText(scratch)} (${options.join(", ")})`,
+      `COPY (SELECT ${columns.join(", ")} FROM (${query}) new_rows) TO ${destination} (${options.join(", ")})`,
+      ...(parameter === undefined ? [] : [parameter]),
     );
     return mapConcurrently(
       written.filter((file) => file.count > 0n),
@@ -146,4 +151,21 @@ export async function writeDataFiles(
       },
     );
   });
+}
+
+/** Writes rows as Parquet files, in no set order, apart by partition and rolled over at the target size. */
+export function writeDataFiles(session: Session, owned: OwnedFiles, write: FileWrite): Promise<NewFile[]> {
+  const { partitioning, targetFileSizeBytes } = write.layout;
+  const keys = partitioning.map((_, index) => partitionKeyName(index));
+  const placing = [
+    `OVERWRITE_OR_IGNORE, FILE_SIZE_BYTES ${targetFileSizeBytes}, FILENAME_PATTERN '${write.namePrefix}-{i}'`,
+    keys.length > 0 ? `PARTITION_BY (${keys.join(", ")}), HIVE_FILE_PATTERN false` : "WRITE_EMPTY_FILE false",
+  ];
+  return copyToFiles(session, owned, write, { partitioning, placing });
+}
+
+/** Writes rows as one file, or none if there are no rows. DuckDB keeps their order only so. */
+export function writeFileInOrder(session: Session, owned: OwnedFiles, write: FileWrite): Promise<NewFile[]> {
+  const target = { partitioning: [], placing: ["PRESERVE_ORDER true"], name: `${write.namePrefix}.parquet` };
+  return copyToFiles(session, owned, write, target);
 }

@@ -6,6 +6,7 @@ import { present } from "../errors.js";
 import { sum } from "../table/collections.js";
 import type { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
+import type { Plan } from "./plan.js";
 import type { ApplyFile, TaskContext } from "./tasks.js";
 
 export const FILE_ID = helperName("file");
@@ -23,12 +24,17 @@ function groupsWithHits({ rowGroups }: Footer, hits: Positions): RowGroup[] {
   });
 }
 
+export interface TargetRows {
+  readonly query: string;
+  readonly bytesRead: number;
+}
+
 /** A query for the columns, `FILE_ID` and `POSITION`, of at least the rows that were hit. */
 export function lateRead(
-  { plan, footers }: TaskContext,
+  { plan, footers }: Pick<TaskContext, "footers"> & { readonly plan: Pick<Plan, "read"> },
   files: readonly ApplyFile[],
   columns: readonly Field[],
-): { query: string; bytesRead: number } {
+): TargetRows {
   const stored = columns.filter((column) => isStored(column, files));
   const reads = files.map((file) => {
     const footer = present(footers.get(file.id));

@@ -4,42 +4,52 @@ import { quoteName } from "../engine/quote.js";
 import { POSITION } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import type { Row } from "../engine/values.js";
-import type { OwnedFiles } from "../storage/owned-files.js";
-import type { Ambient } from "../table/ambient.js";
 import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
+import { ChangeFiles, type Inserts } from "./change-files.js";
+import { Copies } from "./copies.js";
+import { Identities } from "./identities.js";
 import { FILE_ID, lateRead } from "./late-read.js";
 import { insertedRows, updatedRows } from "./new-rows.js";
-import { clausesOf, type Plan, readsTarget } from "./plan.js";
+import { OldRows } from "./old-rows.js";
+import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
 import { StagedOutput } from "./staged-output.js";
-import {
-  type ApplyFile,
-  type ProbeFile,
-  type ProbeResult,
-  type TaskContext,
-  type TaskFile,
-} from "./tasks.js";
+import type { ActedFile, ApplyFile, Output, ProbeFile, ProbeResult, TaskContext, TaskFile } from "./tasks.js";
 
-export interface ExecutorSettings {
+export interface ExecutorSettings extends Output {
   readonly session: Session;
-  readonly owned: OwnedFiles;
-  readonly ambient: Ambient;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
 }
 
-/** Runs one plan's tasks in this process, and holds its touch set and its new rows. */
+/** The touch set as it now stands. */
+export interface ApplyRequest {
+  readonly acted: readonly ActedFile[];
+  /** The ids of the files whose entries have no new rows yet. Absent if the touch set is as it was. */
+  readonly probedIds: ReadonlySet<number> | undefined;
+  readonly identityMarks: ReadonlyMap<number, bigint>;
+}
+
+/** Runs one plan's tasks in this process, and holds its touch set and all that it writes. */
 export class LocalExecutor {
   bytesRead = 0;
-  inserted = 0;
+  /** Whether the change feed or a copy needed every column. */
+  readWholeRows = false;
+  readonly copies: Copies;
+  readonly identities: Identities;
+  #inserts: Inserts = { count: 0 };
+  #feed: { readonly oldRows: OldRows; readonly files: ChangeFiles } | undefined;
 
   private constructor(
     private readonly settings: ExecutorSettings,
     private readonly context: TaskContext,
     private readonly output: StagedOutput,
-  ) {}
+  ) {
+    this.copies = new Copies(context, settings);
+    this.identities = new Identities(context.session, context.plan);
+  }
 
   static async start(plan: Plan, settings: ExecutorSettings): Promise<LocalExecutor> {
     const { session, owned, ambient } = settings;
@@ -53,6 +63,14 @@ export class LocalExecutor {
 
   get files(): NewFile[] {
     return this.output.files;
+  }
+
+  get changeFiles(): NewFile[] {
+    return this.#feed?.files.files ?? [];
+  }
+
+  get inserted(): number {
+    return this.#inserts.count;
   }
 
   async probe(files: readonly ProbeFile[]): Promise<ProbeResult> {
@@ -80,46 +98,40 @@ export class LocalExecutor {
     return deletePositions(this.context.session, this.context.touchTable, [...byFile]);
   }
 
-  /** Brings the new rows in line with the touch set. `files` are those with entries that have no new row yet. */
-  async apply(files: readonly ApplyFile[]): Promise<void> {
-    const { context, output, settings } = this;
-    const { plan, touchTable } = context;
-    if (!readsTarget(plan) && !settings.dryRun) {
-      await output.write(insertedRows(plan, []));
-      this.inserted = output.rowCount;
-      return;
-    }
+  /** Brings all output in line with the touch set, and redoes only what is not. Returns whether any new row changed. */
+  async apply({ acted, probedIds, identityMarks }: ApplyRequest): Promise<boolean> {
+    const { mode, changeFolder } = this.context.plan.write;
+    const writes = !this.settings.dryRun;
+    const rewritten =
+      writes && mode === "copy-on-write" ? acted.filter((file) => file.gone.size < file.recordCount) : [];
+    // Readers derive inserts and deletes from the files, but would take an update or a copy for both.
+    const movesRows = rewritten.length > 0 || acted.some((file) => file.updated.size > 0);
+    const fed = writes && changeFolder !== undefined && movesRows ? acted : [];
+    this.readWholeRows ||= rewritten.length + fed.length > 0;
 
-    const doneTable = output.rowCount > 0 ? output.table : undefined;
-    if (doneTable) {
-      await output.withdrawStale(touchTable);
-      if (this.inserted > 0) this.inserted = await context.session.count(`${doneTable} WHERE file IS NULL`);
+    await this.#readOldRows(fed);
+    const renumbers = await this.identities.startAfter(identityMarks);
+    const remakes = probedIds !== undefined || renumbers;
+    if (remakes) {
+      const updates = acted
+        .filter((file) => probedIds?.has(file.id) && file.updated.size > 0)
+        .map((file) => ({ ...file, hits: file.updated }));
+      await this.#makeNewRows(updates, renumbers);
+      await this.identities.noteDrawn();
     }
-    const flush = (): Promise<void> => (settings.dryRun ? Promise.resolve() : output.flush());
-    for (const [index, task] of chunked(files, settings.filesPerTask).entries()) {
-      // The last task's rows wait for the inserts, so that a small write makes one file.
-      if (index > 0) await flush();
-      for (const kind of ["matched", "notMatchedBySource"] as const) {
-        const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
-        if (updates.length === 0) continue;
-        const { query, bytesRead } = updatedRows(context, updates, task, doneTable);
-        await this.#reading(task, () => output.add(query));
-        this.bytesRead += bytesRead;
-      }
+    for (const file of await this.copies.keepOnly(rewritten)) {
+      await this.#reading([file], () => this.copies.write(file));
+      this.bytesRead += file.sizeBytes;
     }
-    if (clausesOf(plan, "notMatched").length > 0) {
-      this.inserted += await output.add(
-        insertedRows(plan, doneTable ? [touchTable, doneTable] : [touchTable]),
-      );
-    }
-    await flush();
+    await this.#feed?.files.update(fed, fed.length > 0 ? this.#inserts : undefined);
+    return remakes;
   }
 
   /** The first new rows of one kind. */
   newRows(kind: "insert" | "update", limit: number): Promise<Row[]> {
     const { output } = this;
     const first = `FROM ${output.table} WHERE file IS ${kind === "update" ? "NOT" : ""} NULL ORDER BY source_row, file, position LIMIT ${limit}`;
-    return this.context.session.rows(`SELECT ${output.namedColumns} FROM (${first})`);
+    return this.context.session.rows(`SELECT ${namedColumns(this.context.plan)} FROM (${first})`);
   }
 
   /** The file's rows at a few positions, whole. */
@@ -136,8 +148,61 @@ export class LocalExecutor {
 
   /** Deletes the files and frees the tables, for a statement that starts over. */
   async discard(): Promise<void> {
+    await this.copies.keepOnly([]);
+    await this.#feed?.files.update([], undefined);
+    await this.#feed?.oldRows.drop();
     await this.output.drop();
     await this.context.session.run(`DROP TABLE ${this.context.touchTable}`);
+  }
+
+  async #readOldRows(files: readonly ActedFile[]): Promise<void> {
+    const { context, settings, output } = this;
+    if (!this.#feed) {
+      if (files.length === 0) return;
+      const oldRows = await OldRows.create(context);
+      const tables = { oldRows: oldRows.table, newRows: output.table };
+      this.#feed = { oldRows, files: new ChangeFiles(context, settings, tables) };
+    }
+    const { oldRows } = this.#feed;
+    for (const task of chunked(await oldRows.keepOnly(files), settings.filesPerTask))
+      this.bytesRead += await this.#reading(task, () => oldRows.read(task));
+  }
+
+  /** `files` are those with updates that have no new row yet. */
+  async #makeNewRows(files: readonly ApplyFile[], redoesInserts: boolean): Promise<void> {
+    const { context, output, settings } = this;
+    const { plan, touchTable } = context;
+    const inserts = clausesOf(plan, "notMatched").length > 0;
+    if (inserts && !readsTarget(plan) && !settings.dryRun) {
+      await output.withdrawWritten();
+      await output.write(insertedRows(plan, []));
+      this.#inserts = { count: output.rowCount };
+      return;
+    }
+
+    const doneTable = output.rowCount > 0 ? output.table : undefined;
+    if (doneTable) {
+      await output.withdrawStale(touchTable, redoesInserts);
+      const count = this.inserted > 0 ? await context.session.count(`${doneTable} WHERE file IS NULL`) : 0;
+      if (count !== this.inserted) this.#inserts = { count };
+    }
+    const flush = (): Promise<void> => (settings.dryRun ? Promise.resolve() : output.flush());
+    for (const [index, task] of chunked(files, settings.filesPerTask).entries()) {
+      // The last task's rows wait for the inserts, so that a small write makes one file.
+      if (index > 0) await flush();
+      for (const kind of ["matched", "notMatchedBySource"] as const) {
+        const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
+        if (updates.length === 0) continue;
+        const { query, bytesRead } = updatedRows(context, updates, task, doneTable, this.#feed?.oldRows.rows);
+        await this.#reading(task, () => output.add(query));
+        this.bytesRead += bytesRead;
+      }
+    }
+    if (inserts) {
+      const added = await output.add(insertedRows(plan, doneTable ? [touchTable, doneTable] : [touchTable]));
+      if (added > 0) this.#inserts = { count: this.inserted + added };
+    }
+    await flush();
   }
 
   async #reading<T>(files: readonly TaskFile[], work: () => Promise<T>): Promise<T> {

@@ -2,7 +2,8 @@
 import { helperName, quoteName } from "../engine/quote.js";
 import { fenced, POSITION } from "../engine/scan.js";
 import { present } from "../errors.js";
-import { FILE_ID, lateRead } from "./late-read.js";
+import type { Field } from "../table/schema.js";
+import { FILE_ID, lateRead, type TargetRows } from "./late-read.js";
 import { clausesOf, firstTrueClause, type Plan, type PlannedClause, SOURCE_ROW } from "./plan.js";
 import { type ApplyFile, isOneOf, type TaskContext } from "./tasks.js";
 
@@ -20,6 +21,18 @@ interface Origin {
   readonly clause: string;
 }
 
+function throughSteps({ read, targetAlias, rowSteps }: Plan, rows: string): string {
+  const places = ["file", "position", "source_row", "row_id"];
+  const hiddenPlaces = places.map(helperName);
+  const names = [...hiddenPlaces, ...read.schema.map(({ name }) => quoteName(name))].join(", ");
+  const numbered = [...places, ...read.schema.map((_, column) => `c${column}`)].join(", ");
+  return rowSteps.reduce(
+    (before, step) =>
+      `FROM (SELECT ${[...hiddenPlaces, ...step].join(", ")} FROM (${before}) ${targetAlias}(${names})) step(${numbered})`,
+    rows,
+  );
+}
+
 /** A query for `(file, position, source_row, row_id, c0, c1, …)`. A clause's expressions see only its own rows. */
 function rowsQuery(plan: Plan, clauses: readonly PlannedClause[], origin: Origin, from: string): string {
   const byClause = (clause: string, cases: readonly (readonly [number, string])[]): string =>
@@ -34,24 +47,29 @@ function rowsQuery(plan: Plan, clauses: readonly PlannedClause[], origin: Origin
     return `${byClause("clause", cases)} AS c${column}`;
   });
   const places = [origin.file, origin.position, origin.sourceRow, origin.rowId, origin.clause];
-  return `SELECT file, position, source_row, row_id, ${columns.join(", ")}
-    FROM (SELECT ${[...places, ...inputs].join(", ")} FROM ${from}) inputs(file, position, source_row, row_id, clause)`;
+  return throughSteps(
+    plan,
+    `SELECT file, position, source_row, row_id, ${columns.join(", ")}
+     FROM (SELECT ${[...places, ...inputs].join(", ")} FROM ${from}) inputs(file, position, source_row, row_id, clause)`,
+  );
 }
 
-/** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before. */
+/** The row's id as a column to read, if updated rows keep it. */
+export function rowIdColumns({ write: { lineage } }: Plan): Field[] {
+  return lineage ? [{ ...lineage.rowId, name: helperName("old_row_id") }] : [];
+}
+
+/** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before, and `oldRows` those read already. */
 export function updatedRows(
   context: TaskContext,
   clauses: readonly PlannedClause[],
   files: readonly ApplyFile[],
   doneTable: string | undefined,
-): { query: string; bytesRead: number } {
+  oldRows: TargetRows | undefined,
+): TargetRows {
   const { plan, touchTable, footers } = context;
-  const {
-    targetAlias,
-    source,
-    lateColumns,
-    write: { rowIdField },
-  } = plan;
+  const { targetAlias, source, lateColumns } = plan;
+  const [rowIdField] = rowIdColumns(plan);
   const from = [
     `(SELECT file, position, source_row, clause FROM ${touchTable} ${doneTable ? `ANTI JOIN ${doneTable} USING (file, position)` : ""}
       WHERE clause IN (${clauses.map((clause) => clause.index).join(", ")}) AND ${isOneOf(files)}
@@ -60,14 +78,16 @@ export function updatedRows(
   if (source && clauses[0]?.kind === "matched")
     from.push(`JOIN (${source.query}) ${source.alias} ON ${SOURCE_ROW} = ${TOUCH}_source_row`);
 
-  // Only rows that were updated before have a stored id. The others' follows from their position.
+  // Only rows that were updated or copied before have a stored id. The others' follows from their position.
   const withStoredIds = files.filter(
     (file) => rowIdField && footers.get(file.id)?.columnBytes(rowIdField) !== undefined,
   );
-  const storedId =
-    rowIdField && withStoredIds.length > 0 ? [{ ...rowIdField, name: helperName("stored_row_id") }] : [];
+  const storedId = rowIdField && withStoredIds.length > 0 ? [rowIdField] : [];
   const lateFiles = lateColumns.length > 0 ? files : withStoredIds;
-  const late = lateFiles.length > 0 ? lateRead(context, lateFiles, [...lateColumns, ...storedId]) : undefined;
+  const late =
+    lateFiles.length > 0
+      ? (oldRows ?? lateRead(context, lateFiles, [...lateColumns, ...storedId]))
+      : undefined;
   if (late) {
     from.push(
       `${lateColumns.length > 0 ? "" : "LEFT"} JOIN (${late.query}) ${targetAlias} ON ${FILE_ID} = ${TOUCH}_file AND ${POSITION} = ${TOUCH}_position`,

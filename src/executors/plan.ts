@@ -1,4 +1,4 @@
-import { helperName } from "../engine/quote.js";
+import { helperName, quoteName } from "../engine/quote.js";
 import type { Predicate } from "../table/predicate.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout, WriteLayout } from "../table/snapshot.js";
@@ -40,10 +40,19 @@ export interface Plan {
   readonly probeColumns: readonly Field[];
   /** What the new rows read of the target. */
   readonly lateColumns: readonly Field[];
+  /** What every new row then goes through. Each step has SQL for each column, over the columns of the step before. */
+  readonly rowSteps: readonly (readonly string[])[];
+  /** By the id of an identity column: the sequence from which inserts draw its values. */
+  readonly sequences: ReadonlyMap<number, string>;
 }
 
 export function readsTarget(plan: Plan): boolean {
   return plan.mayMatch !== undefined || plan.mayBeTakenUnmatched !== undefined;
+}
+
+/** The columns `c0`, `c1`, … of a table of rows, under the names that they have in the target. */
+export function namedColumns({ read }: Plan): string {
+  return read.schema.map((column, index) => `c${index} AS ${quoteName(column.name)}`).join(", ");
 }
 
 export function clausesOf(plan: Plan, kind: PlannedClause["kind"]): PlannedClause[] {

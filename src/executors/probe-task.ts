@@ -97,22 +97,30 @@ async function findHits(context: TaskContext, files: readonly ProbeFile[]): Prom
 }
 
 const EFFECTS = { none: 0, update: 1, delete: 2 };
-const EFFECT_COUNT = 3;
+/** Added to the effect on a row that no source row matched. */
+const UNMATCHED = 2;
+const EFFECT_COUNT = 5;
 
 async function touchedRows(
   { session, plan, touchTable }: TaskContext,
   files: readonly ProbeFile[],
 ): Promise<{ rowsOf: (id: number) => TouchedRows; mayRepeatRows: boolean }> {
   const effects = plan.clauses.map(
-    ({ index, recipe }) => `WHEN ${index} THEN ${recipe ? EFFECTS.update : EFFECTS.delete}`,
+    ({ index, kind, recipe }) =>
+      `WHEN ${index} THEN ${(recipe ? EFFECTS.update : EFFECTS.delete) + (kind === "notMatchedBySource" ? UNMATCHED : 0)}`,
   );
   const group = `file * ${EFFECT_COUNT} + CASE clause ${effects.join(" ")} ELSE ${EFFECTS.none} END`;
   const { groups, rows } = await collectPositions(session, group, `${touchTable} WHERE ${isOneOf(files)}`);
   const byFile = new Map(
     files.map(({ id }) => {
       const having = (effect: number): Positions => groups.get(id * EFFECT_COUNT + effect) ?? Positions.EMPTY;
-      const [updated, deleted] = [having(EFFECTS.update), having(EFFECTS.delete)];
-      return [id, { touched: having(EFFECTS.none).union(updated).union(deleted), updated, deleted }];
+      const updated = having(EFFECTS.update).union(having(EFFECTS.update + UNMATCHED));
+      const deleted = having(EFFECTS.delete).union(having(EFFECTS.delete + UNMATCHED));
+      const unmatched = having(EFFECTS.update + UNMATCHED).union(having(EFFECTS.delete + UNMATCHED));
+      return [
+        id,
+        { touched: having(EFFECTS.none).union(updated).union(deleted), updated, deleted, unmatched },
+      ];
     }),
   );
   return {

@@ -3,14 +3,16 @@ import { quoteName } from "../engine/quote.js";
 import { bySlot, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
-import { ROW_ID, writeDataFiles } from "../engine/write-files.js";
-import { invariant, present } from "../errors.js";
+import { writeDataFiles } from "../engine/write-files.js";
+import { invariant } from "../errors.js";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import type { Ambient } from "../table/ambient.js";
 import { sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import { Positions } from "../table/positions.js";
-import type { Plan } from "./plan.js";
+import type { Field } from "../table/schema.js";
+import { rowIdColumns } from "./new-rows.js";
+import { namedColumns, type Plan } from "./plan.js";
 
 /** Up to this many rows, writing them all again is about as quick as masking some, and leaves cleaner files. */
 const REWRITE_ROWS = 20_000;
@@ -62,11 +64,6 @@ export class StagedOutput {
     return this.#unwrittenRows + sum(this.#files, liveRowCount);
   }
 
-  /** The table's columns under their own names. */
-  get namedColumns(): string {
-    return this.plan.read.schema.map((column, index) => `c${index} AS ${quoteName(column.name)}`).join(", ");
-  }
-
   /** Returns the number of rows. */
   async add(rowsQuery: string): Promise<number> {
     const rows = await this.session.run(
@@ -86,29 +83,30 @@ export class StagedOutput {
 
   /** Writes rows without keeping them, which suits only rows that no repair can take back. */
   async write(rowsQuery: string): Promise<void> {
+    const columns = [namedColumns(this.plan), ...this.#rowIds.map(({ name }) => `row_id AS ${name}`)];
     const files = await writeDataFiles(this.session, this.owned, {
       layout: this.plan.write,
-      query: `SELECT ${this.namedColumns}, row_id AS ${ROW_ID} FROM (${rowsQuery})`,
-      keepsRowIds: this.#keepsRowIds,
+      query: `SELECT ${columns.join(", ")} FROM (${rowsQuery})`,
+      hidden: this.#rowIds,
       namePrefix: `part-${this.ambient.uuid()}`,
     });
     this.#files = this.#files.concat(files);
   }
 
-  /** Takes back the updates of rows that left the touch set, and the inserts of source rows that now match. */
-  async withdrawStale(touchTable: string): Promise<void> {
+  /** Takes back the updates of rows that left the touch set, and the inserts of source rows that now match, or else all inserts. */
+  async withdrawStale(touchTable: string, allInserts: boolean): Promise<void> {
     const { session, table } = this;
     const stale = await session.materialize(
       "stale",
       `SELECT made.rowid AS entry FROM ${table} made ANTI JOIN ${touchTable} USING (file, position) WHERE made.file IS NOT NULL
        UNION ALL
-       SELECT made.rowid FROM ${table} made SEMI JOIN ${touchTable} USING (source_row) WHERE made.file IS NULL`,
+       SELECT made.rowid FROM ${table} made ${allInserts ? "" : `SEMI JOIN ${touchTable} USING (source_row)`} WHERE made.file IS NULL`,
     );
     const staleRows = `${table} WHERE rowid IN (FROM ${stale})`;
     const count = await session.count(stale);
     const remaining = this.rowCount - count;
     if (count > 0) {
-      if (this.plan.write.allowsVectors && remaining > Math.max(REWRITE_ROWS, count))
+      if (this.plan.write.mode === "merge-on-read" && remaining > Math.max(REWRITE_ROWS, count))
         await this.#mask(staleRows, count);
       else await this.#unwrite(remaining);
       await session.run(`DELETE FROM ${staleRows}`);
@@ -116,16 +114,19 @@ export class StagedOutput {
     await session.run(`DROP TABLE ${stale}`);
   }
 
+  /** Takes back the rows that were written without being kept. */
+  withdrawWritten(): Promise<void> {
+    return this.#unwrite(0);
+  }
+
   async drop(): Promise<void> {
     await this.#unwrite(0);
     await this.session.run(`DROP TABLE ${this.table}`);
   }
 
-  get #keepsRowIds(): boolean {
-    return (
-      this.plan.write.rowIdField !== undefined &&
-      this.plan.clauses.some((clause) => clause.recipe && clause.kind !== "notMatched")
-    );
+  get #rowIds(): Field[] {
+    const updates = this.plan.clauses.some((clause) => clause.recipe && clause.kind !== "notMatched");
+    return updates ? rowIdColumns(this.plan) : [];
   }
 
   async #unwrite(remainingRows: number): Promise<void> {
@@ -155,8 +156,7 @@ export class StagedOutput {
     const first = this.#locator.files;
     const files = this.#files.slice(first).map((file) => this.#asScanFile(file));
     if (files.length > 0) {
-      const rowId = this.#keepsRowIds ? [{ ...present(plan.write.rowIdField), name: ROW_ID }] : [];
-      const columns = [...plan.read.schema, ...rowId];
+      const columns = [...plan.read.schema, ...this.#rowIds];
       await session.run(`INSERT INTO ${this.#locator.table}
         SELECT ${this.#digest(columns.map((column) => quoteName(column.name)))}, ${bySlot(
           files.map((_, index) => first + index),
@@ -179,6 +179,7 @@ export class StagedOutput {
       recordCount,
       vector: undefined,
       firstRowId: undefined,
+      rowVersion: undefined,
       constants: new Map(constants),
     };
   }
@@ -186,10 +187,7 @@ export class StagedOutput {
   async #mask(staleRows: string, count: number): Promise<void> {
     const { session, plan } = this;
     const locator = await this.#locateRows();
-    const columns = [
-      ...plan.read.schema.map((_, index) => `c${index}`),
-      ...(this.#keepsRowIds ? ["row_id"] : []),
-    ];
+    const columns = [...plan.read.schema.map((_, index) => `c${index}`), ...this.#rowIds.map(() => "row_id")];
     const found = await session.materialize(
       "found",
       `SELECT ${locator}.rowid AS entry, file, position FROM ${locator}

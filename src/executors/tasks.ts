@@ -1,7 +1,9 @@
 import type { Footer } from "../engine/footers.js";
 import type { ScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
+import type { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
+import type { Ambient } from "../table/ambient.js";
 import type { Positions } from "../table/positions.js";
 import type { Plan } from "./plan.js";
 
@@ -20,12 +22,22 @@ export interface ApplyFile extends TaskFile {
   readonly hits: Positions;
 }
 
+/** A file with rows that are updated or deleted. */
+export interface ActedFile extends ApplyFile {
+  readonly recordCount: number;
+  readonly updated: Positions;
+  /** The hits, and the rows that were deleted before. */
+  readonly gone: Positions;
+}
+
 /** The live rows of one file that are in the touch set. */
 export interface TouchedRows {
   /** Whether acting or not. */
   readonly touched: Positions;
   readonly updated: Positions;
   readonly deleted: Positions;
+  /** Those of the last two that no source row matched. */
+  readonly unmatched: Positions;
 }
 
 export interface ProbeReport {
@@ -43,8 +55,16 @@ export interface ProbeResult {
   readonly mayRepeatRows: boolean;
 }
 
-export function withoutRows({ touched, updated, deleted }: TouchedRows, gone: Positions): TouchedRows {
-  return { touched: touched.minus(gone), updated: updated.minus(gone), deleted: deleted.minus(gone) };
+export function withoutRows(
+  { touched, updated, deleted, unmatched }: TouchedRows,
+  gone: Positions,
+): TouchedRows {
+  return {
+    touched: touched.minus(gone),
+    updated: updated.minus(gone),
+    deleted: deleted.minus(gone),
+    unmatched: unmatched.minus(gone),
+  };
 }
 
 /** Where tasks run. */
@@ -56,6 +76,12 @@ export interface TaskContext {
   readonly touchTable: string;
   /** By file id. Probe tasks fill it in. */
   readonly footers: Map<number, Footer>;
+}
+
+/** What names new files, and deletes them again if they are not committed. */
+export interface Output {
+  readonly owned: OwnedFiles;
+  readonly ambient: Ambient;
 }
 
 export function isOneOf(files: readonly { readonly id: number }[]): string {

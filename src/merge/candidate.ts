@@ -1,5 +1,6 @@
 import { toScanFile } from "../engine/scan.js";
-import type { ApplyFile, ProbeFile, TouchedRows } from "../executors/tasks.js";
+import { present } from "../errors.js";
+import type { ActedFile, ApplyFile, ProbeFile, TouchedRows } from "../executors/tasks.js";
 import type { DataFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Verdict } from "./prune.js";
@@ -28,4 +29,15 @@ export function toProbeFile({ id, file, verdict }: Unprobed): ProbeFile {
 
 export function toApplyFile({ id, file }: Candidate, hits: Positions): ApplyFile {
   return { id, ...toScanFile(file), hits };
+}
+
+export function isActedOn({ rows }: Candidate): boolean {
+  return rows.updated.size + rows.deleted.size > 0;
+}
+
+export function toActedFile(candidate: Candidate): ActedFile {
+  const { file, recordCount, rows, base } = candidate;
+  const hits = actingRows(candidate);
+  const gone = present(base, `the earlier vector of ${file.path}`).union(hits);
+  return { ...toApplyFile(candidate, hits), recordCount, updated: rows.updated, gone };
 }

@@ -1,9 +1,10 @@
 import { invariant, present } from "../errors.js";
 import { liveRowCount } from "../executors/staged-output.js";
-import type { ChangeSet, MaskedFile } from "../table/change-set.js";
+import { type ChangeSet, type MaskedFile, newDataFiles } from "../table/change-set.js";
 import { sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
-import { actingRows, type Candidate } from "./candidate.js";
+import type { WriteMode } from "../table/snapshot.js";
+import { actingRows, type Candidate, isActedOn } from "./candidate.js";
 
 export type FileChanges = Pick<ChangeSet, "added" | "masked" | "removed" | "counts">;
 
@@ -24,33 +25,53 @@ function maskedFile(candidate: Candidate): MaskedFile {
   return { file, recordCount, deleted: united };
 }
 
-/** Decides for each touched file whether to mask or to drop it. */
+function remainingRows({ recordCount, deleted }: MaskedFile): number {
+  return recordCount - deleted.size;
+}
+
+/** What an executor has made of the touch set. */
+export interface Made {
+  readonly mode: WriteMode;
+  readonly added: readonly NewFile[];
+  readonly inserted: number;
+  readonly copiesOf: (id: number) => readonly NewFile[];
+}
+
+/** Decides for each touched file whether to mask, to rewrite or to drop it. */
 export function fileChanges(
   candidates: readonly Candidate[],
-  added: readonly NewFile[],
-  inserted: number,
+  { mode, added, inserted, copiesOf }: Made,
 ): FileChanges {
-  const updated = sum(candidates, ({ rows }) => rows.updated.size);
-  const counts = { inserted, updated, deleted: sum(candidates, ({ rows }) => rows.deleted.size) };
-  const touched = candidates.filter((candidate) => actingRows(candidate).size > 0).map(maskedFile);
-  const isEmptied = ({ deleted, recordCount }: MaskedFile): boolean => deleted.size === recordCount;
-  return {
-    added,
-    masked: touched.filter((file) => !isEmptied(file)),
-    removed: touched.filter(isEmptied),
-    counts,
+  const touched = candidates
+    .filter(isActedOn)
+    .map((candidate) => ({ ...maskedFile(candidate), copies: copiesOf(candidate.id) }));
+  const isRemoved = (file: MaskedFile): boolean => mode === "copy-on-write" || remainingRows(file) === 0;
+  const removed = touched.filter(isRemoved);
+  const counts = {
+    inserted,
+    updated: sum(candidates, ({ rows }) => rows.updated.size),
+    deleted: sum(candidates, ({ rows }) => rows.deleted.size),
+    copied: sum(removed, remainingRows),
   };
+  return { added, masked: touched.filter((file) => !isRemoved(file)), removed, counts };
 }
 
 /** The last look before a commit. */
 export function checkBalance({ added, masked, removed, counts }: FileChanges): void {
   const touched = [...masked, ...removed];
-  const paths = [...touched.map(({ file }) => file.path), ...added.map((file) => file.location)];
+  const paths = [
+    ...touched.map(({ file }) => file.path),
+    ...newDataFiles({ added, removed }).map((file) => file.location),
+  ];
   invariant(new Set(paths).size === paths.length, "each file is changed once");
   invariant(counts.inserted >= 0 && counts.deleted >= 0, "no count is negative");
   invariant(
     sum(added, liveRowCount) === counts.inserted + counts.updated,
     "the new files hold the inserted and the updated rows",
+  );
+  invariant(
+    removed.every((file) => sum(file.copies, liveRowCount) === remainingRows(file)),
+    "the copies of a removed file hold all its remaining rows",
   );
   invariant(
     sum(touched, ({ file, deleted }) => deleted.size - (file.vector?.cardinality ?? 0)) ===

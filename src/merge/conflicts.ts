@@ -3,7 +3,7 @@ import { ConflictError } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
 import { booleanProperty } from "../table/properties.js";
 import type { Snapshot } from "../table/snapshot.js";
-import { actingRows, type Candidate } from "./candidate.js";
+import { type Candidate, isActedOn } from "./candidate.js";
 import type { Pruned } from "./prune.js";
 import type { FileTouches } from "./snapshot-diff.js";
 
@@ -33,9 +33,7 @@ export function refuseTouchChanges(
 /** For a statement that adds data files, where the table forbids uniting its vectors with another writer's. */
 export function refuseVectorMerge(next: Snapshot, before: readonly Candidate[], after: Pruned): void {
   if (booleanProperty(next.properties, MERGE_VECTORS, true)) return;
-  const ours = new Map(
-    before.filter((candidate) => actingRows(candidate).size > 0).map(({ file }) => [file.path, file]),
-  );
+  const ours = new Map(before.filter(isActedOn).map(({ file }) => [file.path, file]));
   const shared = after.kept.find(
     ({ file }) => file.vector && ours.has(file.path) && ours.get(file.path)?.vector?.id !== file.vector.id,
   );

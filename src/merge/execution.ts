@@ -1,11 +1,20 @@
 import { InvalidInputError, present } from "../errors.js";
 import { type ExecutorSettings, LocalExecutor } from "../executors/local.js";
-import { clausesOf } from "../executors/plan.js";
+import { clausesOf, readsTarget } from "../executors/plan.js";
+import type { ChangeSet } from "../table/change-set.js";
+import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
 import type { Snapshot } from "../table/snapshot.js";
-import type { BoundStatement } from "./bound.js";
-import { type Candidate, toApplyFile, toProbeFile, type Unprobed } from "./candidate.js";
-import { fileChanges, type FileChanges } from "./change-set.js";
+import { asRevised, type BoundStatement } from "./bound.js";
+import {
+  type Candidate,
+  isActedOn,
+  toActedFile,
+  toApplyFile,
+  toProbeFile,
+  type Unprobed,
+} from "./candidate.js";
+import { fileChanges } from "./change-set.js";
 import { refuseTouchChanges, refuseVectorMerge } from "./conflicts.js";
 import type { Phases } from "./phases.js";
 import { Pruner } from "./prune.js";
@@ -13,6 +22,10 @@ import type { PreviewRow } from "./result.js";
 import { diffSnapshots, touchesMissingFrom } from "./snapshot-diff.js";
 
 const PREVIEW_ROWS = 10;
+
+export interface ExecutionSettings extends ExecutorSettings {
+  readonly maxDeleted: number;
+}
 
 /** One bound statement's prune, probe and apply. Its snapshot, touch set and output advance together. */
 export class Execution {
@@ -24,8 +37,10 @@ export class Execution {
 
   private constructor(
     readonly bound: BoundStatement,
+    /** With the statement's revision. */
+    public snapshot: Snapshot,
     private readonly executor: LocalExecutor,
-    private readonly settings: ExecutorSettings,
+    private readonly settings: ExecutionSettings,
     private readonly phases: Phases,
   ) {
     this.#pruner = new Pruner(settings.session, bound.plan);
@@ -33,11 +48,13 @@ export class Execution {
 
   static async run(
     bound: BoundStatement,
-    snapshot: Snapshot,
-    settings: ExecutorSettings,
+    base: Snapshot,
+    settings: ExecutionSettings,
     phases: Phases,
   ): Promise<Execution> {
-    const execution = new Execution(bound, await LocalExecutor.start(bound.plan, settings), settings, phases);
+    const snapshot = asRevised(base, bound);
+    const executor = await LocalExecutor.start(bound.plan, settings);
+    const execution = new Execution(bound, snapshot, executor, settings, phases);
     const { kept, total } = await phases.run("prune", () => execution.#pruner.prune(snapshot));
     execution.filesPruned = total - kept.length;
     execution.#candidates = await execution.#probe(
@@ -51,15 +68,47 @@ export class Execution {
     return this.executor.bytesRead;
   }
 
-  changes(): FileChanges {
-    return fileChanges(this.#candidates, this.executor.files, this.executor.inserted);
+  get columnsRead(): string[] {
+    const { read, probeColumns, lateColumns } = this.bound.plan;
+    const late = this.#candidates.some(({ rows }) => rows.updated.size > 0) ? lateColumns : [];
+    const columns = [...probeColumns, ...late, ...(this.executor.readWholeRows ? read.schema : [])];
+    return this.filesScanned > 0 ? [...new Set(columns.map(({ name }) => name))] : [];
+  }
+
+  changes(): Omit<ChangeSet, "commitId" | "txn"> {
+    const { executor, bound } = this;
+    const { timings } = this.phases;
+    const unmatched = (effect: "updated" | "deleted"): number =>
+      sum(this.#candidates, ({ rows }) => rows.unmatched.intersect(rows[effect]).size);
+    return {
+      ...fileChanges(this.#candidates, {
+        mode: bound.plan.write.mode,
+        added: executor.files,
+        inserted: executor.inserted,
+        copiesOf: (id) => executor.copies.of(id),
+      }),
+      operation: bound.operation,
+      readsTable: readsTarget(bound.plan) || bound.readsOwnTarget,
+      changeFiles: executor.changeFiles,
+      identityMarks: executor.identities.drawn,
+      metrics: {
+        sourceRows: bound.sourceRows,
+        updatedUnmatched: unmatched("updated"),
+        deletedUnmatched: unmatched("deleted"),
+        sourceMs: Math.round(timings.bind),
+        scanMs: Math.round(timings.prune + timings.probe),
+        rewriteMs: Math.round(timings.apply),
+      },
+    };
   }
 
   /** Brings the work up to a newer snapshot of the same schema, so that it is as if done after the winners. */
-  async advance(next: Snapshot, onConflict: "repair" | "fail"): Promise<"rebased" | "repaired"> {
+  async advance(base: Snapshot, onConflict: "repair" | "fail"): Promise<"rebased" | "repaired"> {
     const { executor } = this;
+    const next = asRevised(base, this.bound);
     const after = await this.phases.run("prune", () => this.#pruner.prune(next));
-    if (executor.files.length > 0) refuseVectorMerge(next, this.#candidates, after);
+    if (executor.files.length > 0 && this.bound.plan.write.mode === "merge-on-read")
+      refuseVectorMerge(next, this.#candidates, after);
     const diff = await diffSnapshots(
       this.settings.owned.storage,
       this.#candidates,
@@ -77,9 +126,9 @@ export class Execution {
     if (onConflict === "fail") refuseTouchChanges(next, this.bound.plan, { lost, gained });
 
     this.#candidates = candidates;
-    if (lost.length + gained.length === 0) return "rebased";
-    await this.#apply(probed);
-    return "repaired";
+    this.snapshot = next;
+    // Even with the same touch set, a file that lost other rows needs another copy.
+    return (await this.#apply(lost.length + gained.length > 0 ? probed : undefined)) ? "repaired" : "rebased";
   }
 
   async preview(): Promise<PreviewRow[]> {
@@ -128,10 +177,24 @@ export class Execution {
     );
   }
 
-  #apply(probed: readonly Candidate[]): Promise<void> {
-    const files = probed
-      .filter(({ rows }) => rows.updated.size > 0)
-      .map((candidate) => toApplyFile(candidate, candidate.rows.updated));
-    return this.phases.run("apply", () => this.executor.apply(files));
+  #refuseTooManyDeletes(): void {
+    const { maxDeleted } = this.settings;
+    const deleted = sum(this.#candidates, ({ rows }) => rows.deleted.size);
+    if (deleted <= maxDeleted) return;
+    throw new InvalidInputError(
+      "TOO_MANY_DELETES",
+      `This would delete ${deleted} row(s) of ${this.snapshot.location}, and maxDeleted is ${maxDeleted}. Nothing was committed`,
+    );
+  }
+
+  /** `probed` is absent if the touch set is as it was. Returns whether any new row changed. */
+  #apply(probed: readonly Candidate[] | undefined): Promise<boolean> {
+    this.#refuseTooManyDeletes();
+    const request = {
+      acted: this.#candidates.filter(isActedOn).map(toActedFile),
+      probedIds: probed && new Set(probed.map(({ id }) => id)),
+      identityMarks: this.snapshot.identityMarks,
+    };
+    return this.phases.run("apply", () => this.executor.apply(request));
   }
 }

@@ -26,9 +26,11 @@ export interface WriteResult {
   readonly columnsRead: readonly string[];
   /** Source columns that the statement did not use. */
   readonly ignoredColumns: readonly string[];
+  /** Columns and nested fields that the write added, widened, renamed or dropped. */
+  readonly changedColumns: readonly string[];
   /** The size of the column chunks that were scanned, before DuckDB skipped any row group. */
   readonly bytesRead: number;
-  /** Data files, those that a repair discarded included, and the vectors and metadata of the commit. */
+  /** Data and change files, those that a repair discarded included, and the vectors and metadata of the commit. */
   readonly bytesWritten: number;
   /** The number of table versions that the write was prepared for. */
   readonly attempts: number;

@@ -1,11 +1,10 @@
 // One statement from its first snapshot to its commit: the one commit loop.
 import type { Session } from "../engine/session.js";
 import { CommitUnknownError, ConflictError, present } from "../errors.js";
-import { readsTarget } from "../executors/plan.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
-import type { CommitOutcome, Txn } from "../table/change-set.js";
+import { type CommitOutcome, newDataFiles, type Txn } from "../table/change-set.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import type { BoundStatement } from "./bound.js";
 import { checkBalance } from "./change-set.js";
@@ -23,6 +22,7 @@ export interface WriteRequest {
   readonly ambient: Ambient;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
+  readonly maxDeleted: number;
   readonly onConflict: "repair" | "fail";
   readonly txn: Txn | undefined;
   readonly onProgress: ((progress: { phase: Phase; attempt: number }) => void) | undefined;
@@ -70,9 +70,9 @@ export class Write {
   }
 
   async #execute(snapshot: Snapshot): Promise<void> {
-    const { session, ambient, filesPerTask, dryRun } = this.request;
+    const { session, ambient, filesPerTask, dryRun, maxDeleted } = this.request;
     const bound = await this.#phases.run("bind", () => this.request.bind(snapshot));
-    const settings = { session, owned: this.#owned, ambient, filesPerTask, dryRun };
+    const settings = { session, owned: this.#owned, ambient, filesPerTask, dryRun, maxDeleted };
     this.#execution = await Execution.run(bound, snapshot, settings, this.#phases);
   }
 
@@ -81,25 +81,17 @@ export class Write {
     const commitId = ambient.uuid();
     const retries = new Retries(ambient, present(this.#snapshot));
     while (this.#execution) {
-      const snapshot = await store.snapshot();
-      const execution = await this.#catchUp(this.#execution, snapshot);
+      const execution = await this.#catchUp(this.#execution, await store.snapshot());
       if (!execution) break;
       const changes = execution.changes();
       checkBalance(changes);
       const { inserted, updated, deleted } = changes.counts;
-      if (inserted + updated + deleted === 0 && !txn) break;
+      if (inserted + updated + deleted === 0 && !txn && !execution.bound.revision) break;
 
-      const { operation, plan, readsOwnTarget } = execution.bound;
       const outcome = await this.#phases.run("commit", async () => {
         await this.#owned.assertPresent();
         session.signal?.throwIfAborted();
-        return snapshot.commit({
-          ...changes,
-          commitId,
-          operation,
-          txn,
-          readsTable: readsTarget(plan) || readsOwnTarget,
-        });
+        return execution.snapshot.commit({ ...changes, commitId, txn });
       });
       if (outcome.status !== "lost") return this.#conclude(outcome, commitId);
       await retries.backOff(session.signal);
@@ -166,25 +158,20 @@ export class Write {
       added = [],
       masked = [],
       removed = [],
-      counts = { inserted: 0, updated: 0, deleted: 0 },
+      counts = { inserted: 0, updated: 0, deleted: 0, copied: 0 },
     } = execution?.changes() ?? {};
-    const { probeColumns = [], lateColumns = [] } = execution?.filesScanned ? execution.bound.plan : {};
     return {
       version,
       ...(snapshotId === undefined ? {} : { snapshotId }),
       ...counts,
-      copied: 0,
       filesScanned: execution?.filesScanned ?? 0,
       filesPruned: execution?.filesPruned ?? 0,
-      filesAdded: added.length,
+      filesAdded: newDataFiles({ added, removed }).length,
       filesRemoved: removed.length,
       deletionVectorsWritten: masked.length + added.filter((file) => file.withdrawn).length,
-      columnsRead: [
-        ...new Set(
-          [...probeColumns, ...(counts.updated > 0 ? lateColumns : [])].map((column) => column.name),
-        ),
-      ],
+      columnsRead: execution?.columnsRead ?? [],
       ignoredColumns: execution?.bound.ignoredColumns ?? [],
+      changedColumns: execution?.bound.changedColumns ?? [],
       bytesRead: execution?.bytesRead ?? 0,
       bytesWritten: this.#owned.bytesWritten + (commit?.bytesWritten ?? 0),
       attempts: this.#attempts,

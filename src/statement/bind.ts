@@ -1,32 +1,32 @@
 // Step 1: turns a statement into a plan for one snapshot's schema.
 import { quoteName } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { InvalidInputError } from "../errors.js";
-import type { Plan, PlannedClause } from "../executors/plan.js";
-import type { BoundStatement } from "../merge/bound.js";
-import { allOf, anyOf, type Predicate } from "../table/predicate.js";
-import { findNamed, foldName, type Schema } from "../table/schema.js";
+import { InvalidInputError, present } from "../errors.js";
+import type { Plan } from "../executors/plan.js";
+import { asRevised, type BoundStatement } from "../merge/bound.js";
+import type { Ambient } from "../table/ambient.js";
+import { allOf } from "../table/predicate.js";
+import { isRenamed, isRetyped, pairFields, type Revision } from "../table/revision.js";
+import { dottedName, findNamed, foldName, type Schema } from "../table/schema.js";
 import type { Snapshot, WriteMode } from "../table/snapshot.js";
-import { type Expression, Expressions } from "./expressions.js";
+import { bindAlteration, clausesForNewChecks } from "./alter.js";
+import { type BoundClause, ClauseBinder } from "./clauses.js";
+import { evolve } from "./evolution.js";
 import type { Inputs } from "./inputs.js";
-import { predicateOf } from "./predicates.js";
-import { bindRecipe, type BoundRecipe } from "./recipes.js";
-import { Scope } from "./scope.js";
-import { bindSource, type BoundSource } from "./source.js";
+import { rowSteps, type RowTest } from "./row-rules.js";
+import { bindSource, type BoundSource, stageSource, storableColumns } from "./source.js";
 import type { Clause, Statement } from "./tree.js";
-import { describeColumnsSql, upsertAsMerge } from "./upsert.js";
+import { upsertAsMerge, withKey } from "./upsert.js";
+import { describeColumnsSql } from "./upsert-rows.js";
+import { stopClock } from "./volatility.js";
 
 export interface BindContext {
   readonly session: Session;
   readonly inputs: Inputs;
+  readonly ambient: Ambient;
+  /** The statement's `now()`. */
+  readonly nowMs: number;
   readonly mode: WriteMode | undefined;
-}
-
-interface BoundClause {
-  readonly planned: PlannedClause;
-  readonly scope: Scope;
-  readonly condition: Expression | undefined;
-  readonly row: BoundRecipe | undefined;
 }
 
 const CLAUSE_WORDS = {
@@ -35,9 +35,9 @@ const CLAUSE_WORDS = {
   notMatchedBySource: "NOT MATCHED BY SOURCE",
 };
 
-function checkShape({ targetAlias, source }: Statement, clauses: readonly Clause[]): void {
+function checkShape({ targetAlias, source, clauses, upsert, alteration }: Statement): void {
   const invalid = (message: string): InvalidInputError => new InvalidInputError("INVALID_STATEMENT", message);
-  if (clauses.length === 0) throw invalid("A merge needs at least one clause");
+  if (clauses.length === 0 && !upsert && !alteration) throw invalid("A merge needs at least one clause");
   if (source && foldName(source.alias) === foldName(targetAlias))
     throw invalid(`The target and the source are both called "${targetAlias}"; give one an alias`);
   const hiding = clauses.find(
@@ -45,86 +45,6 @@ function checkShape({ targetAlias, source }: Statement, clauses: readonly Clause
       condition === undefined && clauses.slice(index + 1).some((later) => later.kind === kind),
   );
   if (hiding) throw invalid(`Only the last WHEN ${CLAUSE_WORDS[hiding.kind]} clause may lack a condition`);
-}
-
-class Binder {
-  readonly #expressions: Expressions;
-  /** What each kind of clause sees. ON sees what a MATCHED clause does. */
-  readonly #scopes: Record<Clause["kind"], Scope>;
-
-  constructor(
-    private readonly context: BindContext,
-    private readonly statement: Statement,
-    private readonly schema: Schema,
-    private readonly source: BoundSource | undefined,
-  ) {
-    const target = { alias: statement.targetAlias, columns: schema };
-    this.#expressions = new Expressions(context.session, context.inputs, source?.relation);
-    this.#scopes = {
-      matched: new Scope(target, source),
-      notMatched: new Scope(undefined, source),
-      notMatchedBySource: new Scope(target, undefined),
-    };
-  }
-
-  async on(text: string | undefined): Promise<Pick<BoundClause, "scope" | "condition">> {
-    const scope = this.#scopes.matched;
-    return {
-      scope,
-      condition: await this.#condition(text, scope),
-    };
-  }
-
-  async clause({ kind, action, condition: text }: Clause, index: number): Promise<BoundClause> {
-    const {
-      schema,
-      source,
-      statement: { targetAlias, upsert },
-    } = this;
-    const expressions = this.#expressions;
-    const scope = this.#scopes[kind];
-    const condition = await this.#condition(text, scope);
-    // A batch of deletes alone carries only its keys.
-    const context = {
-      expressions,
-      scope,
-      schema,
-      targetAlias,
-      source,
-      defersMissing: upsert?.deleteWhen !== undefined,
-    };
-    const row =
-      action.kind === "delete"
-        ? undefined
-        : await bindRecipe(context, action, { index, isInsert: kind === "notMatched" });
-    return {
-      planned: { index, kind, condition: condition?.sql, recipe: row?.recipe },
-      scope,
-      condition,
-      row,
-    };
-  }
-
-  async #condition(text: string | undefined, scope: Scope): Promise<Expression | undefined> {
-    if (text === undefined) return undefined;
-    return this.statement.upsert
-      ? this.#expressions.generated(text, scope)
-      : this.#expressions.condition(text, scope);
-  }
-
-  /** Holds wherever one of the conditions may. */
-  async anyCondition(parts: readonly Pick<BoundClause, "scope" | "condition">[]): Promise<Predicate> {
-    const terms: Predicate[] = [];
-    const shared = {
-      session: this.context.session,
-      mayCollate: this.context.inputs.mayCollate,
-      sourceRelation: this.source?.relation,
-      isSettled: this.#expressions.isSettled,
-    };
-    for (const { scope, condition } of parts)
-      terms.push(await predicateOf({ ...shared, scope }, condition?.node));
-    return anyOf(terms);
-  }
 }
 
 async function describeSourceRow(
@@ -141,28 +61,105 @@ async function describeSourceRow(
   return found?.words ?? "";
 }
 
+/** The table that the rest of a statement is bound to, and its source. */
+interface Sides {
+  readonly revision: Revision | undefined;
+  readonly table: Snapshot;
+  readonly source?: BoundSource;
+}
+
+async function bindSides(context: BindContext, statement: Statement, snapshot: Snapshot): Promise<Sides> {
+  const { session, inputs, ambient } = context;
+  if (!statement.source) {
+    const revision =
+      statement.alteration && (await bindAlteration(session, statement.alteration, snapshot, ambient.uuid()));
+    return { revision, table: asRevised(snapshot, { revision }) };
+  }
+  const withSource = { ...statement, source: statement.source };
+  const staged = await stageSource(session, inputs, withSource, snapshot.schema);
+  const evolution = statement.evolvesSchema
+    ? await evolve(session, statement, snapshot, staged, storableColumns(statement, staged))
+    : undefined;
+  const revision = evolution?.schema && { seed: ambient.uuid(), isExplicit: false, schema: evolution.schema };
+  const table = asRevised(snapshot, { revision });
+  const source = await bindSource(context, withSource, staged, {
+    schema: table.schema,
+    givenTypes: evolution?.givenTypes,
+  });
+  return { revision, table, source };
+}
+
+async function countSource(
+  { session }: BindContext,
+  { operation, upsert }: Statement,
+  source: BoundSource | undefined,
+): Promise<number> {
+  const rows = source && operation === "MERGE" ? await session.count(source.table) : 0;
+  if (rows > 0 || upsert?.deleteMissing === undefined || upsert.allowsEmpty) return rows;
+  throw new InvalidInputError(
+    "EMPTY_SOURCE",
+    `There is no row in ${present(source).label}, so deleteMissing would delete every row. If that is meant, give allowEmpty`,
+  );
+}
+
+/** The rows that an overwrite brings must be among those that it replaces. */
+function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClause[]): RowTest[] {
+  if (operation !== "OVERWRITE" || !deletion?.condition) return [];
+  const { sql, node } = deletion.condition;
+  return [
+    {
+      sql,
+      columns: deletion.scope.targetColumns(node),
+      failure: "lies outside the `where` of the overwrite",
+    },
+  ];
+}
+
+function changedColumns(before: Schema, after: Schema = before): string[] {
+  return pairFields(before, after)
+    .filter((change) => !change.before || !change.after || isRenamed(change) || isRetyped(change))
+    .map(({ path }) => dottedName(path));
+}
+
 export async function bind(
   context: BindContext,
-  statement: Statement,
+  given: Statement,
   snapshot: Snapshot,
 ): Promise<BoundStatement> {
-  const { session, inputs, mode } = context;
-  const { schema, findColumnsBy } = snapshot;
-  const { operation, upsert } = statement;
-  const shape = upsert ? upsertAsMerge(schema, upsert) : statement;
-  checkShape(statement, shape.clauses);
-  const write = snapshot.layoutFor({
-    operation,
-    mode,
-    changesRows: shape.clauses.some(({ kind }) => kind !== "notMatched"),
-  });
+  const { session, inputs, mode, nowMs } = context;
+  const statement = { ...given, upsert: given.upsert && withKey(given.upsert, snapshot) };
+  const { operation, upsert, targetAlias } = statement;
+  checkShape(statement);
+  const changesRows = upsert !== undefined || statement.clauses.some(({ kind }) => kind !== "notMatched");
+  const intent = { operation, mode, changesRows };
+  // Asked first, so that a table which we must refuse costs no read of the source.
+  const layout = snapshot.layoutFor(intent);
+  const storedSql = [
+    ...snapshot.schema.map((column) => column.defaultExpression ?? ""),
+    ...snapshot.checks.map((check) => check.expression),
+  ];
+  await stopClock(session, storedSql, nowMs);
 
   inputs.retarget(snapshot);
-  const source =
-    statement.source &&
-    (await bindSource(session, inputs, { ...statement, source: statement.source }, schema));
-  const binder = new Binder(context, statement, schema, source);
-  const on = await binder.on(shape.on);
+  const { revision, table, source } = await bindSides(context, statement, snapshot);
+  const sourceRows = await countSource(context, statement, source);
+  const { schema, findColumnsBy, lineage } = table;
+  const shape: Pick<Statement, "on" | "clauses"> = upsert
+    ? upsertAsMerge(schema, present(source), upsert)
+    : statement.alteration
+      ? { clauses: clausesForNewChecks(snapshot, table) }
+      : statement;
+  const numbered = shape.clauses.some(({ kind }) => kind === "notMatched")
+    ? schema.filter((column) => column.identity)
+    : [];
+  const sequences = new Map(numbered.map(({ id }) => [id, session.uniqueName("identity")]));
+  const visible = [...schema, ...inputs.hiddenColumnsOf(table)];
+  const binder = new ClauseBinder({ session, inputs, schema, visible, targetAlias, source, sequences });
+  const on = await binder.condition({
+    kind: "matched",
+    condition: shape.on,
+    isGenerated: upsert !== undefined,
+  });
   const clauses: BoundClause[] = [];
   for (const [index, clause] of shape.clauses.entries()) clauses.push(await binder.clause(clause, index));
 
@@ -175,14 +172,14 @@ export async function bind(
   if (mayMatch && matched.length === clauses.length)
     mayMatch = allOf([mayMatch, await binder.anyCondition(matched)]);
 
-  const inSchemaOrder = (used: Schema): Schema => schema.filter((column) => used.includes(column));
+  const inSchemaOrder = (used: Schema): Schema => visible.filter((column) => used.includes(column));
   const conditions = [on, ...clauses].flatMap(({ scope, condition }) =>
     condition ? [{ scope, node: condition.node }] : [],
   );
   const plan: Plan = {
-    read: { schema, findColumnsBy },
-    write,
-    targetAlias: quoteName(statement.targetAlias),
+    read: { schema, findColumnsBy, lineage },
+    write: revision ? table.layoutFor(intent) : layout,
+    targetAlias: quoteName(targetAlias),
     source: source && { alias: quoteName(source.alias), query: source.query },
     on: on.condition?.sql,
     clauses: clauses.map(({ planned }) => planned),
@@ -190,6 +187,8 @@ export async function bind(
     mayBeTakenUnmatched: bySource.length > 0 ? await binder.anyCondition(bySource) : undefined,
     probeColumns: inSchemaOrder(conditions.flatMap(({ scope, node }) => scope.targetColumns(node))),
     lateColumns: inSchemaOrder(clauses.flatMap(({ row }) => row?.targetColumns ?? [])),
+    rowSteps: clauses.some(({ row }) => row) ? rowSteps(table, overwriteTests(statement, clauses)) : [],
+    sequences,
   };
 
   const used = [
@@ -201,6 +200,9 @@ export async function bind(
   return {
     operation,
     plan,
+    revision,
+    changedColumns: revision ? changedColumns(snapshot.schema, revision.schema) : [],
+    sourceRows,
     readsOwnTarget: inputs.haveReadTarget,
     ignoredColumns: (source?.columns ?? []).map(({ name }) => name).filter((name) => !findNamed(used, name)),
     describeKey: (row) => describeSourceRow(session, source, keyColumns, row),

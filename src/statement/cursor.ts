@@ -11,8 +11,8 @@ export class Cursor {
     return this.#index >= this.tokens.length;
   }
 
-  peek(): Token | undefined {
-    return this.tokens[this.#index];
+  peek(offset = 0): Token | undefined {
+    return this.tokens[this.#index + offset];
   }
 
   /** Whether these keywords and symbols, parted by spaces, come next. */
@@ -45,6 +45,10 @@ export class Cursor {
     return this.take(what, "word", "name").text;
   }
 
+  text(what: string): string {
+    return this.take(what, "string", "value").text;
+  }
+
   /** Names that are joined by dots. */
   path(what: string): string[] {
     const names = [this.name(what)];
@@ -65,8 +69,12 @@ export class Cursor {
     return result;
   }
 
-  /** The SQL up to one of the phrases, a closing bracket or the end, passing over brackets and CASE. */
   sqlUntil(what: string, ...stops: string[]): string {
+    return render(this.tokensUntil(what, ...stops));
+  }
+
+  /** Up to one of the phrases, a closing bracket or the end, passing over brackets and CASE. */
+  tokensUntil(what: string, ...stops: string[]): Token[] {
     const start = this.#index;
     const open: string[] = [];
     for (let token; (token = this.peek()); this.#index++) {
@@ -80,7 +88,7 @@ export class Cursor {
     }
     if (this.#index === start) throw this.unexpected(what);
     if (open.length > 0) throw this.unexpected(open.at(-1) === "case" ? "END" : "a closing bracket");
-    return render(this.tokens.slice(start, this.#index));
+    return this.tokens.slice(start, this.#index);
   }
 
   unexpected(expected: string): InvalidInputError {

@@ -1,9 +1,9 @@
-// Column definitions and partition fields, in DuckDB's spelling or Spark's.
+// Column definitions, in DuckDB's spelling or Spark's.
 import { MAX_NESTING } from "../engine/literals.js";
 import { isHelperName, quoteName } from "../engine/quote.js";
 import { sqlType } from "../engine/types.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
-import { acceptsType, type PartitionField, partitionText, type Transform } from "../table/partitioning.js";
+import type { Check } from "../table/revision.js";
 import {
   allFields,
   childrenOf,
@@ -11,7 +11,7 @@ import {
   type Field,
   findNamed,
   foldName,
-  leavesOf,
+  type Identity,
   newField,
   numberFields,
   repeatedName,
@@ -20,7 +20,8 @@ import {
   type SimpleKind,
 } from "../table/schema.js";
 import { Cursor } from "./cursor.js";
-import { tokenize } from "./tokens.js";
+import { is, isText, renderForSpark, tokenize } from "./tokens.js";
+import type { ColumnPath, GivenDefault } from "./tree.js";
 
 /** Longer phrases come before those that they start with. */
 const SPELLINGS: readonly (readonly [SimpleKind, string])[] = [
@@ -42,11 +43,20 @@ const SPELLINGS: readonly (readonly [SimpleKind, string])[] = [
   ["binary", "BLOB,BINARY,BYTEA"],
 ];
 
-function invalidSchema(message: string): InvalidInputError {
+const MAX_TEXT_LENGTH = 2 ** 31 - 1;
+
+/** What the definition of a table's columns says. */
+export interface Columns {
+  readonly schema: Schema;
+  readonly key: readonly string[];
+  readonly checks: readonly Check[];
+}
+
+export function invalidSchema(message: string): InvalidInputError {
   return new InvalidInputError("INVALID_SCHEMA", message);
 }
 
-function wholeNumber(cursor: Cursor, what: string, minimum: number, maximum: number): number {
+export function wholeNumber(cursor: Cursor, what: string, minimum: number, maximum: number): number {
   const value = Number(cursor.take(what, "number").text);
   if (Number.isInteger(value) && value >= minimum && value <= maximum) return value;
   throw invalidSchema(`${what} must be a whole number from ${minimum} to ${maximum}, not ${value}`);
@@ -88,32 +98,107 @@ function baseType(cursor: Cursor, depth: number): DataType {
   return { kind };
 }
 
-function field(cursor: Cursor, name: string, depth: number): Field {
-  let type = depth > MAX_NESTING ? undefined : baseType(cursor, depth);
-  for (let level = depth; type && cursor.accept("[ ]"); level++) {
-    type = level > MAX_NESTING ? undefined : { kind: "list", element: newField("element", type) };
+function limitedText(cursor: Cursor, name: string): Field | undefined {
+  const isPadded = cursor.sees("CHAR (");
+  if (!isPadded && !cursor.sees("VARCHAR (")) return undefined;
+  cursor.name("a type");
+  const limit = cursor.bracketed(() => wholeNumber(cursor, "A text's length", 1, MAX_TEXT_LENGTH));
+  return { ...newField(name, { kind: "string" }), textLength: { limit, isPadded } };
+}
+
+/** A field of the type that comes next. */
+export function typedField(cursor: Cursor, name: string, depth = 0): Field {
+  const tooDeep = (): InvalidInputError =>
+    new InvalidInputError("LIMIT_EXCEEDED", `A type is nested more than ${MAX_NESTING} deep`);
+  if (depth > MAX_NESTING) throw tooDeep();
+  let typed = limitedText(cursor, name) ?? newField(name, baseType(cursor, depth));
+  for (let level = depth; cursor.accept("[ ]"); level++) {
+    if (level > MAX_NESTING) throw tooDeep();
+    typed = newField(name, { kind: "list", element: { ...typed, name: "element", physicalName: "element" } });
   }
-  if (!type) throw new InvalidInputError("LIMIT_EXCEEDED", `A type is nested more than ${MAX_NESTING} deep`);
-  const required = cursor.accept("NOT NULL");
-  if (!required) cursor.accept("NULL");
-  const feature = ["DEFAULT", "PRIMARY KEY", "UNIQUE", "CHECK", "GENERATED", "COMMENT"].find((phrase) =>
-    cursor.sees(phrase),
-  );
-  if (feature)
-    throw new UnsupportedFeatureError(`${feature} is not supported in the definition of "${name}"`);
-  return newField(name, type, required);
+  return typed;
+}
+
+/** Takes NOT NULL or COMMENT, if one comes next. */
+function plainOption(cursor: Cursor): Partial<Field> | undefined {
+  if (cursor.accept("NOT NULL")) return { required: true };
+  if (cursor.accept("NULL")) return {};
+  return cursor.accept("COMMENT") ? { comment: cursor.text("a quoted comment") } : undefined;
+}
+
+function field(cursor: Cursor, name: string, depth: number): Field {
+  let defined = typedField(cursor, name, depth);
+  for (let option; (option = plainOption(cursor));) defined = { ...defined, ...option };
+  return defined;
 }
 
 function column(cursor: Cursor, depth: number): Field {
-  const name = cursor.name("a column's name");
+  const name = cursor.name("a field's name");
   cursor.accept(":");
   return field(cursor, name, depth);
 }
 
-/** Checks the names, and numbers the fields. */
-export function finishSchema(columns: Schema): Schema {
-  if (columns.length === 0)
-    throw invalidSchema("A table needs a column, and the source has none; give a schema");
+export function givenDefault(cursor: Cursor): GivenDefault {
+  const tokens = cursor.tokensUntil(
+    "a default",
+    ",",
+    "NOT NULL",
+    "COMMENT",
+    "PRIMARY KEY",
+    "CHECK",
+    "CONSTRAINT",
+  );
+  const [only] = tokens.length === 1 ? tokens : [];
+  const isLiteral = only !== undefined && isText(only);
+  return {
+    writeDefault: isLiteral ? only.text : undefined,
+    defaultExpression: isLiteral || is(only, "NULL") ? undefined : renderForSpark(tokens),
+  };
+}
+
+export function storedExpression(cursor: Cursor): string {
+  return renderForSpark(cursor.bracketed(() => cursor.tokensUntil("an expression")));
+}
+
+function identity(cursor: Cursor, { name, type }: Field, allowsExplicit: boolean): Identity {
+  const long = (): bigint => {
+    const text = (cursor.accept("-") ? "-" : "") + cursor.take("a whole number", "number").text;
+    if (/^-?\d+$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text)) return BigInt(text);
+    throw invalidSchema(`The identity column "${name}" needs a BIGINT, not ${text}`);
+  };
+  const numbers = (): Pick<Identity, "start" | "step"> => ({
+    start: cursor.accept("START WITH") ? long() : 1n,
+    step: cursor.accept("INCREMENT BY") ? long() : 1n,
+  });
+  const { start, step } = cursor.sees("(") ? cursor.bracketed(numbers) : { start: 1n, step: 1n };
+  if (type.kind !== "long" || step === 0n)
+    throw invalidSchema(`The identity column "${name}" must be a BIGINT, with a step other than 0`);
+  return { start, step, allowsExplicit };
+}
+
+function columnOption(cursor: Cursor, defined: Field): Partial<Field> | undefined {
+  if (cursor.accept("DEFAULT")) return givenDefault(cursor);
+  if (cursor.accept("GENERATED BY DEFAULT AS IDENTITY")) return { identity: identity(cursor, defined, true) };
+  if (cursor.accept("GENERATED ALWAYS AS IDENTITY")) return { identity: identity(cursor, defined, false) };
+  if (cursor.accept("GENERATED ALWAYS AS")) return { generatedAs: storedExpression(cursor) };
+  if (cursor.sees("UNIQUE"))
+    throw new UnsupportedFeatureError(`UNIQUE is not supported in the definition of "${defined.name}"`);
+  return plainOption(cursor);
+}
+
+/** What follows a column's name. `acceptRule` takes a rule of the whole table, if one comes next. */
+export function columnDefinition(cursor: Cursor, name: string, acceptRule = (): boolean => false): Field {
+  cursor.accept(":");
+  let defined = typedField(cursor, name);
+  for (let option; (option = acceptRule() ? {} : columnOption(cursor, defined));)
+    defined = { ...defined, ...option };
+  const sources = [defined.writeDefault ?? defined.defaultExpression, defined.generatedAs, defined.identity];
+  if (sources.filter((source) => source !== undefined).length > 1)
+    throw invalidSchema(`"${name}" can have only one of a default, an expression and an identity`);
+  return defined;
+}
+
+export function checkNames(columns: Schema): void {
   for (const siblings of [columns, ...allFields(columns).map(({ type }) => childrenOf(type))]) {
     const names = siblings.map(({ name }) => name);
     names.forEach(quoteName);
@@ -123,14 +208,52 @@ export function finishSchema(columns: Schema): Schema {
     const reserved = names.find(isHelperName);
     if (reserved !== undefined) throw invalidSchema(`The name "${reserved}" is reserved`);
   }
+}
+
+/** Checks the names, and numbers the fields. */
+export function finishSchema(columns: Schema): Schema {
+  if (columns.length === 0)
+    throw invalidSchema("A table needs a column, and the source has none; give a schema");
+  checkNames(columns);
   return numberFields(columns);
 }
 
-export function parseSchema(text: string): Schema {
+export function parseColumns(text: string): Columns {
   const cursor = new Cursor(tokenize(text));
-  const columns = cursor.list(() => column(cursor, 0));
+  const keys: string[][] = [];
+  const checks: Check[] = [];
+  const acceptRule = (owner: string | undefined): boolean => {
+    if (cursor.accept("PRIMARY KEY")) {
+      keys.push(
+        owner === undefined ? cursor.bracketed(() => cursor.list(() => cursor.name("a column"))) : [owner],
+      );
+      return true;
+    }
+    // A column may be called `constraint` or `check`.
+    const isNamed = cursor.sees("CONSTRAINT") && is(cursor.peek(2), "CHECK");
+    if (!isNamed && !cursor.sees("CHECK (")) return false;
+    const name = cursor.accept("CONSTRAINT") ? cursor.name("a name") : `check_${checks.length + 1}`;
+    cursor.expect("CHECK");
+    checks.push({ name: foldName(name), expression: storedExpression(cursor) });
+    return true;
+  };
+  const columns = cursor.list(() => {
+    if (acceptRule(undefined)) return [];
+    const name = cursor.name("a column's name");
+    return [columnDefinition(cursor, name, () => acceptRule(name))];
+  });
   cursor.expectEnd();
-  return finishSchema(columns);
+  if (keys.length > 1)
+    throw invalidSchema("A table has one PRIMARY KEY; list its columns: PRIMARY KEY (a, b)");
+  const repeated = repeatedName(checks.map(({ name }) => name));
+  if (repeated !== undefined) throw invalidSchema(`Two constraints are named "${repeated}"`);
+  const schema = finishSchema(columns.flat());
+  const key = keys.flat().map((name) => requireNamed(schema, name, "The table").name);
+  return {
+    schema: schema.map((own) => (key.includes(own.name) ? { ...own, required: true } : own)),
+    key,
+    checks,
+  };
 }
 
 /** Follows names through structs. */
@@ -144,43 +267,7 @@ export function resolvePath(schema: Schema, names: readonly string[]): Field[] {
   return path;
 }
 
-function transformCall(cursor: Cursor, name: string): { transform: Transform; names: string[] } {
-  const kind = (["identity", "void", "year", "month", "day", "hour", "bucket", "truncate"] as const).find(
-    (known) => [known, `${known}s`].includes(foldName(name)),
-  );
-  if (!kind) throw invalidSchema(`"${name}" is not a partition transform`);
-  if (kind !== "bucket" && kind !== "truncate")
-    return { transform: { kind }, names: cursor.path("a column") };
-  const size = (): number => wholeNumber(cursor, `The size for ${kind}`, 1, 2 ** 31 - 1);
-  // Spark takes the two arguments in either order.
-  const leadingSize = cursor.peek()?.kind === "number" ? size() : undefined;
-  if (leadingSize) cursor.expect(",");
-  const names = cursor.path("a column");
-  if (!leadingSize) cursor.expect(",");
-  return { transform: { kind, size: leadingSize ?? size() }, names };
-}
-
-function partitionField(schema: Schema, text: string): PartitionField {
-  let parsed: { transform: Transform; names: string[] } = { transform: { kind: "identity" }, names: [text] };
-  if (!findNamed(schema, text)) {
-    const cursor = new Cursor(tokenize(text));
-    const names = cursor.path("a column or a transform");
-    parsed = cursor.sees("(")
-      ? cursor.bracketed(() => transformCall(cursor, names.join(".")))
-      : { ...parsed, names };
-    cursor.expectEnd();
-  }
-  const target = resolvePath(schema, parsed.names).at(-1);
-  const source = leavesOf(schema).find((leaf) => leaf.field === target);
-  if (source && acceptsType(parsed.transform, source.type)) return { source, transform: parsed.transform };
-  throw invalidSchema(
-    `Cannot partition by ${text}, since the column is ${target ? sqlType(target.type) : "absent"}`,
-  );
-}
-
-export function parsePartitioning(schema: Schema, texts: readonly string[]): PartitionField[] {
-  const fields = texts.map((text) => partitionField(schema, text));
-  const repeated = repeatedName(fields.map(partitionText));
-  if (repeated !== undefined) throw invalidSchema(`The table is partitioned by ${repeated} twice`);
-  return fields;
+/** The names on the way to a column or field. */
+export function namesOf(schema: Schema, path: ColumnPath): readonly string[] {
+  return typeof path !== "string" ? path : findNamed(schema, path) ? [path] : path.split(".");
 }

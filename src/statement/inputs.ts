@@ -8,14 +8,15 @@ import { formatByExtension, parquetQuery, stageFile } from "../engine/sources/fi
 import { stageRows } from "../engine/sources/rows.js";
 import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
-import { descendants, parseQueries, type SyntaxNode, tableNames } from "../engine/syntax.js";
-import { InvalidInputError } from "../errors.js";
+import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
+import { InvalidInputError, present } from "../errors.js";
 import type { Tables } from "../formats/tables.js";
 import { mayHold } from "../merge/prune.js";
 import type { Storage } from "../storage/storage.js";
 import { ALWAYS, type Predicate } from "../table/predicate.js";
-import { findNamed, foldName, type Schema } from "../table/schema.js";
-import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
+import { type Field, findNamed, foldName, type Schema } from "../table/schema.js";
+import type { Snapshot, TableStore } from "../table/snapshot.js";
+import { hideFromStars } from "./hidden-columns.js";
 import { unmarkTimeTravel } from "./time-travel.js";
 import type { Input } from "./tree.js";
 
@@ -35,6 +36,7 @@ interface View {
   readonly readsTarget: boolean;
   /** Whether it suits any later query, as against only the one that it was made for. */
   readonly isLasting: boolean;
+  readonly hidden: readonly string[];
 }
 
 /** What a query lets its views do. */
@@ -78,6 +80,12 @@ export class Inputs {
     return this.#targetReads > 0;
   }
 
+  /** The table's lineage columns that the SQL may name. */
+  hiddenColumnsOf({ lineage }: Snapshot): Field[] {
+    const hidden = lineage ? [lineage.rowId, lineage.rowVersion] : [];
+    return hidden.filter(({ name }) => this.context.texts.some((text) => foldName(text).includes(name)));
+  }
+
   /** From here on the target is read at this snapshot. */
   retarget(snapshot: Snapshot): void {
     this.#target = snapshot;
@@ -89,7 +97,7 @@ export class Inputs {
 
   async resolveTarget(name: string): Promise<TableStore> {
     const input = findNamed(this.context.bindings, name)?.input ?? { kind: "location", location: name };
-    if (input.kind === "location" && !unmarkTimeTravel(name).at)
+    if (input.kind === "location" && unmarkTimeTravel(name).name === name)
       return this.context.tables.open(input.location);
     if (input.kind === "table") return input.store;
     throw new InvalidInputError(
@@ -98,7 +106,8 @@ export class Inputs {
     );
   }
 
-  async stage(unresolved: Input): Promise<StagedSource> {
+  /** With `notesAbsence`, a field that a row lacks is told from one that is NULL. */
+  async stage(unresolved: Input, notesAbsence = false): Promise<StagedSource> {
     const input = await this.#resolve(unresolved);
     const known = this.#staged.get(input);
     this.#targetReads += Number(known?.readsTarget ?? false);
@@ -107,14 +116,14 @@ export class Inputs {
       throw new InvalidInputError("INVALID_STATEMENT", "A named query refers to itself");
     this.#underWay.add(input);
     const readsBefore = this.#targetReads;
-    const source = await this.#read(input);
+    const source = await this.#read(input, notesAbsence);
     this.#underWay.delete(input);
     this.#staged.set(input, { source, readsTarget: this.#targetReads > readsBefore });
     return source;
   }
 
-  /** Makes a view for each table or file that a query names. */
-  async expose(query: SyntaxNode, exposure: Exposure = { runsOnce: false }): Promise<void> {
+  /** Makes a view for each table or file that a query names. Returns whether it had to change the query's tree. */
+  async expose(query: SyntaxNode, exposure: Exposure = { runsOnce: false }): Promise<boolean> {
     const nodes = descendants(query);
     const ownNames = nodes.flatMap((node) => node.cte_map?.map ?? []).map(({ key }) => foldName(key));
     for (const name of nodes.flatMap((node) => node.column_names?.at(-1) ?? []))
@@ -131,13 +140,20 @@ export class Inputs {
       this.#targetReads += Number(view?.readsTarget ?? false);
       if (view?.isLasting) continue;
       const readsBefore = this.#targetReads;
-      const { definition, isLasting } = await this.#define(
-        await this.#resolve({ kind: "name", name }),
-        exposure,
-      );
+      const {
+        definition,
+        isLasting,
+        hidden = [],
+      } = await this.#define(await this.#resolve({ kind: "name", name }), exposure);
       await this.context.session.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(name)} AS ${definition}`);
-      this.#views.set(foldName(name), { name, isLasting, readsTarget: this.#targetReads > readsBefore });
+      this.#views.set(foldName(name), {
+        name,
+        isLasting,
+        hidden,
+        readsTarget: this.#targetReads > readsBefore,
+      });
     }
+    return hideFromStars(query, (name) => this.#views.get(foldName(name))?.hidden ?? []);
   }
 
   /** The error to throw in place of one that a query met, if a table's file is at fault. */
@@ -160,7 +176,7 @@ export class Inputs {
   }
 
   async #lookUp(marked: string): Promise<Resolved> {
-    const { name, at } = unmarkTimeTravel(marked);
+    const { name, at, branch } = unmarkTimeTravel(marked);
     const binding = findNamed(this.context.bindings, name);
     const input = await this.#resolve(binding?.input ?? { kind: "location", location: name });
     if (!binding && input.kind === "file" && !formatByExtension(name)) {
@@ -169,8 +185,9 @@ export class Inputs {
         `"${name}" is not bound to a table, and there is no table at that location`,
       );
     }
-    if (!at) return input;
-    if (input.kind === "table") return { ...input, at };
+    if (name === marked) return input;
+    if (input.kind === "table")
+      return branch === undefined ? { ...input, at } : { ...input, store: input.store.onBranch(branch) };
     throw new InvalidInputError("INVALID_STATEMENT", `"${name}" is no table, so it has no earlier versions`);
   }
 
@@ -179,23 +196,26 @@ export class Inputs {
     return store ? { kind: "table", store } : { kind: "file", file: { path: location } };
   }
 
-  async #read(input: Resolved): Promise<StagedSource> {
+  async #read(input: Resolved, notesAbsence: boolean): Promise<StagedSource> {
     const { session } = this.context;
-    if (input.kind === "rows") return stageRows(session, input.rows);
-    if (input.kind === "file") return stageFile(session, input.file);
+    if (input.kind === "rows") return stageRows(session, input.rows, notesAbsence);
+    if (input.kind === "file") return stageFile(session, input.file, notesAbsence);
     if (input.kind === "table")
-      return stageQuery(session, await this.#tableQuery(input), input.store.location);
-    for (const query of await parseQueries(session, [input.sql])) {
-      // One that reads the target runs again after a lost race.
-      const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
-      await this.expose(query, { runsOnce: names.length === 0 });
-    }
-    return stageQuery(session, input.sql, "the source query");
+      return stageQuery(
+        session,
+        await this.#tableQuery(await this.#snapshotOf(input), []),
+        input.store.location,
+      );
+    const query = present((await parseQueries(session, [input.sql]))[0]);
+    // One that reads the target runs again after a lost race.
+    const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
+    const isChanged = await this.expose(query, { runsOnce: names.length === 0 });
+    return stageQuery(session, isChanged ? await printQuery(session, query) : input.sql, "the source query");
   }
 
-  async #snapshotOf(store: TableStore, at: VersionSelector | undefined): Promise<Snapshot> {
+  async #snapshotOf({ store, at }: Resolved & { kind: "table" }): Promise<Snapshot> {
     if (at) return store.snapshot(at);
-    if (store.location === this.#target?.location) {
+    if (store.location === this.#target?.location && store.branch === this.#target.branch) {
       this.#targetReads++;
       return this.#target;
     }
@@ -205,16 +225,16 @@ export class Inputs {
   }
 
   async #tableQuery(
-    { store, at }: Resolved & { kind: "table" },
+    snapshot: Snapshot,
+    hidden: readonly Field[],
     narrow?: Exposure["narrow"],
   ): Promise<string> {
     const { session, storage } = this.context;
-    const snapshot = await this.#snapshotOf(store, at);
     const predicate = (await narrow?.(snapshot)) ?? ALWAYS;
     const listing = await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries));
     const files = listing.files.map(toScanFile);
     this.scans.push({ snapshot, files, total: listing.total });
-    return tableQuery(session, storage, { layout: snapshot, files, predicate });
+    return tableQuery(session, storage, { layout: snapshot, files, predicate }, hidden);
   }
 
   /** An input without rows has the target's columns and any that are asked for, so that an empty batch is no error. */
@@ -230,9 +250,14 @@ export class Inputs {
   async #define(
     input: Resolved,
     { runsOnce, narrow }: Exposure,
-  ): Promise<{ definition: string; isLasting: boolean }> {
+  ): Promise<{ definition: string; isLasting: boolean; hidden?: string[] }> {
     const { session } = this.context;
-    if (input.kind === "table") return { definition: await this.#tableQuery(input, narrow), isLasting: true };
+    if (input.kind === "table") {
+      const snapshot = await this.#snapshotOf(input);
+      const hidden = this.hiddenColumnsOf(snapshot);
+      const definition = await this.#tableQuery(snapshot, hidden, narrow);
+      return { definition, isLasting: true, hidden: hidden.map(({ name }) => name) };
+    }
     const inPlace = runsOnce && input.kind === "file" ? await parquetQuery(session, input.file) : undefined;
     if (inPlace) return { definition: inPlace, isLasting: false };
     const staged = await this.stage(input);

@@ -1,8 +1,9 @@
 import { helperName } from "../engine/quote.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
+import { alterSteps } from "./alter-parser.js";
 import { Cursor } from "./cursor.js";
 import { is, type Token, tokenize } from "./tokens.js";
-import type { Action, Assignment, Clause, Input, Statement, ValuesList } from "./tree.js";
+import type { Action, AlterStep, Assignment, Clause, Input, Statement, ValuesList } from "./tree.js";
 
 export interface ParsedWrite {
   /** A bound name or a location. */
@@ -12,7 +13,7 @@ export interface ParsedWrite {
   readonly namedQueries: readonly (readonly [string, Input])[];
 }
 
-const WRITE_VERBS = ["MERGE", "INSERT", "UPDATE", "DELETE"];
+const WRITE_VERBS = ["MERGE", "INSERT", "UPDATE", "DELETE", "ALTER"];
 
 /** The keyword that says what a statement does: its first, or the first after its WITH. */
 function verbOf(tokens: readonly Token[]): Token | undefined {
@@ -126,7 +127,7 @@ function mergeSource(cursor: Cursor): NonNullable<Statement["source"]> {
 }
 
 function merge(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
-  refuse(cursor, "WITH SCHEMA EVOLUTION");
+  const evolvesSchema = cursor.accept("WITH SCHEMA EVOLUTION");
   cursor.expect("INTO");
   const target = tableName(cursor);
   const targetAlias = optionalAlias(cursor, "USING") ?? defaultAlias(target);
@@ -136,14 +137,16 @@ function merge(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
   const on = cursor.sqlUntil("a condition", "WHEN");
   const clauses = [clause(cursor)];
   while (cursor.sees("WHEN")) clauses.push(clause(cursor));
-  return { target, statement: { operation: "MERGE", targetAlias, source, on, clauses } };
+  return { target, statement: { operation: "MERGE", targetAlias, source, on, clauses, evolvesSchema } };
 }
 
 function insert(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
-  refuse(cursor, "OVERWRITE");
-  cursor.expect("INTO");
+  const evolvesSchema = cursor.accept("WITH SCHEMA EVOLUTION");
+  const overwrites = cursor.accept("OVERWRITE");
+  if (!overwrites) cursor.expect("INTO");
   cursor.accept("TABLE");
   const target = tableName(cursor);
+  refuse(cursor, "PARTITION", "use overwrite() with where");
   const isByName = cursor.accept("BY NAME");
   const columns = isByName ? undefined : optionalColumns(cursor);
   const action: Action = isByName ? { kind: "byName" } : { kind: "byPosition", columns };
@@ -152,7 +155,10 @@ function insert(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
       ? { kind: "values", columns, rows: cursor.list(() => valuesRow(cursor)) }
       : { kind: "query", sql: cursor.sqlUntil("VALUES or a query", "ON CONFLICT", "RETURNING") };
   refuse(cursor, "ON CONFLICT", "use MERGE or upsert");
-  return { target, statement: insertStatement(input, action) };
+  const statement = overwrites
+    ? overwriteStatement(input, action, undefined)
+    : insertStatement(input, action);
+  return { target, statement: { ...statement, evolvesSchema } };
 }
 
 export function insertStatement(input: Input | ValuesList, action: Action): Statement {
@@ -162,6 +168,26 @@ export function insertStatement(input: Input | ValuesList, action: Action): Stat
     source: { input, alias: "s" },
     clauses: [{ kind: "notMatched", action }],
   };
+}
+
+/** An INSERT, and a DELETE of the rows that it replaces. */
+export function overwriteStatement(
+  input: Input | ValuesList,
+  action: Action,
+  condition: string | undefined,
+): Statement {
+  const insertion = insertStatement(input, action);
+  const deletion: Clause = { kind: "notMatchedBySource", condition, action: { kind: "delete" } };
+  return { ...insertion, operation: "OVERWRITE", clauses: [deletion, ...insertion.clauses] };
+}
+
+export function alterStatement(alteration: readonly AlterStep[]): Statement {
+  return { operation: "ALTER", targetAlias: helperName("altered"), clauses: [], alteration };
+}
+
+function alter(cursor: Cursor): Omit<ParsedWrite, "namedQueries"> {
+  cursor.expect("TABLE");
+  return { target: tableName(cursor), statement: alterStatement(alterSteps(cursor)) };
 }
 
 /** UPDATE and DELETE are a MERGE with no source, so that every row is "not matched by source". */
@@ -197,19 +223,14 @@ function namedQuery(cursor: Cursor): [string, Input] {
 
 export function parseWrite(tokens: readonly Token[]): ParsedWrite {
   const cursor = new Cursor(tokens);
-  refuse(cursor, "ALTER TABLE");
   if (["SELECT", "FROM", "EXPLAIN"].some((word) => is(verbOf(tokens), word))) {
     throw new InvalidInputError("INVALID_STATEMENT", "This statement returns rows; run it with query()");
   }
   const namedQueries = cursor.accept("WITH") ? cursor.list(() => namedQuery(cursor)) : [];
   const verb = WRITE_VERBS.find((text) => cursor.accept(text));
-  if (!verb) throw cursor.unexpected("MERGE, INSERT, UPDATE or DELETE");
-  const parsed =
-    verb === "MERGE"
-      ? merge(cursor)
-      : verb === "INSERT"
-        ? insert(cursor)
-        : updateOrDelete(cursor, verb === "DELETE");
+  if (!verb) throw cursor.unexpected("MERGE, INSERT, UPDATE, DELETE or ALTER TABLE");
+  const parse = { MERGE: merge, INSERT: insert, ALTER: alter }[verb];
+  const parsed = parse ? parse(cursor) : updateOrDelete(cursor, verb === "DELETE");
   refuse(cursor, "RETURNING");
   cursor.expectEnd();
   return { ...parsed, namedQueries };

@@ -1,28 +1,36 @@
 // How an UPDATE or INSERT clause makes its row.
 import { raiseSql } from "../engine/failures.js";
-import { castText } from "../engine/literals.js";
 import { helperName, quoteName, quoteText } from "../engine/quote.js";
-import type { StagedColumn } from "../engine/sources/staged.js";
-import { packStruct, storedValue, type TypedValue } from "../engine/strict-cast.js";
-import { NULL_TYPE, sqlType, TEXT } from "../engine/types.js";
+import { packStruct, storedValue } from "../engine/strict-cast.js";
+import { engineType, NULL_TYPE, sqlType } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
 import type { RowRecipe } from "../executors/plan.js";
-import { type Field, findNamed, foldName, requireNamed, type Schema } from "../table/schema.js";
-import { resolvePath } from "./ddl.js";
+import {
+  dottedName,
+  type Field,
+  fillsItself,
+  findNamed,
+  foldName,
+  requireNamed,
+  type Schema,
+} from "../table/schema.js";
+import { namesOf, resolvePath } from "./ddl.js";
+import { defaultSql, orDefault } from "./defaults.js";
 import type { Expressions } from "./expressions.js";
 import type { Scope } from "./scope.js";
-import type { Action, Assignment } from "./tree.js";
-import { checkValueCount, orDefault } from "./values.js";
+import type { BoundSource } from "./source.js";
+import { fromSource, type Setting, starSettings } from "./star.js";
+import type { Action, ColumnPath } from "./tree.js";
+import { checkValueCount } from "./values.js";
 
 export interface RecipeContext {
   readonly expressions: Expressions;
   readonly scope: Scope;
   readonly schema: Schema;
   readonly targetAlias: string;
-  readonly source:
-    { readonly alias: string; readonly columns: readonly StagedColumn[]; readonly label: string } | undefined;
-  /** Whether a column that `*` lacks is an error only once a row needs it. */
-  readonly defersMissing: boolean;
+  readonly source: BoundSource | undefined;
+  /** See `Plan.sequences`. */
+  readonly sequences: ReadonlyMap<number, string>;
 }
 
 export interface BoundRecipe {
@@ -31,41 +39,15 @@ export interface BoundRecipe {
   readonly sourceColumns: readonly string[];
 }
 
-interface Setting {
-  readonly path: readonly Field[];
-  readonly value: TypedValue;
-  readonly targetColumns: Schema;
-  readonly sourceColumns: readonly string[];
-}
-
-function pathText(path: readonly Field[]): string {
-  return path.map((field) => field.name).join(".");
-}
-
-function assignedPath({ schema, targetAlias }: RecipeContext, target: Assignment["target"]): Field[] {
-  const names =
-    typeof target !== "string" ? target : findNamed(schema, target) ? [target] : target.split(".");
+/** The names of what is assigned, without the target's alias. */
+export function assignedNames(schema: Schema, targetAlias: string, target: ColumnPath): readonly string[] {
+  const names = namesOf(schema, target);
   const [first = "", second] = names;
   const isQualified =
     second !== undefined &&
     foldName(first) === foldName(targetAlias) &&
     (findNamed(schema, second) ?? !findNamed(schema, first));
-  return resolvePath(schema, isQualified ? names.slice(1) : names);
-}
-
-function fromSource(
-  { source }: RecipeContext,
-  path: readonly Field[],
-  { name, type, textColumn }: StagedColumn,
-): Setting {
-  const sql = `${quoteName(present(source).alias)}.${quoteName(name)}`;
-  const keepsText = textColumn !== undefined && path.at(-1)?.type.kind === "string";
-  return {
-    path,
-    value: keepsText ? { sql: textColumn, type: TEXT } : { sql, type },
-    targetColumns: [],
-    sourceColumns: [name],
-  };
+  return isQualified ? names.slice(1) : names;
 }
 
 async function fromExpressions(
@@ -78,7 +60,7 @@ async function fromExpressions(
   return (await expressions.values(resolved, scope)).map((value, index) => {
     const path = present(paths[index]);
     const plain = findNamed(context.source?.columns ?? [], scope.sourceColumn(value.node) ?? "");
-    if (plain) return fromSource(context, path, plain);
+    if (plain) return fromSource(present(context.source).alias, path, plain);
     return {
       path,
       value,
@@ -88,42 +70,28 @@ async function fromExpressions(
   });
 }
 
-function starSettings(context: RecipeContext, isInsert: boolean): Setting[] {
-  const { schema, source } = context;
-  if (!source || !context.scope.source)
-    throw new InvalidInputError("INVALID_STATEMENT", "SET * needs a source row");
-  const missing = schema.filter(
-    (field) => !findNamed(source.columns, field.name) && field.writeDefault === undefined,
-  );
-  const message =
-    `${isInsert ? "An insert" : "An update"} needs every column of the table, but ${missing.map(({ name }) => `"${name}"`).join(", ")} ` +
-    `is not among those of ${source.label}: ${source.columns.map(({ name }) => name).join(", ")}`;
-  if (missing.length > 0 && !context.defersMissing) throw new InvalidInputError("MISSING_COLUMN", message);
-  return schema.flatMap((field): Setting[] => {
-    const column = findNamed(source.columns, field.name);
-    if (column) return [fromSource(context, [field], column)];
-    const value = { sql: raiseSql("MISSING_COLUMN", quoteText(message)), type: TEXT };
-    return missing.includes(field) ? [{ path: [field], value, targetColumns: [], sourceColumns: [] }] : [];
-  });
-}
-
 async function settingsOf(
   context: RecipeContext,
   action: Exclude<Action, { kind: "delete" }>,
   isInsert: boolean,
 ): Promise<Setting[]> {
-  const { schema, source } = context;
+  const { schema, source, targetAlias } = context;
+  const alias = source?.alias ?? "";
   switch (action.kind) {
     case "star":
-      return starSettings(context, isInsert);
+      if (!source || !context.scope.source)
+        throw new InvalidInputError("INVALID_STATEMENT", "SET * needs a source row");
+      return starSettings(source, schema, isInsert ? undefined : targetAlias);
     case "byName":
-      return present(source).columns.map((column) =>
-        fromSource(context, [requireNamed(schema, column.name, "The table")], column),
+      return present(source).storable.map((column) =>
+        fromSource(alias, [requireNamed(schema, column.name, "The table")], column),
       );
     case "assign": {
       if (action.assignments.length === 0)
         throw new InvalidInputError("INVALID_STATEMENT", "No column is assigned");
-      const paths = action.assignments.map(({ target }) => assignedPath(context, target));
+      const paths = action.assignments.map(({ target }) =>
+        resolvePath(schema, assignedNames(schema, targetAlias, target)),
+      );
       return fromExpressions(
         context,
         paths,
@@ -139,7 +107,7 @@ async function settingsOf(
           fields.map((field) => [field]),
           action.values,
         );
-      return fields.map((field, index) => fromSource(context, [field], present(source?.columns[index])));
+      return fields.map((field, index) => fromSource(alias, [field], present(source?.columns[index])));
     }
   }
 }
@@ -148,10 +116,10 @@ async function settingsOf(
 function fieldValue(path: readonly Field[], settings: readonly Setting[], old: () => string): string {
   const field = present(path.at(-1));
   const site = { path: path.map(({ name }) => name) };
-  const own = settings.filter((setting) => setting.path[path.length - 1] === field);
+  const own = settings.filter((setting) => setting.path[path.length - 1]?.id === field.id);
   const whole = own.find((setting) => setting.path.length === path.length);
   if (whole && own.length > 1)
-    throw new InvalidInputError("INVALID_STATEMENT", `"${pathText(path)}" is assigned more than once`);
+    throw new InvalidInputError("INVALID_STATEMENT", `"${dottedName(path)}" is assigned more than once`);
   if (whole) return storedValue(whole.value, field, site);
   if (own.length > 0 && field.type.kind === "struct") {
     return packStruct(field.type.fields, (inner, index) =>
@@ -162,6 +130,20 @@ function fieldValue(path: readonly Field[], settings: readonly Setting[], old: (
   return path.length > 1 && field.required
     ? `coalesce(${old()}, ${storedValue({ sql: "NULL", type: NULL_TYPE }, field, site)})`
     : old();
+}
+
+/** `given` is NULL where the statement gives no value. */
+function identityValue(column: Field, given: string, row: { old: string } | { sequence: string }): string {
+  const refusal = (words: string): string =>
+    raiseSql(
+      "INVALID_VALUE",
+      quoteText(`The identity column "${column.name}" ${words}, but is given `),
+      given,
+    );
+  if ("old" in row)
+    return `CASE WHEN ${given} <> ${row.old} THEN ${refusal("cannot be updated")} ELSE ${row.old} END`;
+  const explicit = column.identity?.allowsExplicit ? given : refusal("is GENERATED ALWAYS");
+  return `CASE WHEN ${given} IS NULL THEN nextval(${quoteText(row.sequence)}) ELSE ${explicit} END`;
 }
 
 export async function bindRecipe(
@@ -183,7 +165,7 @@ export async function bindRecipe(
   if (clause.isInsert && nested)
     throw new InvalidInputError(
       "INVALID_STATEMENT",
-      `An insert sets whole columns, not "${pathText(nested.path)}"`,
+      `An insert sets whole columns, not "${dottedName(nested.path)}"`,
     );
 
   const keptColumns: Field[] = [];
@@ -192,15 +174,27 @@ export async function bindRecipe(
       keptColumns.push(column);
       return input(`old ${column.id}`, `${quoteName(context.targetAlias)}.${quoteName(column.name)}`);
     }
-    if (column.required && column.writeDefault === undefined) {
+    if (column.required && !fillsItself(column)) {
       throw new InvalidInputError(
         "MISSING_COLUMN",
         `An insert must give "${column.name}", which is ${sqlType(column.type)} NOT NULL`,
       );
     }
-    return castText(column.writeDefault, column.type);
+    const value = { sql: defaultSql(column), type: engineType(column.type) };
+    return fillsItself(column) ? storedValue(value, column, { path: [column.name] }) : value.sql;
   };
-  const columns = context.schema.map((column) => fieldValue([column], settings, () => oldValue(column)));
+  const columns = context.schema.map((column) => {
+    if (column.generatedAs === undefined && !column.identity)
+      return fieldValue([column], settings, () => oldValue(column));
+    const given = fieldValue([{ ...column, required: false }], settings, () => defaultSql(column));
+    if (!column.identity) return given;
+    const sequence = context.sequences.get(column.id);
+    return identityValue(
+      column,
+      given,
+      clause.isInsert ? { sequence: present(sequence) } : { old: oldValue(column) },
+    );
+  });
   return {
     recipe: { inputs: [...inputs.values()], columns },
     targetColumns: [...keptColumns, ...settings.flatMap((setting) => setting.targetColumns)],

@@ -26,7 +26,8 @@ export class Scope {
     readonly target: Relation<Field> | undefined,
     readonly source: Relation<{ readonly name: string }> | undefined,
   ) {
-    this.#leaves = leavesOf(target?.columns ?? []);
+    // What files say of a lineage column leaves out the values that rows inherit.
+    this.#leaves = leavesOf(target?.columns ?? []).filter(({ field }) => !field.inherits);
   }
 
   /** The field of the target that the node is, if it is no more than that. */

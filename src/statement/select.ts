@@ -1,5 +1,5 @@
 import type { Session } from "../engine/session.js";
-import { parseQueries, type SyntaxNode, tableNames } from "../engine/syntax.js";
+import { parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
 import { present } from "../errors.js";
 import type { Predicate } from "../table/predicate.js";
 import type { Snapshot } from "../table/snapshot.js";
@@ -30,8 +30,9 @@ function narrowing(
   };
 }
 
-/** Checks that the text is one query, and makes ready all that it reads. */
-export async function prepareSelect(session: Session, inputs: Inputs, text: string): Promise<void> {
+/** Checks that the text is one query, and makes ready all that it reads. Returns the text to run. */
+export async function prepareSelect(session: Session, inputs: Inputs, text: string): Promise<string> {
   const query = present((await parseQueries(session, [text]))[0]);
-  await inputs.expose(query, { runsOnce: true, narrow: narrowing(session, inputs, query) });
+  const isChanged = await inputs.expose(query, { runsOnce: true, narrow: narrowing(session, inputs, query) });
+  return isChanged ? printQuery(session, query) : text;
 }

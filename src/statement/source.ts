@@ -1,22 +1,32 @@
 // Binds a statement's source: read once, typed by the target, and numbered.
-import { quoteName } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { checkColumnNames, sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
+import {
+  checkColumnNames,
+  type StagedColumn,
+  type StagedSource,
+  stageQuery,
+} from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseExpressions } from "../engine/syntax.js";
 import { NULL_TYPE } from "../engine/types.js";
 import { InvalidInputError } from "../errors.js";
-import { SOURCE_ROW } from "../executors/plan.js";
-import { type Field, findNamed, foldName, repeatedName, requireNamed, type Schema } from "../table/schema.js";
-import { Expressions } from "./expressions.js";
+import {
+  type DataType,
+  type Field,
+  findNamed,
+  foldName,
+  repeatedName,
+  requireNamed,
+  type Schema,
+} from "../table/schema.js";
 import type { Inputs } from "./inputs.js";
 import { Scope } from "./scope.js";
+import type { StarSource } from "./star.js";
 import { expressionsOf, type Statement } from "./tree.js";
-import { IS_DELETE, oneRowPerKey } from "./upsert.js";
+import { numberedQuery, relationOf, upsertRows } from "./upsert-rows.js";
 import { valuesQuery } from "./values.js";
 
-export interface BoundSource extends StagedSource {
-  readonly alias: string;
+export interface BoundSource extends StagedSource, StarSource {
   /** Its columns by name, and `SOURCE_ROW`. */
   readonly query: string;
   /** What follows FROM to read it under its alias. */
@@ -25,7 +35,7 @@ export interface BoundSource extends StagedSource {
   readonly usedColumns: readonly string[];
 }
 
-type WithSource = Statement & Required<Pick<Statement, "source">>;
+export type WithSource = Statement & Required<Pick<Statement, "source">>;
 
 /** A source without rows names no columns. It gets the target's and any that the statement asks for, so that an empty batch is no error. */
 async function withAssumedColumns(
@@ -92,16 +102,14 @@ function renamed(staged: StagedSource, aliases: readonly string[] = []): StagedS
   return { ...staged, columns };
 }
 
-export async function bindSource(
+/** Reads the source, and leaves its text untyped. */
+export async function stageSource(
   session: Session,
   inputs: Inputs,
   statement: WithSource,
   schema: Schema,
-): Promise<BoundSource> {
-  const {
-    source: { input, alias, columnAliases },
-    upsert,
-  } = statement;
+): Promise<StagedSource> {
+  const { input, columnAliases } = statement.source;
   const listed =
     input.kind === "values"
       ? (input.columns?.map((name) => requireNamed(schema, name, "The table")) ?? schema)
@@ -109,32 +117,58 @@ export async function bindSource(
   const given =
     input.kind === "values"
       ? await stageQuery(session, await valuesQuery(session, inputs, input.rows, listed), "VALUES")
-      : await inputs.stage(input);
+      : await inputs.stage(input, statement.upsert?.isPartial);
+  return given.columns.length === 0 ? given : renamed(given, columnAliases);
+}
+
+/** The columns that may end up in the table. */
+export function storableColumns({ upsert }: Statement, { columns }: StagedSource): StagedColumn[] {
+  const excluded = upsert?.exclude.map((name) => ({ name })) ?? [];
+  return columns.filter(({ name }) => !findNamed(excluded, name));
+}
+
+/** `givenTypes` is present if the schema evolves. */
+export async function bindSource(
+  { session, inputs }: { session: Session; inputs: Inputs },
+  statement: WithSource,
+  given: StagedSource,
+  { schema, givenTypes }: { schema: Schema; givenTypes: ReadonlyMap<string, DataType> | undefined },
+): Promise<BoundSource> {
+  const {
+    upsert,
+    source: { alias },
+  } = statement;
   const isBlank = given.columns.length === 0;
-  const staged = isBlank
-    ? await withAssumedColumns(session, given, statement, schema)
-    : renamed(given, columnAliases);
+  const staged = isBlank ? await withAssumedColumns(session, given, statement, schema) : given;
   const decisive = [...(upsert?.key ?? []), ...(upsert?.orderBy ?? [])].map((name) => ({ name }));
   const equated = await textKeys(session, staged, statement, schema);
-  const typed = await typeSource(session, staged, ({ name, guess }) => {
-    if (guess) return findNamed(schema, name) ?? equated.get(name);
-    return findNamed(decisive, name) && findNamed(schema, name);
+  const storable = storableColumns(statement, staged);
+  const typed = await typeSource(session, staged, (column) => {
+    const { name, guess } = column;
+    const field = storable.includes(column) ? findNamed(schema, name) : undefined;
+    if (guess) return field ?? equated.get(name);
+    // Other columns are cast only in the rows that are stored.
+    const meetsOldValue =
+      upsert?.skipUnchanged ??
+      (field?.textLength?.isPadded === true || givenTypes?.get(name)?.kind === "struct");
+    return findNamed(decisive, name) || meetsOldValue ? field : undefined;
   });
-  const source = upsert ? await oneRowPerKey(session, typed, upsert, schema) : typed;
-
-  const relationOf = (query: string): string => `(${query}) ${quoteName(alias)}`;
-  const texts = source.columns.flatMap(({ textColumn }) => textColumn ?? []);
-  let query = sourceQuery(source, ...texts, `rowid AS ${SOURCE_ROW}`);
-  const usedColumns = isBlank ? source.columns.map(({ name }) => name) : [...(upsert?.orderBy ?? [])];
-  if (upsert?.deleteWhen !== undefined) {
-    // It sees the source alone, so that it means the same for matched and unmatched rows.
-    const scope = new Scope(undefined, { alias, columns: source.columns });
-    const condition = await new Expressions(session, inputs, relationOf(query)).condition(
-      upsert.deleteWhen,
-      scope,
-    );
-    query = `SELECT *, CASE WHEN ${condition.sql} THEN true ELSE false END AS ${IS_DELETE} FROM ${relationOf(query)}`;
-    usedColumns.push(...scope.sourceColumns(condition.node));
-  }
-  return { ...source, alias, query, relation: relationOf(query), usedColumns };
+  const { source, query, usedColumns, restartsRows } = upsert
+    ? await upsertRows({ session, inputs, alias, schema }, typed, upsert)
+    : { source: typed, query: numberedQuery(typed), usedColumns: [], restartsRows: false };
+  // A batch of deletes alone carries only its keys.
+  const whenMissing =
+    givenTypes || upsert?.isPartial ? "keep" : upsert?.deleteWhen === undefined ? "fail" : "failLate";
+  return {
+    ...source,
+    alias,
+    query,
+    relation: relationOf(query, alias),
+    usedColumns: isBlank ? source.columns.map(({ name }) => name) : usedColumns,
+    // A new column that is all NULL has no type yet, so evolution leaves it out.
+    storable: storableColumns(statement, source).filter(({ name }) => !givenTypes || findNamed(schema, name)),
+    whenMissing,
+    givenTypes: givenTypes ?? new Map(),
+    restartsRows,
+  };
 }

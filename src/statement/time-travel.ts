@@ -24,12 +24,13 @@ export function momentSelector(text: string): VersionSelector {
 }
 
 /** Splits a name that `markTimeTravel` may have made. */
-export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector } {
+export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector; branch?: string } {
   if (!name.startsWith(PREFIX)) return { name };
   const [table, isVersion, value] = JSON.parse(name.slice(PREFIX.length)) as [string, boolean, string];
   if (!isVersion) return { name: table, at: momentSelector(value) };
+  if (/^[^\d.+-]/.test(value)) return { name: table, branch: value };
   if (!/^\d+$/.test(value))
-    throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number, not "${value}"`);
+    throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number or a branch, not "${value}"`);
   return {
     name: table,
     at: BigInt(value) > HIGHEST_VERSION ? { snapshotId: BigInt(value) } : { version: Number(value) },

@@ -120,3 +120,22 @@ export function render(tokens: readonly Token[]): string {
 export function is(token: Token | undefined, text: string): boolean {
   return (token?.kind === "word" || token?.kind === "symbol") && token.text.toUpperCase() === text;
 }
+
+/** Whether the token is a quoted or a bound text. */
+export function isText({ kind, sql }: Token): boolean {
+  return kind === "string" || (kind === "value" && sql.startsWith("('"));
+}
+
+export function quoteSparkText(text: string): string {
+  return `'${text.replace(/['\\]/g, "\\$&")}'`;
+}
+
+/** The same tokens for a table to store: Spark reads double quotes as text, and backslashes as escapes. */
+export function renderForSpark(tokens: readonly Token[]): string {
+  const sparkSql = (token: Token): string => {
+    if (isText(token)) return quoteSparkText(token.text);
+    if (token.kind === "name") return `\`${token.text.replaceAll("`", "``")}\``;
+    return token.kind === "value" ? token.sql : token.text;
+  };
+  return render(tokens.map((token) => ({ ...token, sql: sparkSql(token) })));
+}

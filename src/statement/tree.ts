@@ -3,6 +3,8 @@
 import type { FileInput } from "../engine/sources/files.js";
 import type { PlannedClause } from "../executors/plan.js";
 import type { Operation } from "../table/change-set.js";
+import type { BranchChange } from "../table/revision.js";
+import type { Field } from "../table/schema.js";
 import type { TableStore, VersionSelector } from "../table/snapshot.js";
 
 export type Input =
@@ -22,9 +24,12 @@ export interface ValuesList {
   readonly columns: readonly string[] | undefined;
 }
 
+/** A column and maybe fields within it. Or one name, which may hold dots. */
+export type ColumnPath = readonly string[] | string;
+
 export interface Assignment {
-  /** A column and maybe fields within it, maybe after the target's alias. Or one name, which may hold dots. */
-  readonly target: readonly string[] | string;
+  /** It may start with the target's alias. */
+  readonly target: ColumnPath;
   readonly value: string;
 }
 
@@ -45,14 +50,53 @@ export type Action =
 export interface Clause {
   readonly kind: PlannedClause["kind"];
   readonly condition?: string;
+  /** Whether we wrote the condition ourselves, so that it needs no checking. */
+  readonly isGenerated?: boolean;
   readonly action: Action;
 }
 
 export interface UpsertRule {
+  /** Empty for the table's own. */
   readonly key: readonly string[];
   readonly orderBy: readonly string[];
   readonly deleteWhen?: string;
+  readonly isPartial: boolean;
+  /** Present if a row that would stay the same, but for these columns, is left alone. */
+  readonly skipUnchanged?: { readonly ignore: readonly string[] };
+  /** The condition under which a row is deleted if the source lacks its key. */
+  readonly deleteMissing?: string;
+  readonly allowsEmpty: boolean;
+  readonly exclude: readonly string[];
 }
+
+/** A default as it was written: a quoted text that the column's type is to read, or else Spark SQL. */
+export type GivenDefault = Pick<Field, "writeDefault" | "defaultExpression">;
+
+export type AlterStep =
+  | {
+      readonly kind: "add";
+      readonly path: readonly string[];
+      readonly field: Field;
+      readonly isOptional?: boolean;
+    }
+  | { readonly kind: "drop"; readonly path: ColumnPath; readonly isOptional?: boolean }
+  | { readonly kind: "rename"; readonly path: ColumnPath; readonly name: string }
+  | { readonly kind: "retype"; readonly path: ColumnPath; readonly field: Field }
+  | { readonly kind: "default"; readonly path: ColumnPath; readonly given: GivenDefault }
+  | {
+      readonly kind: "annotate";
+      readonly path: ColumnPath;
+      readonly change: { required: false } | { comment: string };
+    }
+  /** Null removes it. */
+  | {
+      readonly kind: "property" | "check";
+      readonly name: string;
+      readonly value: string | null;
+      readonly isOptional?: boolean;
+    }
+  | { readonly kind: "key"; readonly names: readonly string[] }
+  | { readonly kind: "branch"; readonly change: BranchChange };
 
 export interface Statement {
   readonly operation: Operation;
@@ -66,6 +110,9 @@ export interface Statement {
   readonly clauses: readonly Clause[];
   /** Stands in for ON and the clauses, which follow from it once the source's columns are known. */
   readonly upsert?: UpsertRule;
+  /** Stands in for the clauses, which follow from the constraints that it adds. */
+  readonly alteration?: readonly AlterStep[];
+  readonly evolvesSchema?: boolean;
 }
 
 /** The text of every expression in a statement. */
@@ -77,7 +124,11 @@ export function expressionsOf({ on, clauses, upsert }: Statement): string[] {
         ? (action.values ?? [])
         : [],
   );
-  return [on, upsert?.deleteWhen, ...clauses.map(({ condition }) => condition), ...values].filter(
-    (text) => text !== undefined,
-  );
+  return [
+    on,
+    upsert?.deleteWhen,
+    upsert?.deleteMissing,
+    ...clauses.map(({ condition }) => condition),
+    ...values,
+  ].filter((text) => text !== undefined);
 }

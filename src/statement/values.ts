@@ -1,20 +1,15 @@
 // INSERT … VALUES. As a query, DuckDB would give each column one type for all its rows, and lose
 // digits on the way. Here each cell goes straight to its column's type.
-import { castText } from "../engine/literals.js";
 import type { Session } from "../engine/session.js";
 import { strictCast } from "../engine/strict-cast.js";
 import { parseQueries } from "../engine/syntax.js";
 import { InvalidInputError, present } from "../errors.js";
 import { chunked, groupBy } from "../table/collections.js";
-import type { Field, Schema } from "../table/schema.js";
+import type { Schema } from "../table/schema.js";
+import { orDefault } from "./defaults.js";
 import type { Inputs } from "./inputs.js";
 
 const ROWS_PER_QUERY = 100;
-
-/** The text of a value to assign, with the keyword DEFAULT resolved. */
-export function orDefault(text: string, field: Field): string {
-  return text.toUpperCase() === "DEFAULT" ? castText(field.writeDefault, field.type) : text;
-}
 
 export function checkValueCount(given: number, fields: Schema): void {
   if (given === fields.length) return;

@@ -1,7 +1,7 @@
 import type { DataFile, NewFile } from "./files.js";
 import type { Positions } from "./positions.js";
 
-export type Operation = "MERGE" | "UPDATE" | "DELETE" | "INSERT";
+export type Operation = "MERGE" | "UPDATE" | "DELETE" | "INSERT" | "OVERWRITE" | "ALTER";
 
 /** Marks a write as step `version` of the job `appId`, so that a replay of it is skipped. */
 export interface Txn {
@@ -13,6 +13,19 @@ export interface RowCounts {
   readonly inserted: number;
   readonly updated: number;
   readonly deleted: number;
+  /** Unchanged rows that are written again. */
+  readonly copied: number;
+}
+
+/** What history shows of a statement, beyond its files and counts. */
+export interface StatementMetrics {
+  readonly sourceRows: number;
+  /** Those of the counts that are owed to rows which no source row matched. */
+  readonly updatedUnmatched: number;
+  readonly deletedUnmatched: number;
+  readonly sourceMs: number;
+  readonly scanMs: number;
+  readonly rewriteMs: number;
 }
 
 export interface MaskedFile {
@@ -23,6 +36,11 @@ export interface MaskedFile {
   readonly deleted: Positions;
 }
 
+export interface RemovedFile extends MaskedFile {
+  /** They hold its remaining rows, in order. */
+  readonly copies: readonly NewFile[];
+}
+
 /** All that one commit changes, in terms of the snapshot that it is applied to. */
 export interface ChangeSet {
   /** Stored with the commit, so that its writer can recognise it. */
@@ -30,13 +48,24 @@ export interface ChangeSet {
   readonly operation: Operation;
   /** False only when the statement never looked at the table's rows. */
   readonly readsTable: boolean;
+  /** The inserted and the updated rows. */
   readonly added: readonly NewFile[];
   /** Files that get a new deletion vector in place of the one they have. */
   readonly masked: readonly MaskedFile[];
-  /** Files with no live row left. */
-  readonly removed: readonly MaskedFile[];
+  /** Files that were rewritten, or have no live row left. */
+  readonly removed: readonly RemovedFile[];
+  /** The whole commit's change feed, or none if readers can derive it. */
+  readonly changeFiles: readonly NewFile[];
+  /** By field id: the last value that an identity column handed out. */
+  readonly identityMarks: ReadonlyMap<number, bigint>;
   readonly counts: RowCounts;
+  readonly metrics: StatementMetrics;
   readonly txn: Txn | undefined;
+}
+
+/** Every data file that a commit adds. */
+export function newDataFiles({ added, removed }: Pick<ChangeSet, "added" | "removed">): NewFile[] {
+  return [...added, ...removed.flatMap(({ copies }) => copies)];
 }
 
 export type CommitOutcome =

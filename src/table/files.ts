@@ -34,6 +34,8 @@ export interface DataFile extends Summary {
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
+  /** The version in which its rows were last changed, unless they say otherwise. */
+  readonly rowVersion: bigint | undefined;
   /** By field id: the columns whose one value is kept in metadata. */
   constants(): ReadonlyMap<number, Scalar | null>;
 }
@@ -52,7 +54,7 @@ export interface NewFile {
   readonly location: string;
   readonly sizeBytes: number;
   readonly recordCount: number;
-  /** One value for each field of the table's partitioning. */
+  /** One value for each field of the table's partitioning. A copy has none: it stays in its original's partition. */
   readonly partition: readonly (Scalar | null)[];
   /** By field id. */
   readonly metrics: ReadonlyMap<number, ColumnMetrics>;

@@ -31,6 +31,10 @@ export function toBigInt(value: JsonNumber): bigint {
   return BigInt(value.toString());
 }
 
+export function optionalBigInt(value: unknown): bigint | undefined {
+  return value === undefined || value === null ? undefined : toBigInt(value as JsonNumber);
+}
+
 /** The text of a JSON string, number or boolean. */
 export function primitiveText(value: unknown): string | undefined {
   if (typeof value === "string") return value;

@@ -122,6 +122,10 @@ export class Positions {
     return other.minus(this).size === 0;
   }
 
+  equals(other: Positions): boolean {
+    return this.size === other.size && this.contains(other);
+  }
+
   /** Ascending. */
   toArray(): Uint32Array | Float64Array {
     const lowBits = (bucket: Bucket | undefined): Uint32Array =>

@@ -1,4 +1,4 @@
-import { InvalidInputError } from "../errors.js";
+import { InvalidInputError, present } from "../errors.js";
 
 export type SimpleKind =
   | "boolean"
@@ -29,6 +29,13 @@ export type DataType =
   | { readonly kind: "list"; readonly element: Field }
   | { readonly kind: "map"; readonly key: Field; readonly value: Field };
 
+/** Numbers that the table hands out: `start`, `start + step`, and so on. */
+export interface Identity {
+  readonly start: bigint;
+  readonly step: bigint;
+  readonly allowsExplicit: boolean;
+}
+
 export interface Field {
   /** Unique in a schema. Where the format stores no id, it is made up on loading. */
   readonly id: number;
@@ -41,6 +48,16 @@ export interface Field {
   readonly initialDefault?: string;
   /** As text: what an insert that leaves the column out stores. */
   readonly writeDefault?: string;
+  /** The same in Spark SQL, where the format keeps an expression and not a value. */
+  readonly defaultExpression?: string;
+  /** Spark SQL over the row's other columns, which the column always equals. */
+  readonly generatedAs?: string;
+  readonly identity?: Identity;
+  /** Of VARCHAR(n), or of CHAR(n), which is padded with spaces. */
+  readonly textLength?: { readonly limit: number; readonly isPadded: boolean };
+  readonly comment?: string;
+  /** Marks a lineage column: where a file stores no value, the row inherits one from the file. */
+  readonly inherits?: "rowId" | "rowVersion";
 }
 
 export type Schema = readonly Field[];
@@ -53,9 +70,22 @@ export interface Leaf {
   readonly type: PrimitiveType;
 }
 
-/** A field of a schema under construction; `numberFields` gives it its id. */
+/** A field of a schema under construction; `numberFields` or a revision gives it its id. */
 export function newField(name: string, type: DataType, required = false): Field {
   return { id: 0, name, physicalName: name, type, required };
+}
+
+export function isNewField({ id }: Field): boolean {
+  return id === 0;
+}
+
+/** Whether a row that leaves the column out still gets a value. */
+export function fillsItself(field: Field): boolean {
+  return (field.writeDefault ?? field.defaultExpression ?? field.generatedAs ?? field.identity) !== undefined;
+}
+
+export function dottedName(path: readonly Field[]): string {
+  return path.map((field) => field.name).join(".");
 }
 
 export function isPrimitive(type: DataType): type is PrimitiveType {
@@ -85,6 +115,14 @@ export function allFields(fields: Schema): Field[] {
   return fields.flatMap((field) => [field, ...allFields(childrenOf(field.type))]);
 }
 
+/** The way down to every field at every level. */
+export function allPaths(fields: Schema, parents: readonly Field[] = []): Field[][] {
+  return fields.flatMap((field) => {
+    const path = [...parents, field];
+    return [path, ...allPaths(childrenOf(field.type), path)];
+  });
+}
+
 export function leavesOf(fields: Schema, parents: readonly Field[] = []): Leaf[] {
   return fields.flatMap((field) => {
     const path = [...parents, field];
@@ -93,15 +131,19 @@ export function leavesOf(fields: Schema, parents: readonly Field[] = []): Leaf[]
   });
 }
 
+/** The field with others in the place of its children. */
+export function withChildren(field: Field, children: readonly Field[]): Field {
+  const { type } = field;
+  const [first, second] = children;
+  if (type.kind === "struct") return { ...field, type: { kind: "struct", fields: children } };
+  if (type.kind === "list") return { ...field, type: { kind: "list", element: present(first) } };
+  if (type.kind !== "map") return field;
+  return { ...field, type: { kind: "map", key: present(first), value: present(second) } };
+}
+
 /** Rebuilds a schema from the bottom up, changing each field at every level. */
 export function mapFields(fields: Schema, change: (field: Field) => Field): Field[] {
-  const visit = (field: Field): Field => change({ ...field, type: visitType(field.type) });
-  const visitType = (type: DataType): DataType => {
-    if (type.kind === "struct") return { kind: "struct", fields: type.fields.map(visit) };
-    if (type.kind === "list") return { kind: "list", element: visit(type.element) };
-    return type.kind === "map" ? { kind: "map", key: visit(type.key), value: visit(type.value) } : type;
-  };
-  return fields.map(visit);
+  return fields.map((field) => change(withChildren(field, mapFields(childrenOf(field.type), change))));
 }
 
 /** Assigns ids from 1: the columns first, then what is nested in them. */
@@ -125,6 +167,11 @@ export function findNamed<T extends { readonly name: string }>(
 ): T | undefined {
   const folded = foldName(name);
   return items.find((item) => item.name === name) ?? items.find((item) => foldName(item.name) === folded);
+}
+
+/** The name, or one like it that no column has. */
+export function unusedName(schema: Schema, name: string): string {
+  return findNamed(schema, name) ? unusedName(schema, `${name}_`) : name;
 }
 
 export function requireNamed<T extends { readonly name: string }>(

@@ -1,7 +1,8 @@
 import type { ChangeSet, CommitOutcome, Operation } from "./change-set.js";
 import type { DataFile, SummaryFilter } from "./files.js";
 import type { PartitionField } from "./partitioning.js";
-import type { Field, Schema } from "./schema.js";
+import type { Check, Revision } from "./revision.js";
+import type { Field, PrimitiveType, Schema } from "./schema.js";
 
 export type TableFormat = "iceberg" | "delta";
 export type WriteMode = "merge-on-read" | "copy-on-write";
@@ -10,10 +11,18 @@ export type WriteMode = "merge-on-read" | "copy-on-write";
 export type VersionSelector =
   { readonly version: number } | { readonly timestampMs: number } | { readonly snapshotId: bigint };
 
+/** The hidden columns that follow a row through its versions, under the names that queries give them. */
+export interface Lineage {
+  readonly rowId: Field;
+  readonly rowVersion: Field;
+}
+
 /** How data files hold the table's columns. */
 export interface ReadLayout {
   readonly schema: Schema;
-  readonly findColumnsBy: "id" | "name";
+  /** With "both" they are found by name, and a file whose ids say otherwise is refused. */
+  readonly findColumnsBy: "id" | "name" | "both";
+  readonly lineage: Lineage | undefined;
 }
 
 /** How new data files must be written. */
@@ -24,12 +33,14 @@ export interface WriteLayout {
   /** Whether files hold the columns that the table is partitioned by. */
   readonly storesPartitionColumns: boolean;
   readonly storesFieldIds: boolean;
-  /** The column in which an updated row keeps its row id. */
-  readonly rowIdField: Field | undefined;
+  /** Where updated and copied rows keep their ids, and copied ones their versions. */
+  readonly lineage: Lineage | undefined;
   readonly compression: string;
+  readonly compressionLevel: number | undefined;
   readonly targetFileSizeBytes: number;
-  /** Whether a commit may hold deletion vectors. */
-  readonly allowsVectors: boolean;
+  readonly mode: WriteMode;
+  /** Where change files go, if the table keeps them. */
+  readonly changeFolder: string | undefined;
 }
 
 export interface WriteIntent {
@@ -49,6 +60,7 @@ export interface FileListing {
 export interface Snapshot extends ReadLayout {
   readonly format: TableFormat;
   readonly location: string;
+  readonly branch: string | undefined;
   /** Changes when the table is dropped and made again. */
   readonly tableId: string;
   readonly version: number;
@@ -60,10 +72,21 @@ export interface Snapshot extends ReadLayout {
   readonly formatVersion: string;
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
+  /** The columns that the table says identify a row. */
+  readonly key: readonly string[];
+  readonly checks: readonly Check[];
+  /** By field id: the last value that an identity column has handed out. */
+  readonly identityMarks: ReadonlyMap<number, bigint>;
+  /** Iceberg only, as is `branch`. */
+  readonly branches: readonly string[];
 
   listFiles(filter?: SummaryFilter): Promise<FileListing>;
   /** The newest version that the job has committed. */
   txnVersion(appId: string): bigint | undefined;
+  /** Whether the table lets a field's type be changed so. */
+  widens(from: PrimitiveType, to: PrimitiveType): boolean;
+  /** This state as if it had been revised. Its `commit` commits the revision too. */
+  revised(revision: Revision): Snapshot;
   /** Refuses, by name, whatever keeps us from writing correctly. */
   layoutFor(intent: WriteIntent): WriteLayout;
   /**
@@ -91,6 +114,10 @@ export interface HistoryEntry {
 export interface TableStore {
   readonly format: TableFormat;
   readonly location: string;
+  /** Iceberg only. */
+  readonly branch: string | undefined;
+  /** The same table, with another branch in the place of the main one. */
+  onBranch(name: string): TableStore;
   /** The newest state, or a past one. */
   snapshot(at?: VersionSelector): Promise<Snapshot>;
   /** Newest first. */
@@ -102,4 +129,9 @@ export interface TableDefinition {
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
   readonly formatVersion: number | undefined;
+  readonly changeFeed: boolean;
+  readonly key: readonly string[];
+  readonly checks: readonly Check[];
+  /** The paths of the fields by which other engines are to cluster the rows. */
+  readonly clusterBy: readonly (readonly Field[])[];
 }

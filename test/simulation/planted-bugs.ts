@@ -53,14 +53,14 @@ function supersedeWrongVector() {
     });
     return logEntryClaim(storage, root, version, stale);
   });
-  vi.spyOn(SnapshotDraft.prototype, "build").mockImplementation(function (this: SnapshotDraft, changes) {
+  vi.spyOn(SnapshotDraft.prototype, "build").mockImplementation(function (this: SnapshotDraft, ...given) {
     const base = this["base"];
     const fileAt = (path: string) => {
       const file = base.fileAt(path);
       const read = filesAsRead.get(file.vector?.id) as IcebergDataFile | undefined;
       return read ? overriding(file, { trackedVector: read.trackedVector }) : file;
     };
-    return build.call(Object.assign(this, { base: { ...base, fileAt } }), changes);
+    return build.call(Object.assign(this, { base: { ...base, fileAt } }), ...given);
   });
 }
 

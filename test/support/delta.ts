@@ -1,5 +1,4 @@
 // Delta tables that are driven through the format's own interface, below the API.
-import { randomUUID } from "node:crypto";
 import { mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -16,7 +15,9 @@ import type { NewFile } from "../../src/table/files.js";
 import { Positions } from "../../src/table/positions.js";
 import { type DataType, leavesOf, newField, numberFields, type Schema } from "../../src/table/schema.js";
 import type { Snapshot, TableDefinition } from "../../src/table/snapshot.js";
+import { changes, PLAIN_DEFINITION } from "./change-sets.js";
 
+export { changes };
 export const engine = await Engine.start({});
 afterAll(() => engine.close());
 
@@ -36,16 +37,10 @@ export function leafNamed(schema: Schema, name: string) {
   return present(leavesOf(schema).find((leaf) => leaf.path.map((field) => field.name).join(".") === name));
 }
 
-export function changes(given: Partial<ChangeSet>): ChangeSet {
-  const counts = { inserted: 0, updated: 0, deleted: 0 };
-  const none = { added: [], masked: [], removed: [], counts, txn: undefined };
-  return { commitId: randomUUID(), operation: "MERGE", readsTable: true, ...none, ...given };
-}
-
 /** The change that leaves the named file with just these rows deleted. */
 export async function masking(snapshot: Snapshot, path: string, positions: number[]) {
   const file = present((await snapshot.listFiles()).files.find((live) => live.path === path));
-  return { file, recordCount: 10, deleted: Positions.of(positions) };
+  return { file, recordCount: 10, deleted: Positions.of(positions), copies: [] };
 }
 
 export async function livePaths(snapshot: Snapshot) {
@@ -71,7 +66,7 @@ export async function deltaTable({ properties = {}, partitionBy = [], nowMs, ...
         transform: { kind: "identity" },
       })),
       properties: new Map(Object.entries(properties)),
-      formatVersion: undefined,
+      ...PLAIN_DEFINITION,
       ...given,
     });
   await create();

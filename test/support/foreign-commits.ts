@@ -105,7 +105,12 @@ async function restoredMetadata(location: string, { metadata, path }: MetadataFi
     "first-row-id": metadata.nextRowId,
     "added-rows": 0,
   };
-  return nextMetadata(metadata, path, { snapshot, txn: undefined });
+  return nextMetadata(metadata, path, {
+    snapshot,
+    branch: "main",
+    txn: undefined,
+    timeMs: snapshot["timestamp-ms"],
+  });
 }
 
 async function emptyManifestList(location: string) {

@@ -1,5 +1,4 @@
 // Iceberg tables that are driven through the format's own interface, so that they need no data files.
-import { randomUUID } from "node:crypto";
 import { mkdtemp, readdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,16 +17,13 @@ import { parseJson, printJson } from "../../src/table/json.js";
 import type { Transform } from "../../src/table/partitioning.js";
 import { Positions } from "../../src/table/positions.js";
 import { type DataType, leavesOf, newField, numberFields } from "../../src/table/schema.js";
+import { changes, PLAIN_DEFINITION } from "./change-sets.js";
 
+export { changes };
 const unused = () => Promise.reject(new Error("Iceberg keeps no metadata in Parquet"));
 
 export const INSERT = { operation: "INSERT", changesRows: false, mode: undefined } as const;
 export const DELETE = { operation: "DELETE", changesRows: true, mode: undefined } as const;
-
-export function changes(given: Partial<ChangeSet>): ChangeSet {
-  const none = { added: [], masked: [], removed: [], counts: { inserted: 0, updated: 0, deleted: 0 } };
-  return { commitId: randomUUID(), operation: "MERGE", readsTable: true, txn: undefined, ...none, ...given };
-}
 
 export function failure(code: string, text: string) {
   return (error: unknown) => (error as { code?: string }).code === code && String(error).includes(text);
@@ -60,6 +56,7 @@ export async function icebergTable(options: TableOptions = {}) {
         transform,
       })),
       properties: new Map(Object.entries(options.properties ?? {})),
+      ...PLAIN_DEFINITION,
       formatVersion: options.formatVersion,
     });
   await create();
@@ -99,6 +96,7 @@ export async function icebergTable(options: TableOptions = {}) {
       file: await live(name),
       recordCount: 10,
       deleted: Positions.of(positions),
+      copies: [],
     }),
     /** Commits a change of metadata alone, as another engine would. */
     async alter(change: (json: MetadataJson) => Partial<MetadataJson>) {

@@ -2,7 +2,7 @@ import type { Version } from "../../api/types.js";
 import type { Arguments } from "../arguments.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
-import { COMMON_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS } from "../options.js";
 import { printDescription } from "../output/description.js";
 
 function versionOf(args: Arguments): Version | undefined {
@@ -24,6 +24,7 @@ export const describe: Command = {
     version: { value: "N", help: "As of this version" },
     timestamp: { value: "TIME", help: "As of this moment, in ISO 8601" },
     "snapshot-id": { value: "ID", help: "As of this Iceberg snapshot" },
+    ...BRANCH_FLAGS,
     ...COMMON_FLAGS,
   },
   examples: ["describe lake/orders", "describe lake/orders --timestamp 2026-01-31T12:00:00Z --json"],
@@ -32,6 +33,6 @@ export const describe: Command = {
     const { args, openLake } = invocation;
     const version = versionOf(args);
     const table = await (await openLake()).openTable(args.operand(0));
-    await printDescription(invocation, await table.describe({ version }));
+    await printDescription(invocation, await table.describe({ version, branch: args.text("branch") }));
   },
 };

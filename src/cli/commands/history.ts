@@ -1,5 +1,5 @@
 import type { Command } from "../command.js";
-import { COMMON_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS } from "../options.js";
 import { printRows } from "../output/rows.js";
 
 export const history: Command = {
@@ -7,14 +7,14 @@ export const history: Command = {
   summary: "List a table's commits, newest first",
   operands: ["TABLE"],
   details: ["With --json, each commit also has the metrics that its writer recorded."],
-  flags: { limit: { value: "N", help: "Only the newest N commits" }, ...COMMON_FLAGS },
+  flags: { limit: { value: "N", help: "Only the newest N commits" }, ...BRANCH_FLAGS, ...COMMON_FLAGS },
   examples: ["history lake/orders --limit 10"],
 
   async run(invocation) {
     const { args, openLake } = invocation;
     const limit = args.integer("limit", 1);
     const table = await (await openLake()).openTable(args.operand(0));
-    const rows = (await table.history({ limit })).map(
+    const rows = (await table.history({ limit, branch: args.text("branch") })).map(
       ({ version, timestamp, operation, snapshotId, metrics }) => ({
         version,
         timestamp,

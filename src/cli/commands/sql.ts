@@ -1,13 +1,14 @@
 import { addAbortSignal } from "node:stream";
 import { text as readText } from "node:stream/consumers";
 import type { Command } from "../command.js";
+import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
 import { printFacts, printRows } from "../output/rows.js";
-import { printWriteResult } from "../output/write-result.js";
+import { printAlterResult, printWriteResult } from "../output/write-result.js";
 
 export const sql: Command = {
   name: "sql",
-  summary: "Run SELECT, INSERT, MERGE, UPDATE, DELETE or EXPLAIN",
+  summary: "Run SELECT, INSERT, MERGE, UPDATE, DELETE, ALTER TABLE or EXPLAIN",
   operands: ["STATEMENT"],
   details: [
     "Name a table or a file by its quoted path, or bind a name to it with --table.",
@@ -37,7 +38,10 @@ export const sql: Command = {
     if (/^\s*explain\b/i.test(statement)) {
       for (const facts of await lake.query(statement, query)) await printFacts(invocation, facts);
     } else if (isWriteStatement(statement)) {
-      await printWriteResult(invocation, await lake.execute(statement, write));
+      const print = /^\s*alter\b/i.test(statement) ? printAlterResult : printWriteResult;
+      await print(invocation, await lake.execute(statement, write));
+    } else if (args.has("branch")) {
+      throw new UsageError("--branch names the target of a write. A query reads TABLE VERSION AS OF 'NAME'.");
     } else {
       invocation.terminal.showProgress("running the query");
       await printRows(invocation, lake.streamQuery(statement, query));

@@ -1,5 +1,4 @@
 import type { Command } from "../command.js";
-import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
@@ -9,7 +8,7 @@ export const upsert: Command = {
   summary: "Insert, update or delete rows by key",
   operands: ["TABLE", "FILE"],
   requiredFlags: "--key COLUMNS",
-  details: [FILE_DETAILS],
+  details: [FILE_DETAILS, "An Iceberg table with identifier fields needs no --key."],
   flags: {
     key: { value: "COLUMNS", repeats: true, help: "The columns that identify a row, such as region,id" },
     "order-by": {
@@ -18,6 +17,17 @@ export const upsert: Command = {
       help: "Of several source rows with one key, the greatest wins",
     },
     "delete-when": { value: "EXPR", help: "A source row (s) for which this holds deletes its key" },
+    partial: { help: "An absent field keeps its value, and null clears it" },
+    "skip-unchanged": { help: "Leave a row alone if it would stay the same" },
+    "skip-unchanged-ignore": {
+      value: "COLUMNS",
+      repeats: true,
+      help: "The same, whatever becomes of these columns",
+    },
+    "delete-missing": { help: "Delete the rows whose key the source lacks" },
+    "delete-missing-where": { value: "EXPR", help: "The same, among the rows (t) for which this holds" },
+    "allow-empty": { help: "Delete missing rows even if the source is empty" },
+    exclude: { value: "COLUMNS", repeats: true, help: "Source columns that are never stored" },
     ...PARAMETER_FLAGS,
     ...SOURCE_FLAGS,
     ...WRITE_FLAGS,
@@ -26,17 +36,22 @@ export const upsert: Command = {
   examples: [
     "upsert lake/orders changes.csv --key id",
     `upsert lake/orders - --key id --order-by seq --delete-when "s.op = 'd'" --dry-run < changes.jsonl`,
+    "upsert lake/products export.csv --key sku --skip-unchanged --delete-missing --max-deleted 1000",
   ],
 
   async run(invocation) {
     const { args, openLake } = invocation;
-    const key = args.columns("key");
-    if (!key) throw new UsageError("--key is missing.");
+    const ignore = args.columns("skip-unchanged-ignore");
     const options = {
       ...writeOptions(invocation),
-      key,
+      key: args.columns("key"),
       orderBy: args.columns("order-by"),
       deleteWhen: args.text("delete-when"),
+      partial: args.has("partial"),
+      skipUnchanged: ignore ? { ignore } : args.has("skip-unchanged"),
+      deleteMissing: args.text("delete-missing-where") ?? args.has("delete-missing"),
+      allowEmpty: args.has("allow-empty"),
+      exclude: args.columns("exclude"),
       params: parameters(args),
     };
     const table = await (await openLake()).openTable(args.operand(0));

@@ -17,13 +17,16 @@ function descriptionLines(table: TableDescription): string[] {
       files: `${countText(table.files)} (${sizeText(table.sizeBytes)})`,
       "deletion vectors": table.deletionVectors > 0 ? vectors : undefined,
       "partitioned by": table.partitionBy.length > 0 ? table.partitionBy : undefined,
+      key: table.key.length > 0 ? table.key : undefined,
+      branches: table.branches.length > 1 ? table.branches : undefined,
     }),
     "",
     ...tableLines(
-      table.columns.map(({ name, type, nullable }) => ({
+      table.columns.map(({ name, type, nullable, filledBy = "" }) => ({
         column: name,
         type,
         nullable: nullable ? "yes" : "no",
+        ...(table.columns.some((column) => column.filledBy) && { "filled by": filledBy }),
       })),
     ),
     ...(properties.length > 0 ? ["", ...tableLines(properties)] : []),

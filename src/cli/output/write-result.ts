@@ -25,6 +25,7 @@ function costLines(result: WriteResult): string[] {
     "files scanned": `${countText(result.filesScanned)} (${sizeText(result.bytesRead)} read)`,
     "columns read": result.columnsRead,
     "ignored source columns": result.ignoredColumns.length > 0 ? result.ignoredColumns : undefined,
+    "changed columns": result.changedColumns.length > 0 ? result.changedColumns : undefined,
     written: result.bytesWritten > 0 ? writtenText(result) : undefined,
     "files removed": result.filesRemoved > 0 ? countText(result.filesRemoved) : undefined,
     "rows copied": result.copied > 0 ? countText(result.copied) : undefined,
@@ -49,4 +50,15 @@ export function printWriteResult({ args, terminal }: Invocation, result: WriteRe
   if (args.has("json")) return terminal.print([jsonText(result)]);
   const details = result.skipped ? [] : [...costLines(result), ...previewLines(result)];
   return terminal.print([headline(result, args.has("dry-run")), ...details]);
+}
+
+export function printAlterResult({ args, terminal }: Invocation, result: WriteResult): Promise<void> {
+  if (args.has("json")) return terminal.print([jsonText(result)]);
+  const { changedColumns, bytesWritten, version } = result;
+  const columns = changedColumns.length > 0 ? ` Changed columns: ${changedColumns.join(", ")}.` : "";
+  if (args.has("dry-run"))
+    return terminal.print([`Dry run on version ${version}.${columns} Nothing was written.`]);
+  return terminal.print([
+    `${bytesWritten > 0 ? "Altered." : "Nothing changed."}${columns} The table is at version ${version}.`,
+  ]);
 }

@@ -75,13 +75,13 @@ export async function parquetQuery(session: Session, input: FileInput): Promise<
   return reading(input, (paths) => session.columns(readParquet(paths)).then(() => readParquet(paths)));
 }
 
-export function stageFile(session: Session, input: FileInput): Promise<StagedSource> {
+export function stageFile(session: Session, input: FileInput, notesAbsence: boolean): Promise<StagedSource> {
   return reading(input, async (paths) => {
     switch (input.format ?? formatByExtension(input.path)) {
       case "csv":
         return stageCsv(session, await matchingFiles(session, paths), input, input.path);
       case "json":
-        return stageJson(session, paths, input.path);
+        return stageJson(session, paths, input.path, notesAbsence);
       case "parquet":
         return stageQuery(session, readParquet(paths), input.path);
       case undefined:

@@ -1,9 +1,15 @@
 import { InvalidInputError } from "../../errors.js";
-import { jsonPiece, jsonValues } from "../json-text.js";
+import { jsonPiece, jsonPointers, jsonValues } from "../json-text.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
 import { mergeShapes, type Shape, typeOfShape } from "./shape.js";
-import { checkColumnNames, type StagedSource, stageNothing, type TypeGuess } from "./staged.js";
+import {
+  checkColumnNames,
+  givenColumnName,
+  type StagedSource,
+  stageNothing,
+  type TypeGuess,
+} from "./staged.js";
 
 const MAX_COLUMNS = 10_000;
 
@@ -34,7 +40,12 @@ function guessOf(shape: Shape): TypeGuess {
 }
 
 /** Reads JSON Lines or one array of objects. Every row is looked at, so a late column is not missed. */
-export async function stageJson(session: Session, paths: string, label: string): Promise<StagedSource> {
+export async function stageJson(
+  session: Session,
+  paths: string,
+  label: string,
+  notesAbsence: boolean,
+): Promise<StagedSource> {
   const documents = await session.materialize(
     "documents",
     `SELECT CAST(json AS VARCHAR) AS json FROM read_json_objects(${paths}, format = 'auto', hive_partitioning = false)`,
@@ -63,14 +74,23 @@ export async function stageJson(session: Session, paths: string, label: string):
   }
   checkColumnNames(names, label);
   const cells = names.map((_, index) => `${jsonPiece(`pieces[${index + 1}]`)} AS c${index}`);
+  const marks = notesAbsence
+    ? names.map((_, index) => `has_keys[${index + 1}] AS ${givenColumnName(index)}`)
+    : [];
+  const parts = `${jsonValues("json", names)} AS pieces, json_exists(json, ${jsonPointers(names)}) AS has_keys`;
   const table = await session.materialize(
     "source",
-    `SELECT ${cells.join(", ")} FROM (SELECT ${jsonValues("json", names)} AS pieces FROM ${documents})`,
+    `SELECT ${[...cells, ...marks].join(", ")} FROM (SELECT ${parts} FROM ${documents})`,
   );
   await session.run(`DROP TABLE ${documents}`);
   return {
     table,
-    columns: Array.from(shapes, ([name, shape]) => ({ name, type: TEXT, guess: guessOf(shape) })),
+    columns: Array.from(shapes, ([name, shape], index) => ({
+      name,
+      type: TEXT,
+      guess: guessOf(shape),
+      givenColumn: notesAbsence ? givenColumnName(index) : undefined,
+    })),
     label,
   };
 }

@@ -8,7 +8,7 @@ import { quotePaths, quoteText, requireWellFormed } from "../quote.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
 import { mergeShapes, type Shape, typeOfShape } from "./shape.js";
-import { checkColumnNames, type StagedSource, stageNothing } from "./staged.js";
+import { checkColumnNames, givenColumnName, type StagedSource, stageNothing } from "./staged.js";
 
 const LABEL = "the source rows";
 const FLUSH_CHARACTERS = 1 << 20;
@@ -73,18 +73,16 @@ function shapeOf(value: unknown): Shape {
 }
 
 class RowEncoder {
-  readonly columns = new Map<string, { readonly key: string; shape: Shape }>();
+  readonly columns = new Map<string, { readonly key: string; shape: Shape; givenRows: number }>();
   longestLine = 0;
-  #rows = 0;
+  rows = 0;
 
-  get isEmpty(): boolean {
-    return this.#rows === 0;
-  }
+  constructor(private readonly marksNulls: boolean) {}
 
   line(row: unknown): string {
-    this.#rows++;
+    this.rows++;
     if (!isPlainObject(row))
-      throw new InvalidInputError("INVALID_SOURCE", `Row ${this.#rows} of the source is not an object`);
+      throw new InvalidInputError("INVALID_SOURCE", `Row ${this.rows} of the source is not an object`);
     let cells = "";
     for (const name of Object.keys(row)) cells += this.#cell(name, row[name]);
     this.longestLine = Math.max(this.longestLine, cells.length);
@@ -93,8 +91,11 @@ class RowEncoder {
 
   #cell(name: string, value: unknown): string {
     let column = this.columns.get(name);
-    if (!column) this.columns.set(name, (column = { key: `c${this.columns.size}`, shape: undefined }));
-    if (value === null || value === undefined) return "";
+    if (!column)
+      this.columns.set(name, (column = { key: `c${this.columns.size}`, shape: undefined, givenRows: 0 }));
+    if (value === undefined) return "";
+    column.givenRows++;
+    if (value === null) return this.marksNulls ? `,"null_${column.key}":true` : "";
     try {
       const text = scalarText(value) ?? jsonText(value, 0);
       column.shape = mergeShapes(column.shape, shapeOf(value));
@@ -103,7 +104,7 @@ class RowEncoder {
       if (!(error instanceof InvalidInputError)) throw error;
       throw new InvalidInputError(
         error.code,
-        `${error.message} (column "${name}", row ${this.#rows} of ${LABEL})`,
+        `${error.message} (column "${name}", row ${this.rows} of ${LABEL})`,
       );
     }
   }
@@ -112,9 +113,10 @@ class RowEncoder {
 export async function stageRows(
   session: Session,
   rows: Iterable<unknown> | AsyncIterable<unknown>,
+  notesAbsence: boolean,
 ): Promise<StagedSource> {
   const file = session.tempFile(".jsonl");
-  const encoder = new RowEncoder();
+  const encoder = new RowEncoder(notesAbsence);
   let pending = "";
   const flush = async (): Promise<void> => {
     await onDisk("write", file, () => appendFile(file, pending));
@@ -129,22 +131,38 @@ export async function stageRows(
   }
   await flush();
 
-  const columns = [...encoder.columns];
+  const columns = Array.from(encoder.columns, ([name, column], index) => ({
+    ...column,
+    name,
+    givenColumn: notesAbsence && column.givenRows < encoder.rows ? givenColumnName(index) : undefined,
+  }));
   if (columns.length === 0) {
-    if (encoder.isEmpty) return stageNothing(session, LABEL);
+    if (encoder.rows === 0) return stageNothing(session, LABEL);
     throw new InvalidInputError("INVALID_SOURCE", "The source's rows have no properties");
   }
   checkColumnNames([...encoder.columns.keys()], "The source");
+  const gapped = columns.filter(({ givenColumn }) => givenColumn);
+  const types = [
+    ...columns.map(({ key }) => `${key}: 'VARCHAR'`),
+    ...gapped.map(({ key }) => `null_${key}: 'BOOLEAN'`),
+  ];
+  const cells = [
+    ...columns.map(({ key }) => key),
+    ...gapped.map(
+      ({ key, givenColumn = "" }) => `${key} IS NOT NULL OR null_${key} IS NOT NULL AS ${givenColumn}`,
+    ),
+  ];
   const table = await session.materialize(
     "source",
-    `SELECT * FROM read_json(${quotePaths([file])}, format = 'newline_delimited', records = true, hive_partitioning = false,
+    `SELECT ${cells.join(", ")} FROM read_json(${quotePaths([file])}, format = 'newline_delimited', records = true, hive_partitioning = false,
        maximum_object_size = ${3 * encoder.longestLine + FLUSH_CHARACTERS},
-       columns = {${columns.map(([, { key }]) => `${key}: 'VARCHAR'`).join(", ")}})`,
+       columns = {${types.join(", ")}})`,
   );
   return {
     table,
-    columns: columns.map(([name, { shape }]) => ({
+    columns: columns.map(({ name, shape, givenColumn }) => ({
       name,
+      givenColumn,
       type: TEXT,
       guess: shape ? typeOfShape(shape) : "null",
     })),

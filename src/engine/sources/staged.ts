@@ -1,6 +1,6 @@
 import { InvalidInputError } from "../../errors.js";
 import { type DataType, repeatedName } from "../../table/schema.js";
-import { isHelperName, quoteName } from "../quote.js";
+import { helperName, isHelperName, quoteName } from "../quote.js";
 import type { EngineColumn, Session } from "../session.js";
 import { isNullType } from "../types.js";
 
@@ -15,6 +15,12 @@ export interface StagedColumn extends EngineColumn {
   readonly guess?: TypeGuess;
   /** Where the text is kept if its type was inferred, so that assigning it as it is changes no character. */
   readonly textColumn?: string;
+  /** Where it is kept whether a row has the field at all, if that was asked for and some may lack it. */
+  readonly givenColumn?: string;
+}
+
+export function givenColumnName(index: number): string {
+  return helperName(`given_${index}`);
 }
 
 /** A source, read once into a table whose columns are `c0`, `c1`, … and whose `rowid` is the source's order. */

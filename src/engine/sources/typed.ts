@@ -1,9 +1,9 @@
 import { present } from "../../errors.js";
-import { type Field, newField } from "../../table/schema.js";
+import { type DataType, type Field, newField } from "../../table/schema.js";
 import { helperName, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
 import { isSameType, strictCast } from "../strict-cast.js";
-import { isNullType, NULL_TYPE } from "../types.js";
+import { isNullType, NULL_TYPE, tableTypeOf } from "../types.js";
 import { type Inference, inferTypes } from "./infer.js";
 import type { StagedColumn, StagedSource, TypeGuess } from "./staged.js";
 
@@ -29,7 +29,10 @@ export async function typeSource(
   const columns = staged.columns.map((given, index) => {
     const column = `c${index}`;
     const field = fieldFor?.(given);
-    const value = staged.emptyIsNull && field?.type.kind !== "binary" ? `nullif(${column}, '')` : column;
+    const value =
+      staged.emptyIsNull && field?.type.kind !== "binary" && !field?.textLength
+        ? `nullif(${column}, '')`
+        : column;
     return {
       ...given,
       column,
@@ -52,7 +55,7 @@ export async function typeSource(
     const guess = inferred[unknown.indexOf(given)] ?? given.guess;
     const field = given.field ?? (typeof guess === "object" ? newField(name, guess) : undefined);
     const cast =
-      field && !isSameType(type, field.type)
+      field && (!isSameType(type, field.type) || field.textLength?.isPadded)
         ? strictCast({ sql: value, type }, field, { path: [field.name], origin })
         : undefined;
     const textColumn = cast && candidates ? helperName(`text_${column}`) : undefined;
@@ -62,6 +65,7 @@ export async function typeSource(
       value,
       cast,
       textColumn,
+      givenColumn: given.givenColumn,
       isNull: !field && (isNullType(type) || guess === "null"),
     };
   });
@@ -73,16 +77,41 @@ export async function typeSource(
     const texts = conversions.flatMap(({ textColumn, value }) =>
       textColumn ? [`${value} AS ${textColumn}`] : [],
     );
-    table = await session.materialize("typed", `SELECT ${[...values, ...texts].join(", ")} FROM ${table}`);
+    const marks = conversions.flatMap(({ givenColumn }) => givenColumn ?? []);
+    table = await session.materialize(
+      "typed",
+      `SELECT ${[...values, ...texts, ...marks].join(", ")} FROM ${table}`,
+    );
     types = (await session.columns(`FROM ${table}`)).map((column) => column.type);
   }
   return {
     table,
     label: staged.label,
-    columns: conversions.map(({ name, isNull, textColumn }, index) => ({
+    columns: conversions.map(({ name, isNull, textColumn, givenColumn }, index) => ({
       name,
       textColumn,
+      givenColumn,
       type: isNull ? NULL_TYPE : present(types[index]),
     })),
   };
+}
+
+/** The types in which a table would keep these columns. One that is all NULL has none. */
+export async function tableTypesOf(
+  session: Session,
+  staged: StagedSource,
+  columns: readonly StagedColumn[],
+): Promise<(DataType | undefined)[]> {
+  const unknown = columns.filter(({ guess }) => candidatesFor(guess, false));
+  const inferences = unknown.map((given) => {
+    const column = `c${staged.columns.indexOf(given)}`;
+    const value = staged.emptyIsNull ? `nullif(${column}, '')` : column;
+    return { column, value, candidates: present(candidatesFor(given.guess, false)), prefersDecimal: false };
+  });
+  const inferred = await inferTypes(session, staged.table, inferences);
+  return columns.map((column) => {
+    const guess = inferred[unknown.indexOf(column)] ?? column.guess;
+    if (typeof guess === "object") return guess;
+    return guess === "null" || isNullType(column.type) ? undefined : tableTypeOf(column.type, column.name);
+  });
 }

@@ -49,6 +49,10 @@ export interface RemoveFile extends FileAction {
   readonly extendedFileMetadata?: boolean | null;
 }
 
+export interface ChangeFile extends FileAction {
+  readonly size: number;
+}
+
 export interface SetTransaction {
   readonly appId: string;
   readonly version: JsonNumber;
@@ -68,6 +72,7 @@ export interface Action {
   readonly metaData?: Metadata | null;
   readonly add?: AddFile | null;
   readonly remove?: RemoveFile | null;
+  readonly cdc?: ChangeFile | null;
   readonly txn?: SetTransaction | null;
   readonly domainMetadata?: DomainMetadata | null;
   readonly sidecar?: { readonly path: string } | null;
@@ -94,6 +99,8 @@ function hasFields(checks: Record<string, Check>): Check {
 const FILE_FIELDS = {
   path: isText,
   partitionValues: optional(isTextMap),
+  baseRowId: optional(isLong),
+  defaultRowCommitVersion: optional(isLong),
   deletionVector: optional(
     hasFields({
       storageType: isText,
@@ -120,6 +127,7 @@ const ACTION_CHECKS = Object.entries({
   }),
   add: hasFields({ ...FILE_FIELDS, size: isCount, stats: optional(isText) }),
   remove: hasFields(FILE_FIELDS),
+  cdc: hasFields({ ...FILE_FIELDS, size: isCount }),
   txn: hasFields({ appId: isText, version: isLong }),
   domainMetadata: hasFields({ domain: isText, configuration: isText }),
   sidecar: hasFields({ path: isText }),

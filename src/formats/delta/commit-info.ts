@@ -1,52 +1,81 @@
 // The provenance of a commit, in Spark's shapes. It never holds SQL text, which may hold the user's data.
-import type { ChangeSet } from "../../table/change-set.js";
+import { type ChangeSet, newDataFiles } from "../../table/change-set.js";
 import { sum } from "../../table/collections.js";
 
 export const ENGINE_INFO = "lakemerge";
 
-function metricsOf({ operation, added, masked, removed, counts }: ChangeSet): Record<string, number> {
+function metricsOf(changes: ChangeSet): Record<string, number> {
+  const { operation, masked, removed, changeFiles, counts, metrics } = changes;
+  const added = newDataFiles(changes);
   const addedBytes = sum(added, (file) => file.sizeBytes);
   const removedBytes = sum(removed, ({ file }) => file.sizeBytes);
   const vectorsUpdated = masked.filter(({ file }) => file.vector).length;
   const vectorsAdded = masked.length + added.filter((file) => file.withdrawn?.size).length;
   const vectorsRemoved = vectorsUpdated + removed.filter(({ file }) => file.vector).length;
-  if (operation === "INSERT") {
-    return { numFiles: added.length, numOutputRows: counts.inserted, numOutputBytes: addedBytes };
-  }
-  if (operation === "MERGE") {
-    return {
-      numTargetRowsInserted: counts.inserted,
-      numTargetRowsUpdated: counts.updated,
-      numTargetRowsDeleted: counts.deleted,
-      numTargetRowsCopied: 0,
-      numOutputRows: counts.inserted + counts.updated,
-      numTargetFilesAdded: added.length,
-      numTargetFilesRemoved: removed.length,
-      numTargetBytesAdded: addedBytes,
-      numTargetBytesRemoved: removedBytes,
-      numTargetDeletionVectorsAdded: vectorsAdded,
-      numTargetDeletionVectorsUpdated: vectorsUpdated,
-      numTargetDeletionVectorsRemoved: vectorsRemoved,
-    };
-  }
-  return {
-    ...(operation === "UPDATE" ? { numUpdatedRows: counts.updated } : { numDeletedRows: counts.deleted }),
-    numCopiedRows: 0,
-    numAddedFiles: added.length,
+  const numOutputRows = counts.inserted + counts.updated + counts.copied;
+  const written = { numFiles: added.length, numOutputRows, numOutputBytes: addedBytes };
+  const removal = {
+    numCopiedRows: counts.copied,
     numRemovedFiles: removed.length,
-    numAddedBytes: addedBytes,
     numRemovedBytes: removedBytes,
+    numAddedChangeFiles: changeFiles.length,
     numDeletionVectorsAdded: vectorsAdded,
     numDeletionVectorsUpdated: vectorsUpdated,
     numDeletionVectorsRemoved: vectorsRemoved,
   };
+  const times = {
+    executionTimeMs: metrics.sourceMs + metrics.scanMs + metrics.rewriteMs,
+    scanTimeMs: metrics.scanMs,
+    rewriteTimeMs: metrics.rewriteMs,
+  };
+  const rewrite = { ...removal, numAddedFiles: added.length, numAddedBytes: addedBytes, ...times };
+  switch (operation) {
+    case "ALTER":
+      return {};
+    case "INSERT":
+      return written;
+    case "OVERWRITE":
+      return { ...written, ...removal, numDeletedRows: counts.deleted };
+    case "UPDATE":
+      return { numUpdatedRows: counts.updated, ...rewrite };
+    case "DELETE":
+      return { numDeletedRows: counts.deleted, ...rewrite };
+    case "MERGE":
+      return {
+        numSourceRows: metrics.sourceRows,
+        numTargetRowsInserted: counts.inserted,
+        numTargetRowsUpdated: counts.updated,
+        numTargetRowsMatchedUpdated: counts.updated - metrics.updatedUnmatched,
+        numTargetRowsNotMatchedBySourceUpdated: metrics.updatedUnmatched,
+        numTargetRowsDeleted: counts.deleted,
+        numTargetRowsMatchedDeleted: counts.deleted - metrics.deletedUnmatched,
+        numTargetRowsNotMatchedBySourceDeleted: metrics.deletedUnmatched,
+        numTargetRowsCopied: counts.copied,
+        numOutputRows,
+        numTargetFilesAdded: added.length,
+        numTargetFilesRemoved: removed.length,
+        numTargetBytesAdded: addedBytes,
+        numTargetBytesRemoved: removedBytes,
+        numTargetChangeFilesAdded: changeFiles.length,
+        numTargetDeletionVectorsAdded: vectorsAdded,
+        numTargetDeletionVectorsUpdated: vectorsUpdated,
+        numTargetDeletionVectorsRemoved: vectorsRemoved,
+        materializeSourceTimeMs: metrics.sourceMs,
+        ...times,
+      };
+  }
 }
 
-export function describeChanges(changes: ChangeSet, readVersion: number): Record<string, unknown> {
-  const isInsert = changes.operation === "INSERT";
+export function describeChanges(
+  changes: ChangeSet,
+  readVersion: number,
+  revisedAs: string | undefined,
+): Record<string, unknown> {
+  const { operation } = changes;
+  const mode = operation === "INSERT" ? "Append" : operation === "OVERWRITE" ? "Overwrite" : undefined;
   return {
-    operation: isInsert ? "WRITE" : changes.operation,
-    operationParameters: isInsert ? { mode: "Append" } : {},
+    operation: mode ? "WRITE" : operation === "ALTER" ? revisedAs : operation,
+    operationParameters: { mode },
     readVersion,
     isolationLevel: "Serializable",
     isBlindAppend: !changes.readsTable,

@@ -1,121 +1,105 @@
 // Turns a change set into the next entry of the log.
-import { invariant, missingFile, present } from "../../errors.js";
+import { invariant, missingFile } from "../../errors.js";
 import { claimVersion } from "../../storage/claim-version.js";
-import type { ChangeSet, CommitOutcome, MaskedFile } from "../../table/change-set.js";
-import type { Action, AddFile, RemoveFile } from "./actions.js";
+import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import { type Action, propertiesOf } from "./actions.js";
 import { describeChanges } from "./commit-info.js";
-import type { DeltaFile } from "./data-file.js";
 import { VectorFile } from "./deletion-vectors.js";
-import { usesInCommitTimestamps } from "./features.js";
+import { allowsVectors, usesInCommitTimestamps } from "./features.js";
+import { backfillActions, fileActions, type FileBase, withoutNulls } from "./file-actions.js";
 import { logEntryClaim } from "./log-entry-claim.js";
 import { commitLocation } from "./log-files.js";
-import type { LogState } from "./log-state.js";
 import type { DeltaLog } from "./log.js";
-import { printPartitionValues } from "./partition-values.js";
-import { loggedPath } from "./paths.js";
-import type { TableShape } from "./table-shape.js";
+import { printSchema } from "./print-schema.js";
+import { assignsRowIds, withRowIds } from "./row-tracking.js";
 import { isCheckpointDue, writeCheckpoint } from "./write-checkpoint.js";
 import { writeLayout } from "./write-rules.js";
-import { indexedFieldIds, newFileStats, widenedStats } from "./write-stats.js";
 
 /** The version that a commit builds on. */
-export interface CommitBase {
+export interface CommitBase extends FileBase {
   readonly log: DeltaLog;
-  readonly state: LogState;
-  readonly shape: TableShape;
-  /** By logged path. */
-  readonly liveFiles: () => ReadonlyMap<string, DeltaFile>;
+  /** Names the revision, if `shape` is not yet the one that `state` has. */
+  readonly revisedAs: string | undefined;
 }
 
-/** An add that came from a checkpoint has nulls where a commit has no field. */
-function withoutNulls<T extends object>(action: T): T {
-  return Object.fromEntries(Object.entries(action).filter(([, value]) => value !== null)) as T;
+function wasStamped({ state }: CommitBase): boolean {
+  return usesInCommitTimestamps(state.protocol, propertiesOf(state.metadata.action));
 }
 
-function liveAdd(base: CommitBase, { file }: MaskedFile): AddFile {
-  const live = present(base.liveFiles().get(file.path), `the changed file ${file.path}`);
-  invariant(live.vector?.id === file.vector?.id, "a changed file has the vector that the snapshot gives it");
-  const { action } = live.logged;
-  return withoutNulls({
-    ...action,
-    deletionVector: action.deletionVector && withoutNulls(action.deletionVector),
-  });
+async function inCommitTimestampAfter(base: CommitBase, nowMs: number): Promise<number | undefined> {
+  const { log, state, shape } = base;
+  if (!usesInCommitTimestamps(shape.protocol, shape.properties)) return undefined;
+  const previous = commitLocation(state.root, state.version);
+  if (state.entryDigest === undefined) throw missingFile(previous);
+  const previousMs = wasStamped(base)
+    ? state.inCommitTimestamp
+    : (await log.context.storage.stat(previous))?.modifiedMs;
+  return Math.max(nowMs, (previousMs ?? 0) + 1);
 }
 
-/** With the extended metadata, without which Spark cannot derive a change feed. */
-function removalOf(add: AddFile, nowMs: number): RemoveFile {
-  const { path, partitionValues, size, tags, deletionVector, baseRowId, defaultRowCommitVersion } = add;
-  return {
-    path,
-    deletionTimestamp: nowMs,
-    dataChange: true,
-    extendedFileMetadata: true,
-    partitionValues: partitionValues ?? {},
-    size,
-    tags,
-    deletionVector,
-    baseRowId,
-    defaultRowCommitVersion,
-  };
-}
-
-function fileActions(base: CommitBase, changes: ChangeSet, vectors: VectorFile, nowMs: number): Action[] {
-  const { shape } = base;
-  const indexed = indexedFieldIds(shape);
-  const removed = changes.removed.map((change): Action => ({
-    remove: removalOf(liveAdd(base, change), nowMs),
-  }));
-  const masked = changes.masked.flatMap((change): Action[] => {
-    const add = liveAdd(base, change);
-    const stats = widenedStats(add, change.recordCount);
-    return [
-      { remove: removalOf(add, nowMs) },
-      { add: { ...add, dataChange: true, stats, deletionVector: vectors.add(change.deleted) } },
-    ];
-  });
-  const added = changes.added.map((file): Action => ({
-    add: {
-      path: loggedPath(shape.root, file.location),
-      partitionValues: printPartitionValues(shape.partitioning, file.partition),
-      size: file.sizeBytes,
-      modificationTime: nowMs,
-      dataChange: true,
-      stats: newFileStats(shape, indexed, file),
-      deletionVector: file.withdrawn?.size ? vectors.add(file.withdrawn) : undefined,
-    },
-  }));
-  return [...removed, ...masked, ...added];
-}
-
-function timestamps({ state, shape }: CommitBase, nowMs: number): Record<string, number> {
-  if (!usesInCommitTimestamps(shape.protocol, shape.properties)) return { timestamp: nowMs };
-  if (state.entryDigest === undefined) throw missingFile(commitLocation(state.root, state.version));
-  const timestamp = Math.max(nowMs, (state.inCommitTimestamp ?? 0) + 1);
-  return { inCommitTimestamp: timestamp, timestamp };
+function shapeActions(base: CommitBase, { identityMarks }: ChangeSet, stamp: number | undefined): Action[] {
+  const { state, shape } = base;
+  let { metadata } = shape;
+  if (identityMarks.size > 0)
+    metadata = { ...metadata, schemaString: printSchema(shape.schema, { base: shape, identityMarks }) };
+  if (stamp !== undefined && !wasStamped(base)) {
+    const configuration = {
+      ...metadata.configuration,
+      "delta.inCommitTimestampEnablementVersion": String(state.version + 1),
+      "delta.inCommitTimestampEnablementTimestamp": String(stamp),
+    };
+    metadata = { ...metadata, configuration };
+  }
+  return [
+    ...(shape.protocol === state.protocol ? [] : [{ protocol: shape.protocol }]),
+    ...(metadata === state.metadata.action ? [] : [{ metaData: withoutNulls(metadata) }]),
+  ];
 }
 
 export async function commitChanges(base: CommitBase, changes: ChangeSet): Promise<CommitOutcome> {
-  const { log, state, shape } = base;
+  const { log, state, shape, revisedAs } = base;
   const { storage, ambient } = log.context;
-  const { operation, txn } = changes;
+  const { operation, txn, counts } = changes;
   const changesRows = changes.masked.length + changes.removed.length > 0;
-  const layout = writeLayout(shape, state, { operation, changesRows, mode: undefined });
+  const { changeFolder } = writeLayout(shape, { operation, changesRows, mode: undefined });
+  const movesRows = counts.updated + counts.copied > 0;
+  invariant(
+    changes.changeFiles.length > 0 === (movesRows && changeFolder !== undefined),
+    "a commit has change files exactly when its feed cannot be derived",
+  );
 
   const nowMs = ambient.nowMs();
+  const stamp = await inCommitTimestampAfter(base, nowMs);
   const vectors = new VectorFile(log.root, ambient.uuid());
+  const files =
+    operation === "ALTER" && shape.lineage
+      ? backfillActions(base)
+      : fileActions(base, changes, vectors, nowMs);
+  invariant(
+    vectors.isEmpty || allowsVectors(shape.protocol, shape.properties),
+    "only a table with deletion vectors gets one",
+  );
+  const tracksRows = assignsRowIds(shape.protocol, shape.properties);
+  const keepsRowIds = shape.lineage !== undefined || !movesRows;
+  const commitInfo = {
+    inCommitTimestamp: stamp,
+    timestamp: stamp ?? nowMs,
+    ...describeChanges(changes, state.version, revisedAs),
+    tags: tracksRows ? { "delta.rowTracking.preserved": String(keepsRowIds) } : undefined,
+  };
   const actions: Action[] = [
     // First, since readers of in-commit timestamps look no further.
-    { commitInfo: { ...timestamps(base, nowMs), ...describeChanges(changes, state.version) } },
+    { commitInfo },
+    ...shapeActions(base, changes, stamp),
     ...(txn ? [{ txn: { appId: txn.appId, version: txn.version, lastUpdated: nowMs } }] : []),
-    ...fileActions(base, changes, vectors, nowMs),
+    ...(tracksRows ? withRowIds(state, files) : files),
   ];
-  invariant(vectors.isEmpty || layout.allowsVectors, "only a table with deletion vectors gets one");
 
   // If the table was made anew or its log cleaned up, the next number can be free and yet not follow ours.
   if (state.entryDigest !== undefined && !(await log.holds(state))) return { status: "lost" };
   const version = state.version + 1;
-  return claimVersion(storage, async (files) => {
-    if (!vectors.isEmpty) await files.write(vectors.location, vectors.bytes());
+  return claimVersion(storage, async (owned) => {
+    if (!vectors.isEmpty) await owned.write(vectors.location, vectors.bytes());
     return {
       ...logEntryClaim(storage, log.root, version, actions),
       afterCommit: async () => {

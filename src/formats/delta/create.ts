@@ -1,21 +1,26 @@
-import { CommitUnknownError, InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
+import { CommitUnknownError, InvalidInputError, present } from "../../errors.js";
 import { claimVersion } from "../../storage/claim-version.js";
 import type { Ambient } from "../../table/ambient.js";
 import { partitionText } from "../../table/partitioning.js";
-import { allFields, childrenOf, findNamed, repeatedName, type Schema } from "../../table/schema.js";
+import { withChanges } from "../../table/revision.js";
+import { allPaths, dottedName, repeatedName } from "../../table/schema.js";
 import type { TableDefinition } from "../../table/snapshot.js";
 import type { FormatContext } from "../format.js";
-import type { Action, Metadata, Protocol } from "./actions.js";
+import type { Action } from "./actions.js";
+import { clusteringDomain } from "./clustering.js";
 import { ENGINE_INFO } from "./commit-info.js";
 import { logEntryClaim } from "./log-entry-claim.js";
-import { commitLocation, listLog } from "./log-files.js";
-import { validateNewProperties } from "./new-properties.js";
-import { type MapColumn, printSchema } from "./schema-json.js";
-import { isOn, mappingMode, type Properties, statsColumnPaths } from "./settings.js";
-import { readShape } from "./table-shape.js";
-
-/** Spark takes these in a column's name only under column mapping. */
-const NEEDS_MAPPING = /[ ,;{}()\n\t=]/;
+import { listLog } from "./log-files.js";
+import {
+  assertStatsColumnsExist,
+  checkProperties,
+  finishDraft,
+  nameThatNeedsMapping,
+  refuseKey,
+} from "./new-metadata.js";
+import { readPropertyChanges } from "./new-properties.js";
+import { OLDEST_PROTOCOL, usedFeatures, withFeatures } from "./protocol.js";
+import { isOn, mappingMode } from "./settings.js";
 
 function invalidSchema(message: string): InvalidInputError {
   return new InvalidInputError("INVALID_SCHEMA", message);
@@ -41,88 +46,60 @@ function partitionColumnsOf({ schema, partitioning }: TableDefinition): string[]
   return names;
 }
 
-function assertStatsColumnsExist(
-  schema: Schema,
-  partitionColumns: readonly string[],
-  properties: Properties,
-): void {
-  for (const path of statsColumnPaths(properties) ?? []) {
-    let fields: Schema = schema.filter((column) => !partitionColumns.includes(column.name));
-    for (const name of path) {
-      const field = findNamed(fields, name);
-      if (!field) {
-        throw new InvalidInputError(
-          "INVALID_OPTION",
-          `The table property delta.dataSkippingStatsColumns names "${path.join(".")}", which is no data column`,
-        );
-      }
-      fields = field.type.kind === "struct" ? childrenOf(field.type) : [];
-    }
-  }
-}
-
-function withDefaults({ schema, properties: given }: TableDefinition): Map<string, string> {
-  const properties = new Map([["delta.enableDeletionVectors", "true"], ...given]);
-  const awkward = allFields(schema).find((field) => NEEDS_MAPPING.test(field.name));
-  if (awkward && mappingMode(given) === "none") {
-    if (given.has("delta.columnMapping.mode")) {
-      throw invalidSchema(
-        `The name "${awkward.name}" needs column mapping, but delta.columnMapping.mode is none`,
-      );
-    }
+function withDefaults(
+  { schema, changeFeed }: TableDefinition,
+  given: ReadonlyMap<string, string | null>,
+): Map<string, string> {
+  const properties = withChanges(new Map([["delta.enableDeletionVectors", "true"]]), given);
+  if (changeFeed) properties.set("delta.enableChangeDataFeed", "true");
+  const awkward = nameThatNeedsMapping(schema);
+  if (awkward !== undefined && mappingMode(properties) === "none") {
+    if (given.has("delta.columnMapping.mode"))
+      throw invalidSchema(`The name "${awkward}" needs column mapping, but delta.columnMapping.mode is none`);
     properties.set("delta.columnMapping.mode", "name");
   }
   return properties;
 }
 
-/** The lowest protocol that has what the table uses. */
-function protocolFor(schema: Schema, properties: Properties): Protocol {
-  const readerFeatures = Object.entries({
-    deletionVectors: isOn(properties, "delta.enableDeletionVectors"),
-    timestampNtz: allFields(schema).some((field) => field.type.kind === "timestamp"),
-    columnMapping: mappingMode(properties) !== "none",
-  }).flatMap(([feature, isUsed]) => (isUsed ? [feature] : []));
-  const features = [
-    ...readerFeatures,
-    ...(isOn(properties, "delta.enableInCommitTimestamps") ? ["inCommitTimestamp"] : []),
-  ];
-  if (features.length === 0) return { minReaderVersion: 1, minWriterVersion: 2 };
-  // Writer version 2 implies these two, and Spark enforces NOT NULL as an invariant.
-  const writerFeatures = [...features, "appendOnly", "invariants"];
-  return readerFeatures.length === 0
-    ? { minReaderVersion: 1, minWriterVersion: 7, writerFeatures }
-    : { minReaderVersion: 3, minWriterVersion: 7, readerFeatures, writerFeatures };
-}
-
 function firstActions(ambient: Ambient, root: string, definition: TableDefinition): Action[] {
-  const { schema } = definition;
-  const defaulted = allFields(schema).find(
-    (field) => (field.writeDefault ?? field.initialDefault) !== undefined,
-  );
-  if (defaulted)
-    throw new UnsupportedFeatureError(`A default for the Delta column "${defaulted.name}" is not supported`);
-  validateNewProperties(definition.properties);
+  const { schema, clusterBy, checks } = definition;
+  refuseKey(definition.key);
   const partitionColumns = partitionColumnsOf(definition);
-  const properties = withDefaults(definition);
+  if (clusterBy.length > 0 && partitionColumns.length > 0)
+    throw invalidSchema("A Delta table is either partitioned or clustered, not both");
+  const { changes, features } = readPropertyChanges(
+    new Map([
+      ...definition.properties,
+      ...checkProperties(checks.map(({ name, expression }) => [name, expression])),
+    ]),
+  );
+  const properties = withDefaults(definition, changes);
   assertStatsColumnsExist(schema, partitionColumns, properties);
 
-  let lastColumnId = 0;
-  const mapColumn: MapColumn = () => ({ id: ++lastColumnId, physicalName: `col-${ambient.uuid()}` });
-  const schemaString = printSchema(schema, mappingMode(properties) === "none" ? undefined : mapColumn);
-  if (lastColumnId > 0) properties.set("delta.columnMapping.maxColumnId", String(lastColumnId));
-
   const nowMs = ambient.nowMs();
-  const protocol = protocolFor(schema, properties);
-  const metaData: Metadata = {
-    id: ambient.uuid(),
-    format: { provider: "parquet", options: {} },
-    schemaString,
-    partitionColumns,
-    configuration: Object.fromEntries(properties),
-    createdTime: nowMs,
-  };
-  // Refuses a table that we could not open again.
-  readShape(root, protocol, { action: metaData, source: commitLocation(root, 0) });
+  const shape = finishDraft({
+    root,
+    protocol: withFeatures(OLDEST_PROTOCOL, [
+      ...usedFeatures(schema, properties),
+      ...features,
+      ...(clusterBy.length > 0 ? ["clustering"] : []),
+    ]),
+    metadata: {
+      id: ambient.uuid(),
+      format: { provider: "parquet", options: {} },
+      partitionColumns,
+      createdTime: nowMs,
+    },
+    schema,
+    properties,
+    base: undefined,
+    uuid: () => ambient.uuid(),
+  });
+  const { protocol, metadata: metaData } = shape;
+  // Looked up anew, since only now do the fields have their physical names.
+  const clustering = clusterBy.map((wanted) =>
+    present(allPaths(shape.schema).find((path) => dottedName(path) === dottedName(wanted))),
+  );
   const commitInfo = {
     inCommitTimestamp: isOn(properties, "delta.enableInCommitTimestamps") ? nowMs : undefined,
     timestamp: nowMs,
@@ -137,7 +114,8 @@ function firstActions(ambient: Ambient, root: string, definition: TableDefinitio
     engineInfo: ENGINE_INFO,
     txnId: ambient.uuid(),
   };
-  return [{ commitInfo }, { protocol }, { metaData }];
+  const domains = clustering.length > 0 ? [{ domainMetadata: clusteringDomain(clustering) }] : [];
+  return [{ commitInfo }, { protocol }, { metaData }, ...domains];
 }
 
 export async function createTable(

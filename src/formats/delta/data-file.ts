@@ -2,6 +2,7 @@ import { decoding } from "../../errors.js";
 import { localPath } from "../../storage/locations.js";
 import { exactly, type ValueRange } from "../../table/bounds.js";
 import type { DataFile, VectorPlace } from "../../table/files.js";
+import { optionalBigInt } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import type { Scalar } from "../../table/scalar.js";
 import type { Leaf } from "../../table/schema.js";
@@ -20,7 +21,8 @@ export class DeltaFile implements DataFile {
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
-  readonly firstRowId = undefined;
+  readonly firstRowId: bigint | undefined;
+  readonly rowVersion: bigint | undefined;
   readonly #shape: TableShape;
   #stats: Stats | undefined;
   #constants: ReadonlyMap<number, Scalar | null> | undefined;
@@ -29,12 +31,14 @@ export class DeltaFile implements DataFile {
     shape: TableShape,
     readonly logged: Logged<AddFile>,
   ) {
-    const { path, size, stats, deletionVector } = logged.action;
+    const { path, size, stats, deletionVector, baseRowId, defaultRowCommitVersion } = logged.action;
     this.#shape = shape;
     this.path = path;
     this.location = localPath(resolvePath(shape.root, path));
     this.sizeBytes = size;
     this.recordCount = recordCountOf(stats);
+    this.firstRowId = optionalBigInt(baseRowId);
+    this.rowVersion = optionalBigInt(defaultRowCommitVersion);
     this.vector = deletionVector
       ? decoding(logged.source, () => vectorPlace(shape.root, deletionVector))
       : undefined;

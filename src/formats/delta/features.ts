@@ -3,7 +3,7 @@ import { UnsupportedFeatureError } from "../../errors.js";
 import type { Protocol } from "./actions.js";
 import { isOn, type Properties } from "./settings.js";
 
-const READER_FEATURES = new Set([
+export const READER_FEATURES = new Set([
   "columnMapping",
   "deletionVectors",
   "timestampNtz",
@@ -19,7 +19,7 @@ const READER_FEATURES = new Set([
 ]);
 
 /** We know what each obliges a writer to. Some are still refused while they are in use. */
-const WRITER_FEATURES = new Set([
+export const WRITER_FEATURES = new Set([
   ...READER_FEATURES,
   "allowColumnDefaults",
   "appendOnly",

@@ -1,8 +1,10 @@
-// Which `delta.*` properties a new table may have: only those that we honour.
+// Which `delta.*` properties a user may set: only those that we honour.
 import { UnsupportedFeatureError } from "../../errors.js";
 import { booleanProperty } from "../../table/properties.js";
 import {
+  CHECK_PREFIX,
   checkpointInterval,
+  compression,
   durationMs,
   indexedColumnCount,
   isOn,
@@ -43,23 +45,64 @@ const VALIDATORS = new Map<string, Validate>([
   ["delta.dataSkippingNumIndexedCols", indexedColumnCount],
   ["delta.dataSkippingStatsColumns", statsColumnPaths],
   ["delta.deletedFileRetentionDuration", tombstoneRetentionMs],
-  ["delta.enableChangeDataFeed", onlyFlag(false)],
+  ["delta.enableChangeDataFeed", isOn],
   ["delta.enableDeletionVectors", isOn],
   ["delta.enableInCommitTimestamps", isOn],
-  ["delta.enableRowTracking", onlyFlag(false)],
-  ["delta.enableTypeWidening", onlyFlag(false)],
+  ["delta.enableRowTracking", isOn],
+  ["delta.enableTypeWidening", isOn],
   ["delta.isolationLevel", onlyText("Serializable")],
+  ["delta.parquet.compression.codec", compression],
   ["delta.targetFileSize", targetFileSizeBytes],
   // These two bind only the engines that clean up the log, and we delete none of it.
   ["delta.enableExpiredLogCleanup", isOn],
   ["delta.logRetentionDuration", (properties, key) => durationMs(properties, key, 0)],
 ]);
 
-export function validateNewProperties(properties: Properties): void {
-  for (const key of properties.keys()) {
-    if (!/^delta\./i.test(key)) continue;
-    const validate = VALIDATORS.get(key);
-    if (!validate) throw unsupported(properties, key);
-    validate(properties, key);
+const FEATURE_PREFIX = "delta.feature.";
+
+/** Those that a table may be given before it uses them. */
+const OFFERED_FEATURES = [
+  "allowColumnDefaults",
+  "appendOnly",
+  "changeDataFeed",
+  "checkConstraints",
+  "columnMapping",
+  "deletionVectors",
+  "domainMetadata",
+  "generatedColumns",
+  "identityColumns",
+  "inCommitTimestamp",
+  "invariants",
+  "rowTracking",
+  "timestampNtz",
+  "typeWidening",
+];
+
+/** Without them, the table's files would be misread. */
+const INDISPENSABLE = /^delta\.(columnMapping\.|rowTracking\.|inCommitTimestampEnablement)/;
+
+/** Checks what is set, or removed with null. `delta.feature.*` is not stored, but asks for a feature. */
+export function readPropertyChanges(given: ReadonlyMap<string, string | null>): {
+  changes: Map<string, string | null>;
+  features: string[];
+} {
+  const changes = new Map<string, string | null>();
+  const features: string[] = [];
+  for (const [key, value] of given) {
+    const feature = key.startsWith(FEATURE_PREFIX) ? key.slice(FEATURE_PREFIX.length) : undefined;
+    if (value === null) {
+      if (INDISPENSABLE.test(key) || feature !== undefined)
+        throw new UnsupportedFeatureError(`Removing the table property ${key} is not supported`);
+    } else if (feature !== undefined && OFFERED_FEATURES.includes(feature) && value === "supported") {
+      features.push(feature);
+      continue;
+    } else if (/^delta\./i.test(key) && !CHECK_PREFIX.test(key)) {
+      const alone = new Map([[key, value]]);
+      const validate = VALIDATORS.get(key);
+      if (!validate) throw unsupported(alone, key);
+      validate(alone, key);
+    }
+    changes.set(CHECK_PREFIX.test(key) ? key.toLowerCase() : key, value);
   }
+  return { changes, features };
 }

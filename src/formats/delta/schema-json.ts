@@ -1,6 +1,6 @@
-// Between the table model's schema and `schemaString`.
-import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
-import { isJsonObject } from "../../table/json.js";
+// Reads `schemaString` into the table model's schema.
+import { UnsupportedFeatureError } from "../../errors.js";
+import { isJsonObject, optionalBigInt, parseJson, primitiveText } from "../../table/json.js";
 import {
   type DataType,
   type Field,
@@ -9,8 +9,9 @@ import {
   type Schema,
   type SimpleKind,
 } from "../../table/schema.js";
+import { RAW_TYPE, withTextLengths } from "./text-lengths.js";
 
-type JsonObject = Readonly<Record<string, unknown>>;
+export type JsonObject = Readonly<Record<string, unknown>>;
 
 /** What the schema says of a column or a struct's field, beyond the table model. */
 export interface FieldNotes {
@@ -25,14 +26,28 @@ export interface ParsedSchema {
   readonly notes: ReadonlyMap<number, FieldNotes>;
   /** They are read as strings that are always NULL. */
   readonly voidColumns: readonly string[];
+  /** Those whose CHAR or VARCHAR lengths do not fit their type. */
+  readonly unclearLengths: readonly string[];
 }
 
-const MAPPING_ID = "delta.columnMapping.id";
-const PHYSICAL_NAME = "delta.columnMapping.physicalName";
+/** The keys of a field's metadata that we interpret. */
+export const Key = {
+  MAPPING_ID: "delta.columnMapping.id",
+  PHYSICAL_NAME: "delta.columnMapping.physicalName",
+  DEFAULT: "CURRENT_DEFAULT",
+  GENERATED: "delta.generationExpression",
+  IDENTITY_START: "delta.identity.start",
+  IDENTITY_STEP: "delta.identity.step",
+  IDENTITY_MARK: "delta.identity.highWaterMark",
+  IDENTITY_EXPLICIT: "delta.identity.allowExplicitInsert",
+  INVARIANT: "delta.invariants",
+  TYPE_CHANGES: "delta.typeChanges",
+} as const;
+
 /** Made-up ids reach the files of a mapped table, so they stay clear of any that a later column may get. */
 const FIRST_UNMAPPED_ID = 2 ** 30;
 
-const TYPE_NAMES = new Map<string, string>([
+export const TYPE_NAMES = new Map<string, string>([
   ["boolean", "boolean"],
   ["byte", "byte"],
   ["short", "short"],
@@ -60,9 +75,23 @@ function unsupportedType(column: string, type: string): UnsupportedFeatureError 
   return new UnsupportedFeatureError(`Column "${column}" has the Delta type ${type}, which is not supported`);
 }
 
+function rulesOf(metadata: JsonObject): Partial<Field> {
+  const start = optionalBigInt(metadata[Key.IDENTITY_START]);
+  const step = optionalBigInt(metadata[Key.IDENTITY_STEP]) ?? 1n;
+  if (step === 0n) throw new Error("an identity column has a step of 0");
+  const allowsExplicit = metadata[Key.IDENTITY_EXPLICIT] === true;
+  return {
+    defaultExpression: primitiveText(metadata[Key.DEFAULT]),
+    generatedAs: primitiveText(metadata[Key.GENERATED]),
+    identity: start === undefined ? undefined : { start, step, allowsExplicit },
+    comment: primitiveText(metadata.comment),
+  };
+}
+
 class SchemaReader {
   readonly notes = new Map<number, FieldNotes>();
   readonly voidColumns: string[] = [];
+  readonly unclearLengths: string[] = [];
   #nextId: number;
 
   constructor(private readonly isMapped: boolean) {
@@ -78,8 +107,8 @@ class SchemaReader {
     if (!isJsonObject(json) || typeof json.name !== "string") throw new Error("a field has no name");
     const name = prefix + json.name;
     const metadata = isJsonObject(json.metadata) ? json.metadata : {};
-    const id = this.isMapped ? metadata[MAPPING_ID] : this.#nextId++;
-    const physicalName = this.isMapped ? metadata[PHYSICAL_NAME] : json.name;
+    const id = this.isMapped ? metadata[Key.MAPPING_ID] : this.#nextId++;
+    const physicalName = this.isMapped ? metadata[Key.PHYSICAL_NAME] : json.name;
     if (
       typeof id !== "number" ||
       !Number.isInteger(id) ||
@@ -90,7 +119,12 @@ class SchemaReader {
     }
     this.notes.set(id, { name, metadata });
     const type = this.#type(json.type, name);
-    return { id, name: json.name, physicalName, type, required: json.nullable === false };
+    const required = json.nullable === false;
+    const field = { id, name: json.name, physicalName, type, required, ...rulesOf(metadata) };
+    const rawType = primitiveText(metadata[RAW_TYPE]);
+    const limited = rawType === undefined ? field : withTextLengths(field, rawType);
+    if (!limited) this.unclearLengths.push(name);
+    return limited ?? field;
   }
 
   #part(role: string, type: unknown, required: boolean, column: string): Field {
@@ -133,55 +167,8 @@ class SchemaReader {
 
 export function parseSchema(schemaString: string, isMapped: boolean): ParsedSchema {
   const reader = new SchemaReader(isMapped);
-  const schema = reader.fields(JSON.parse(schemaString), "");
+  const schema = reader.fields(parseJson(schemaString), "");
   if (schema.length === 0) throw new UnsupportedFeatureError("A table without columns is not supported");
-  return { schema, notes: reader.notes, voidColumns: reader.voidColumns };
-}
-
-/** Gives a field its place in the column mapping. */
-export type MapColumn = () => { readonly id: number; readonly physicalName: string };
-
-export function printSchema(schema: Schema, mapColumn: MapColumn | undefined): string {
-  const fieldJson = (field: Field, name: string): JsonObject => {
-    const mapping = mapColumn?.();
-    return {
-      name: field.name,
-      type: typeJson(field.type, name),
-      nullable: !field.required,
-      metadata: mapping ? { [MAPPING_ID]: mapping.id, [PHYSICAL_NAME]: mapping.physicalName } : {},
-    };
-  };
-  const typeJson = (type: DataType, column: string): JsonObject | string => {
-    switch (type.kind) {
-      case "struct":
-        return {
-          type: "struct",
-          fields: type.fields.map((field) => fieldJson(field, `${column}.${field.name}`)),
-        };
-      case "list":
-        return {
-          type: "array",
-          elementType: typeJson(type.element.type, column),
-          containsNull: !type.element.required,
-        };
-      case "map":
-        return {
-          type: "map",
-          keyType: typeJson(type.key.type, column),
-          valueType: typeJson(type.value.type, column),
-          valueContainsNull: !type.value.required,
-        };
-      case "decimal":
-        return `decimal(${type.precision},${type.scale})`;
-      default: {
-        const name = TYPE_NAMES.get(type.kind);
-        if (name) return name;
-        throw new InvalidInputError(
-          "INVALID_SCHEMA",
-          `Column "${column}" is of type ${type.kind}, which Delta does not have`,
-        );
-      }
-    }
-  };
-  return JSON.stringify({ type: "struct", fields: schema.map((column) => fieldJson(column, column.name)) });
+  const { notes, voidColumns, unclearLengths } = reader;
+  return { schema, notes, voidColumns, unclearLengths };
 }

@@ -5,6 +5,10 @@ import { booleanProperty, choiceProperty, integerProperty } from "../../table/pr
 export type Properties = ReadonlyMap<string, string>;
 export type MappingMode = "none" | "name" | "id";
 
+export const CHECK_PREFIX = /^delta\.constraints\./i;
+export const MAX_COLUMN_ID = "delta.columnMapping.maxColumnId";
+export const STATS_COLUMNS = "delta.dataSkippingStatsColumns";
+
 const SECOND_MS = 1000;
 const DAY_MS = 86_400 * SECOND_MS;
 const UNIT_MS = new Map([
@@ -69,6 +73,12 @@ export function targetFileSizeBytes(properties: Properties): number {
   return bytes;
 }
 
+export function compression(properties: Properties): string {
+  const codecs = ["zstd", "snappy", "gzip", "lz4", "lz4_raw", "uncompressed", "none"];
+  const codec = choiceProperty(properties, "delta.parquet.compression.codec", codecs, "zstd");
+  return { lz4: "lz4_raw", none: "uncompressed" }[codec] ?? codec;
+}
+
 /** How many of the leading columns get statistics. */
 export function indexedColumnCount(properties: Properties): number {
   const count = integerProperty(properties, "delta.dataSkippingNumIndexedCols", 32, -1);
@@ -77,7 +87,7 @@ export function indexedColumnCount(properties: Properties): number {
 
 /** The paths of the columns that get statistics, if the table names them. */
 export function statsColumnPaths(properties: Properties): string[][] | undefined {
-  const value = properties.get("delta.dataSkippingStatsColumns");
+  const value = properties.get(STATS_COLUMNS);
   if (value === undefined) return undefined;
   const columns = value.match(/(?:`[^`]*`|[^,`])+/g) ?? [];
   return columns
@@ -92,11 +102,13 @@ const WRITE_RULES = new Set([
   "delta.enableChangeDataFeed",
   "delta.enableDeletionVectors",
   "delta.enableRowTracking",
+  "delta.enableTypeWidening",
+  MAX_COLUMN_ID,
   "delta.rowTrackingSuspended",
   "delta.universalFormat.enabledFormats",
 ]);
 
 /** Whether a change of the property can make rows or files that are already written invalid. */
 export function bearsOnWrites(key: string): boolean {
-  return WRITE_RULES.has(key) || /^delta\.(constraints\.|enableIceberg)/i.test(key);
+  return WRITE_RULES.has(key) || /^delta\.(constraints\.|rowTracking\.|enableIceberg)/i.test(key);
 }

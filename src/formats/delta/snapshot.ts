@@ -2,12 +2,14 @@ import { damagedFile } from "../../errors.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
 import type { SummaryFilter } from "../../table/files.js";
 import { toBigInt } from "../../table/json.js";
+import type { Revision } from "../../table/revision.js";
 import type { FileListing, Snapshot, WriteIntent, WriteLayout } from "../../table/snapshot.js";
 import type { AddFile } from "./actions.js";
 import { commitChanges } from "./commit.js";
 import { DeltaFile } from "./data-file.js";
 import type { Logged, LogState } from "./log-state.js";
 import type { DeltaLog } from "./log.js";
+import { reviseShape, widens } from "./revise.js";
 import type { TableShape } from "./table-shape.js";
 import { writeLayout } from "./write-rules.js";
 
@@ -32,7 +34,14 @@ function liveFilesOf(state: LogState, shape: TableShape, cache: FileCache): Map<
   return files;
 }
 
-export function deltaSnapshot(log: DeltaLog, state: LogState, shape: TableShape, cache: FileCache): Snapshot {
+/** `revisedAs` names the revision, if `shape` is not yet the one that `state` has. */
+export function deltaSnapshot(
+  log: DeltaLog,
+  state: LogState,
+  shape: TableShape,
+  cache: FileCache,
+  revisedAs?: string,
+): Snapshot {
   const { metadata, protocol } = shape;
   let filesByPath: Map<string, DeltaFile> | undefined;
   const liveFiles = (): Map<string, DeltaFile> => (filesByPath ??= liveFilesOf(state, shape, cache));
@@ -46,9 +55,15 @@ export function deltaSnapshot(log: DeltaLog, state: LogState, shape: TableShape,
     writeRulesId: shape.writeRulesId,
     formatVersion: `${protocol.minReaderVersion}/${protocol.minWriterVersion}`,
     schema: shape.schema,
-    findColumnsBy: shape.mapping === "id" ? "id" : "name",
+    findColumnsBy: shape.findColumnsBy,
+    lineage: shape.lineage,
     partitioning: shape.partitioning,
     properties: shape.properties,
+    key: [],
+    checks: shape.checks,
+    identityMarks: shape.identityMarks,
+    branch: undefined,
+    branches: [],
 
     async listFiles(filter?: SummaryFilter): Promise<FileListing> {
       const files = [...liveFiles().values()];
@@ -61,9 +76,16 @@ export function deltaSnapshot(log: DeltaLog, state: LogState, shape: TableShape,
       return transaction && toBigInt(transaction.version);
     },
 
-    layoutFor: (intent: WriteIntent): WriteLayout => writeLayout(shape, state, intent),
+    widens: (from, to) => widens(shape, from, to),
+
+    revised(revision: Revision): Snapshot {
+      const revised = reviseShape(shape, state, revision);
+      return deltaSnapshot(log, state, revised.shape, new WeakMap(), revised.operation);
+    },
+
+    layoutFor: (intent: WriteIntent): WriteLayout => writeLayout(shape, intent),
 
     commit: (changes: ChangeSet): Promise<CommitOutcome> =>
-      commitChanges({ log, state, shape, liveFiles }, changes),
+      commitChanges({ log, state, shape, liveFiles, revisedAs }, changes),
   };
 }

@@ -1,4 +1,4 @@
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
 import type { FormatContext } from "../format.js";
 import { assertReadable } from "./features.js";
@@ -10,6 +10,7 @@ import { readShape, type TableShape } from "./table-shape.js";
 
 export class DeltaStore implements TableStore {
   readonly format = "delta";
+  readonly branch = undefined;
   readonly #log: DeltaLog;
   readonly #snapshots = new WeakMap<LogState, Snapshot>();
   #recent: { readonly shape: TableShape; readonly files: FileCache } | undefined;
@@ -19,6 +20,10 @@ export class DeltaStore implements TableStore {
     readonly location: string,
   ) {
     this.#log = new DeltaLog(context, location);
+  }
+
+  onBranch(): TableStore {
+    throw new UnsupportedFeatureError("A Delta table has no branches");
   }
 
   async snapshot(at?: VersionSelector): Promise<Snapshot> {

@@ -1,22 +1,28 @@
 import { decoding, UnsupportedFeatureError } from "../../errors.js";
+import { optionalBigInt, primitiveText, printJson } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
+import type { Check } from "../../table/revision.js";
 import { allFields, findNamed, isPrimitive, type Schema } from "../../table/schema.js";
+import type { ReadLayout } from "../../table/snapshot.js";
 import { type Metadata, propertiesOf, type Protocol } from "./actions.js";
 import { assertReadable, supportsColumnMapping } from "./features.js";
 import { digestOf } from "./log-files.js";
 import type { Logged } from "./log-state.js";
-import { type ParsedSchema, parseSchema } from "./schema-json.js";
-import { bearsOnWrites, type MappingMode, mappingMode, type Properties } from "./settings.js";
+import { lineageOf } from "./row-tracking.js";
+import { Key, type ParsedSchema, parseSchema } from "./schema-json.js";
+import { bearsOnWrites, CHECK_PREFIX, type MappingMode, mappingMode, type Properties } from "./settings.js";
 import { assertOnlyWidened } from "./type-changes.js";
 
 /** All that the protocol and the metadata say of a table that we can read. */
-export interface TableShape extends ParsedSchema {
+export interface TableShape extends ParsedSchema, ReadLayout {
   readonly root: string;
   readonly protocol: Protocol;
   readonly metadata: Metadata;
   readonly properties: Properties;
   readonly mapping: MappingMode;
   readonly partitioning: readonly PartitionField[];
+  readonly checks: readonly Check[];
+  readonly identityMarks: ReadonlyMap<number, bigint>;
   readonly writeRulesId: string;
 }
 
@@ -26,21 +32,55 @@ function partitionField(schema: Schema, name: string): PartitionField {
   return { source: { path: [field], field, type: field.type }, transform: { kind: "identity" } };
 }
 
-function writeRulesIdOf(protocol: Protocol, metadata: Metadata, properties: Properties): string {
+function checksOf({ notes }: ParsedSchema, properties: Properties): Check[] {
+  const invariants = [...notes.values()].flatMap(({ name, metadata }) => {
+    const text = primitiveText(metadata[Key.INVARIANT]);
+    if (text === undefined) return [];
+    const { expression } = (JSON.parse(text) as { expression: { expression?: unknown } }).expression;
+    if (typeof expression !== "string") throw new Error(`the invariant of "${name}" has no expression`);
+    return [{ name: `invariant of ${name}`, expression }];
+  });
+  const constraints = [...properties]
+    .filter(([key]) => CHECK_PREFIX.test(key))
+    .map(([key, expression]) => ({ name: key.replace(CHECK_PREFIX, ""), expression }));
+  return [...invariants, ...constraints];
+}
+
+function identityMarksOf({ notes }: ParsedSchema): Map<number, bigint> {
+  return new Map(
+    [...notes].flatMap(([id, { metadata }]) => {
+      const mark = optionalBigInt(metadata[Key.IDENTITY_MARK]);
+      return mark === undefined ? [] : [[id, mark]];
+    }),
+  );
+}
+
+function writeRulesIdOf(
+  protocol: Protocol,
+  metadata: Metadata,
+  { schema, notes }: ParsedSchema,
+  properties: Properties,
+): string {
   // Sorted and without nulls, so that a checkpoint and a commit give the same id.
   const rules = [
     protocol.minReaderVersion,
     protocol.minWriterVersion,
     (protocol.readerFeatures ?? []).toSorted(),
     (protocol.writerFeatures ?? []).toSorted(),
-    metadata.schemaString,
+    schema,
+    // An identity column's mark moves with every insert, and bears only on the rows that take a number.
+    [...notes.values()].map((field) =>
+      Object.entries(field.metadata)
+        .filter(([key]) => key !== Key.IDENTITY_MARK)
+        .sort(([a], [b]) => (a < b ? -1 : 1)),
+    ),
     metadata.partitionColumns ?? [],
     [...properties.keys()]
       .filter(bearsOnWrites)
       .sort()
       .map((key) => [key, properties.get(key)]),
   ];
-  return digestOf(JSON.stringify(rules));
+  return digestOf(printJson(rules));
 }
 
 /** Refuses, by name, a table that we would misread. */
@@ -56,20 +96,26 @@ export function readShape(
   }
   const properties = propertiesOf(metadata);
   const mapping = supportsColumnMapping(protocol) ? mappingMode(properties) : "none";
-  const parsed = decoding(source, () => parseSchema(metadata.schemaString ?? "{}", mapping !== "none"));
-  for (const notes of parsed.notes.values()) assertOnlyWidened(notes);
-  // Delta gives the parts of lists and maps no ids, and the scan finds all fields in one way.
-  if (
-    mapping === "id" &&
-    allFields(parsed.schema).some(({ type }) => type.kind === "list" || type.kind === "map")
-  ) {
-    throw new UnsupportedFeatureError(
-      "Column mapping by id is not supported in a table with list or map columns",
-    );
-  }
-  const partitioning = decoding(source, () =>
-    (metadata.partitionColumns ?? []).map((name) => partitionField(parsed.schema, name)),
-  );
-  const writeRulesId = writeRulesIdOf(protocol, metadata, properties);
-  return { ...parsed, root, protocol, metadata, properties, mapping, partitioning, writeRulesId };
+  return decoding(source, () => {
+    const parsed = parseSchema(metadata.schemaString ?? "{}", mapping !== "none");
+    for (const notes of parsed.notes.values()) assertOnlyWidened(notes);
+    const lineage = lineageOf(protocol, properties, parsed.schema);
+    // Hidden columns and the parts of lists and maps have no ids, and a scan finds all fields in one way.
+    const lacksIds =
+      lineage ?? allFields(parsed.schema).some(({ type }) => type.kind === "list" || type.kind === "map");
+    return {
+      ...parsed,
+      root,
+      protocol,
+      metadata,
+      properties,
+      mapping,
+      lineage,
+      findColumnsBy: mapping !== "id" ? "name" : lacksIds ? "both" : "id",
+      partitioning: (metadata.partitionColumns ?? []).map((name) => partitionField(parsed.schema, name)),
+      checks: checksOf(parsed, properties),
+      identityMarks: identityMarksOf(parsed),
+      writeRulesId: writeRulesIdOf(protocol, metadata, parsed, properties),
+    };
+  });
 }

@@ -13,6 +13,8 @@ import {
   isPrimitive,
 } from "../../table/schema.js";
 import type { AddFile } from "./actions.js";
+import { clusteringPaths } from "./clustering.js";
+import type { LogState } from "./log-state.js";
 import { parseStats, STRING_PREFIX_LENGTH } from "./read-stats.js";
 import { indexedColumnCount, statsColumnPaths } from "./settings.js";
 import type { TableShape } from "./table-shape.js";
@@ -29,7 +31,10 @@ function columnPaths(fields: readonly Field[], parents: readonly Field[] = []): 
 }
 
 /** The ids of the fields that the table wants statistics for. */
-export function indexedFieldIds({ schema, partitioning, properties }: TableShape): Set<number> {
+export function indexedFieldIds(
+  { schema, partitioning, properties }: TableShape,
+  state: LogState,
+): Set<number> {
   const paths = columnPaths(
     schema.filter((column) => partitioning.every(({ source }) => source.field !== column)),
   );
@@ -39,7 +44,7 @@ export function indexedFieldIds({ schema, partitioning, properties }: TableShape
   const indexed = named
     ? paths.filter((path) => named.some((names) => isWithin(path, names)))
     : paths.slice(0, indexedColumnCount(properties));
-  return new Set(indexed.map((path) => present(path.at(-1)).id));
+  return new Set([...indexed, ...clusteringPaths(state, schema)].map((path) => present(path.at(-1)).id));
 }
 
 /** Engines disagree on how to spell years outside 1 to 9999. */

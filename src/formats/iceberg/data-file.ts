@@ -49,6 +49,7 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   readonly recordCount: number;
   readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
+  readonly rowVersion: bigint | undefined;
 
   constructor(
     readonly manifest: Manifest,
@@ -70,6 +71,7 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
     const isMasked = trackedVector && trackedVector.entry.sequence_number >= entry.sequence_number;
     this.vector = isMasked ? trackedVector.place : undefined;
     this.firstRowId = file.first_row_id ?? undefined;
+    this.rowVersion = this.firstRowId === undefined ? undefined : entry.sequence_number;
   }
 
   partitionRanges(): { field: PartitionField; range: ValueRange }[] {

@@ -1,7 +1,7 @@
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
-import type { Format, FormatContext } from "../format.js";
+import type { Format } from "../format.js";
 import { ManifestCache } from "./manifest-cache.js";
-import { ancestry, parseMetadata, type SnapshotRecord, textEntries } from "./metadata.js";
+import { ancestry, MAIN_BRANCH, parseMetadata, type SnapshotRecord, textEntries } from "./metadata.js";
 import { type MetadataFile, MetadataFolder } from "./metadata-folder.js";
 import { firstMetadata } from "./metadata-updates.js";
 import { IcebergSnapshot, type TableParts } from "./snapshot.js";
@@ -21,19 +21,19 @@ function historyEntry({ id, sequenceNumber, timestampMs, json }: SnapshotRecord)
 
 class IcebergStore implements TableStore {
   readonly format = "iceberg";
+  readonly location: string;
+  readonly branch: string;
   readonly #parts: TableParts;
   #newest: { readonly file: MetadataFile; readonly snapshot: Snapshot } | undefined;
 
-  constructor(
-    { storage, ambient }: FormatContext,
-    readonly location: string,
-  ) {
-    this.#parts = {
-      location,
-      folder: new MetadataFolder(storage, location),
-      cache: new ManifestCache(storage),
-      ambient,
-    };
+  constructor(parts: TableParts) {
+    this.location = parts.location;
+    this.branch = parts.branch;
+    this.#parts = parts;
+  }
+
+  onBranch(branch: string): TableStore {
+    return branch === this.#parts.branch ? this : new IcebergStore({ ...this.#parts, branch });
   }
 
   async snapshot(at?: VersionSelector): Promise<Snapshot> {
@@ -46,12 +46,19 @@ class IcebergStore implements TableStore {
 
   async history(limit: number): Promise<HistoryEntry[]> {
     const { metadata } = await this.#parts.folder.newest();
-    return ancestry(metadata).slice(0, limit).map(historyEntry);
+    return ancestry(metadata, this.#parts.branch).slice(0, limit).map(historyEntry);
   }
 }
 
 export const iceberg: Format = {
-  open: (context, location) => new IcebergStore(context, location),
+  open: ({ storage, ambient }, location) =>
+    new IcebergStore({
+      location,
+      branch: MAIN_BRANCH,
+      folder: new MetadataFolder(storage, location),
+      cache: new ManifestCache(storage),
+      ambient,
+    }),
 
   async create({ storage, ambient }, location, definition) {
     const json = firstMetadata(location, definition, ambient);

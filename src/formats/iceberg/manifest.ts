@@ -42,6 +42,7 @@ export interface ContentFile extends FileMetrics {
   readonly record_count: bigint;
   readonly file_size_in_bytes: bigint;
   readonly key_metadata?: Buffer | null;
+  readonly sort_order_id?: number | null;
   readonly first_row_id?: bigint | null;
   readonly referenced_data_file?: string | null;
   readonly content_offset?: bigint | null;

@@ -9,7 +9,7 @@ import { isNotFound, type Storage } from "../../storage/storage.js";
 import type { CommitOutcome } from "../../table/change-set.js";
 import { parseJson, printJson } from "../../table/json.js";
 import { asBuffer } from "../../table/scalar.js";
-import { type MetadataJson, parseMetadata, type TableMetadata } from "./metadata.js";
+import { headOf, type MetadataJson, parseMetadata, type TableMetadata } from "./metadata.js";
 import { writeSettings } from "./settings.js";
 
 export interface MetadataFile {
@@ -78,17 +78,19 @@ export class MetadataFolder {
   /** Tries once to put what `prepare` returns in the place of `base`. */
   async swap(
     base: MetadataFile,
+    branch: string,
     prepare: (files: OwnedFiles) => Promise<MetadataJson>,
   ): Promise<CommitOutcome> {
     // Otherwise a high version of a dropped table would bury the table that was made in its place.
     if (!(await this.#isUnchanged(base))) return { status: "lost" };
     return claimVersion(this.storage, async (files): Promise<VersionClaim> => {
-      const { file, bytes } = this.#encode(base.number + 1, await prepare(files));
+      const { file, bytes } = this.#encode(base.number + 1, await prepare(files), base);
+      const head = headOf(file.metadata, branch);
       return {
         location: file.location,
         bytes,
-        version: file.metadata.currentSnapshot?.sequenceNumber ?? 0,
-        snapshotId: file.metadata.currentSnapshot?.id,
+        version: head?.sequenceNumber ?? 0,
+        snapshotId: head?.id,
         isInHistory: () => this.#isInHistory(file, base),
         afterCommit: () => {
           this.#lastSeen = file;
@@ -145,10 +147,14 @@ export class MetadataFolder {
     };
   }
 
-  #encode(number: number, json: MetadataJson): { file: MetadataFile; bytes: Uint8Array } {
+  #encode(
+    number: number,
+    json: MetadataJson,
+    base?: MetadataFile,
+  ): { file: MetadataFile; bytes: Uint8Array } {
     const metadata = parseMetadata(json);
-    // Racing writers exclude one another only if they choose the same name.
-    const { gzipsMetadata } = writeSettings(metadata.properties);
+    // Racing writers exclude one another only if they choose the same name, so the version before decides it.
+    const { gzipsMetadata } = writeSettings((base?.metadata ?? metadata).properties);
     const name = `v${number}${gzipsMetadata ? ".gz" : ""}.metadata.json`;
     const text = Buffer.from(printJson(json));
     const bytes = gzipsMetadata ? gzipSync(text) : text;
@@ -162,7 +168,7 @@ export class MetadataFolder {
     if (versions[0]?.number === ours.number) return true;
     // Clean-up goes oldest first, so while the base is there, no earlier holder of our name was deleted.
     if (await this.#isUnchanged(base)) return true;
-    const id = ours.metadata.currentSnapshot?.id;
+    const id = [...ours.metadata.snapshots.keys()].find((own) => !base.metadata.snapshots.has(own));
     return id !== undefined && (await this.newest()).metadata.snapshots.has(id);
   }
 

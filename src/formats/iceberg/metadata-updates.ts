@@ -2,31 +2,28 @@
 import { UnsupportedFeatureError } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { Txn } from "../../table/change-set.js";
-import { toBigInt } from "../../table/json.js";
+import { optionalBigInt, toBigInt } from "../../table/json.js";
 import { allFields } from "../../table/schema.js";
 import type { TableDefinition } from "../../table/snapshot.js";
+import { txnPrefix, withHead } from "./branches.js";
 import {
+  MAIN_BRANCH,
   type MetadataJson,
   type SnapshotJson,
   type TableMetadata,
   WRITTEN_FORMAT_VERSION,
 } from "./metadata.js";
 import { FIRST_PARTITION_FIELD_ID, printSpec } from "./partition-spec.js";
-import { printStruct } from "./schema-json.js";
-import { NEW_TABLE_PROPERTIES, TXN_PREFIX, writeSettings } from "./settings.js";
+import { keyFieldIds, printSchema } from "./print-schema.js";
+import { checkFormatVersion, NEW_TABLE_PROPERTIES, storedProperties, writeSettings } from "./settings.js";
 
 export function firstMetadata(location: string, definition: TableDefinition, ambient: Ambient): MetadataJson {
   const { schema, partitioning } = definition;
-  const properties = new Map([...NEW_TABLE_PROPERTIES, ...definition.properties]);
-  // Spark's users name the version as a property, which is not stored as one.
-  for (const version of [definition.formatVersion, properties.get("format-version")]) {
-    if (version !== undefined && Number(version) !== WRITTEN_FORMAT_VERSION) {
-      throw new UnsupportedFeatureError(
-        `Creating a table of Iceberg format version ${version} is not supported; use 3`,
-      );
-    }
-  }
-  properties.delete("format-version");
+  checkFormatVersion(definition.formatVersion ?? WRITTEN_FORMAT_VERSION);
+  if (definition.checks.length > 0) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
+  if (definition.clusterBy.length > 0)
+    throw new UnsupportedFeatureError("Iceberg has no clustering columns; use partitionBy");
+  const properties = [...NEW_TABLE_PROPERTIES, ...storedProperties(definition.properties)];
   return {
     "format-version": WRITTEN_FORMAT_VERSION,
     "table-uuid": ambient.uuid(),
@@ -35,7 +32,7 @@ export function firstMetadata(location: string, definition: TableDefinition, amb
     "last-updated-ms": ambient.nowMs(),
     "last-column-id": allFields(schema).reduce((last, field) => Math.max(last, field.id), 0),
     "current-schema-id": 0,
-    schemas: [{ "schema-id": 0, ...printStruct(schema) }],
+    schemas: [printSchema(0, schema, keyFieldIds(schema, definition.key))],
     "default-spec-id": 0,
     "partition-specs": [printSpec(partitioning, schema)],
     "last-partition-id": FIRST_PARTITION_FIELD_ID + partitioning.length - 1,
@@ -51,33 +48,46 @@ export function firstMetadata(location: string, definition: TableDefinition, amb
 }
 
 export interface MetadataUpdate {
-  /** It becomes the head of the main branch. */
-  readonly snapshot: SnapshotJson;
+  /** It becomes the head of the branch. */
+  readonly snapshot: SnapshotJson | undefined;
+  readonly branch: string;
   readonly txn: Txn | undefined;
+  readonly timeMs: number;
+}
+
+function withSnapshot(
+  { json, nextRowId }: TableMetadata,
+  branch: string,
+  snapshot: SnapshotJson,
+): MetadataJson {
+  return {
+    ...withHead(json, branch, snapshot["snapshot-id"]),
+    "last-sequence-number": snapshot["sequence-number"],
+    "next-row-id": nextRowId + toBigInt(snapshot["added-rows"] ?? 0),
+    snapshots: [...(json.snapshots ?? []), snapshot],
+  };
 }
 
 export function nextMetadata(
   base: TableMetadata,
   basePath: string,
-  { snapshot, txn }: MetadataUpdate,
+  { snapshot, branch, txn, timeMs }: MetadataUpdate,
 ): MetadataJson {
-  const { json } = base;
-  const { "snapshot-id": id, "timestamp-ms": time } = snapshot;
+  const json = snapshot ? withSnapshot(base, branch, snapshot) : base.json;
   const metadataLog = [
     ...(json["metadata-log"] ?? []),
     { "timestamp-ms": base.lastUpdatedMs, "metadata-file": basePath },
   ];
+  const mainId = optionalBigInt(json.refs?.[MAIN_BRANCH]?.["snapshot-id"]);
+  const movesMain = mainId !== undefined && mainId !== base.snapshotLog.at(-1)?.id;
   return {
     ...json,
-    "last-sequence-number": snapshot["sequence-number"],
-    "last-updated-ms": time,
-    "next-row-id": base.nextRowId + toBigInt(snapshot["added-rows"] ?? 0),
-    // A property outlives the snapshot that set it, which a summary does not.
-    properties: { ...json.properties, ...(txn && { [TXN_PREFIX + txn.appId]: String(txn.version) }) },
-    "current-snapshot-id": id,
-    refs: { ...json.refs, main: { ...json.refs?.main, "snapshot-id": id, type: "branch" } },
-    snapshots: [...(json.snapshots ?? []), snapshot],
-    "snapshot-log": [...(json["snapshot-log"] ?? []), { "timestamp-ms": time, "snapshot-id": id }],
+    "last-updated-ms": timeMs,
+    properties: { ...json.properties, ...(txn && { [txnPrefix(branch) + txn.appId]: String(txn.version) }) },
+    "snapshot-log": [
+      ...(json["snapshot-log"] ?? []),
+      ...(movesMain ? [{ "timestamp-ms": timeMs, "snapshot-id": mainId }] : []),
+    ],
     "metadata-log": metadataLog.slice(-writeSettings(base.properties).metadataLogLength),
   };
 }

@@ -1,10 +1,11 @@
 // The table metadata document, in versions 1 to 3.
-import { UnsupportedFeatureError } from "../../errors.js";
-import { isJsonObject, type JsonNumber, primitiveText, toBigInt } from "../../table/json.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
+import { isJsonObject, type JsonNumber, ownValue, primitiveText, toBigInt } from "../../table/json.js";
 import type { SpecJson } from "./partition-spec.js";
 import type { SchemaJson } from "./schema-json.js";
 
 export const WRITTEN_FORMAT_VERSION = 3;
+export const MAIN_BRANCH = "main";
 
 export interface SnapshotJson {
   readonly "snapshot-id": JsonNumber;
@@ -30,6 +31,11 @@ export interface MetadataJson {
   readonly schema?: SchemaJson;
   readonly schemas?: readonly SchemaJson[];
   readonly "current-schema-id"?: number;
+  readonly "last-column-id"?: number;
+  readonly "sort-orders"?: readonly {
+    readonly "order-id": number;
+    readonly fields: readonly { readonly "source-id"?: number }[];
+  }[];
   readonly "partition-spec"?: SpecJson["fields"];
   readonly "partition-specs"?: readonly SpecJson[];
   readonly "default-spec-id"?: number;
@@ -148,13 +154,30 @@ export function parseMetadata(document: unknown): TableMetadata {
   };
 }
 
-/** The current snapshot and those of its ancestors that have not expired, newest first. */
-export function ancestry({ snapshots, currentSnapshot }: TableMetadata): SnapshotRecord[] {
+export function branchNames({ json }: TableMetadata): string[] {
+  const named = Object.entries(json.refs ?? {}).filter(([, ref]) => ref.type === "branch");
+  return [...new Set([MAIN_BRANCH, ...named.map(([name]) => name)])];
+}
+
+/** Undefined for a main branch that has no snapshot yet. */
+export function headOf(metadata: TableMetadata, branch = MAIN_BRANCH): SnapshotRecord | undefined {
+  if (branch === MAIN_BRANCH) return metadata.currentSnapshot;
+  const ref = ownValue(metadata.json.refs, branch);
+  const head = ref?.type === "branch" ? metadata.snapshots.get(toBigInt(ref["snapshot-id"])) : undefined;
+  if (head) return head;
+  throw new InvalidInputError(
+    "BRANCH_NOT_FOUND",
+    `${metadata.location} has no branch "${branch}". Its branches are: ${branchNames(metadata).join(", ")}`,
+  );
+}
+
+/** A branch's head and those of its ancestors that have not expired, newest first. */
+export function ancestry(metadata: TableMetadata, branch?: string): SnapshotRecord[] {
   const line = new Set<SnapshotRecord>();
-  let snapshot = currentSnapshot;
+  let snapshot = headOf(metadata, branch);
   while (snapshot && !line.has(snapshot)) {
     line.add(snapshot);
-    snapshot = snapshot.parentId === undefined ? undefined : snapshots.get(snapshot.parentId);
+    snapshot = snapshot.parentId === undefined ? undefined : metadata.snapshots.get(snapshot.parentId);
   }
   return [...line];
 }

@@ -1,4 +1,4 @@
-// Schemas as table metadata spells them.
+// Reads schemas as table metadata spells them.
 import { UnsupportedFeatureError } from "../../errors.js";
 import { primitiveText } from "../../table/json.js";
 import { parseScalar, scalarText } from "../../table/scalar.js";
@@ -12,11 +12,12 @@ import {
   type SimpleKind,
 } from "../../table/schema.js";
 
-interface FieldJson {
+export interface FieldJson {
   readonly id: number;
   readonly name: string;
   readonly required: boolean;
   readonly type: TypeJson;
+  readonly doc?: string;
   readonly "initial-default"?: unknown;
   readonly "write-default"?: unknown;
 }
@@ -26,7 +27,7 @@ interface StructJson {
   readonly fields: readonly FieldJson[];
 }
 
-type TypeJson =
+export type TypeJson =
   | string
   | StructJson
   | { type: "list"; "element-id": number; element: TypeJson; "element-required": boolean }
@@ -41,6 +42,7 @@ type TypeJson =
 
 export interface SchemaJson extends StructJson {
   readonly "schema-id"?: number;
+  readonly "identifier-field-ids"?: readonly number[];
 }
 
 const SIMPLE_KINDS: readonly SimpleKind[] = [
@@ -117,7 +119,16 @@ function parseField(json: FieldJson, prefix: string): Field {
   const type = parseType(json.type, path);
   const initialDefault = parseDefault(json["initial-default"], type, path);
   const writeDefault = parseDefault(json["write-default"], type, path);
-  return { id, name, physicalName: name, type, required, initialDefault, writeDefault };
+  return {
+    id,
+    name,
+    physicalName: name,
+    type,
+    required,
+    initialDefault,
+    writeDefault,
+    comment: json.doc ?? undefined,
+  };
 }
 
 function parseFields({ fields }: StructJson, prefix: string): Field[] {
@@ -143,40 +154,4 @@ export function primitiveTypeOf({ fields }: StructJson, fieldId: number): Primit
     if (nested) return nested;
   }
   return undefined;
-}
-
-function printType(type: DataType): TypeJson {
-  switch (type.kind) {
-    case "struct":
-      return printStruct(type.fields);
-    case "list": {
-      const { id, type: element, required } = type.element;
-      return { type: "list", "element-id": id, element: printType(element), "element-required": required };
-    }
-    case "map":
-      return {
-        type: "map",
-        "key-id": type.key.id,
-        key: printType(type.key.type),
-        "value-id": type.value.id,
-        value: printType(type.value.type),
-        "value-required": type.value.required,
-      };
-    case "decimal":
-      return `decimal(${type.precision}, ${type.scale})`;
-    case "fixed":
-      return `fixed[${type.length}]`;
-    case "byte":
-    case "short":
-      return "int";
-    default:
-      return type.kind;
-  }
-}
-
-export function printStruct(fields: Schema): StructJson {
-  return {
-    type: "struct",
-    fields: fields.map(({ id, name, required, type }) => ({ id, name, required, type: printType(type) })),
-  };
 }

@@ -5,6 +5,7 @@ import { localPath } from "../../storage/locations.js";
 import type { Operation } from "../../table/change-set.js";
 import { choiceProperty, integerProperty } from "../../table/properties.js";
 import type { WriteMode } from "../../table/snapshot.js";
+import { WRITTEN_FORMAT_VERSION } from "./metadata.js";
 
 type Properties = ReadonlyMap<string, string>;
 
@@ -12,9 +13,10 @@ type Properties = ReadonlyMap<string, string>;
 export type MetricsMode = "none" | "counts" | number;
 
 export interface WriteSettings {
-  readonly modes: Readonly<Record<Exclude<Operation, "INSERT">, WriteMode>>;
+  readonly modes: Readonly<Record<Operation, WriteMode>>;
   readonly dataFolder: string | undefined;
   readonly compression: string;
+  readonly compressionLevel: number | undefined;
   readonly targetFileSizeBytes: number;
   readonly gzipsMetadata: boolean;
   readonly metadataLogLength: number;
@@ -25,8 +27,6 @@ export interface WriteSettings {
   readonly columnMetrics: readonly (readonly [string, MetricsMode])[];
 }
 
-export const TXN_PREFIX = "lakemerge.txn.";
-
 export const NEW_TABLE_PROPERTIES: Properties = new Map([
   ["write.merge.mode", "merge-on-read"],
   ["write.update.mode", "merge-on-read"],
@@ -35,13 +35,31 @@ export const NEW_TABLE_PROPERTIES: Properties = new Map([
 ]);
 
 const CODECS = ["zstd", "snappy", "gzip", "brotli", "lz4", "lz4_raw", "uncompressed"];
+const LEVEL = "write.parquet.compression-level";
 const DEFAULT_METRICS = "write.metadata.metrics.default";
-const COLUMN_METRICS = "write.metadata.metrics.column.";
+export const COLUMN_METRICS = "write.metadata.metrics.column.";
 
 function refuseProperty(properties: Properties, key: string, feature: string): void {
   if (properties.has(key)) {
     throw new UnsupportedFeatureError(`${feature} is not supported, and the table has the property ${key}`);
   }
+}
+
+export function checkFormatVersion(version: unknown): void {
+  if (Number(version) === WRITTEN_FORMAT_VERSION) return;
+  throw new UnsupportedFeatureError(
+    `Making a table of Iceberg format version ${String(version)} is not supported; use 3`,
+  );
+}
+
+/** Spark's users name the format version as a property, which is not stored as one. */
+export function storedProperties<Value>(
+  given: Iterable<readonly [string, Value]>,
+): (readonly [string, Value])[] {
+  return [...given].filter(([key, value]) => {
+    if (key === "format-version") checkFormatVersion(value);
+    return key !== "format-version";
+  });
 }
 
 export function checkReadable(properties: Properties): void {
@@ -84,9 +102,17 @@ export function writeSettings(properties: Properties): WriteSettings {
       MERGE: mode("write.merge.mode"),
       UPDATE: mode("write.update.mode"),
       DELETE: mode("write.delete.mode"),
+      OVERWRITE: mode("write.delete.mode"),
+      INSERT: mode("write.merge.mode"),
+      ALTER: mode("write.merge.mode"),
     },
     dataFolder: dataFolder(properties),
     compression: codec === "lz4" ? "lz4_raw" : codec,
+    // DuckDB takes a level for no other codec.
+    compressionLevel:
+      codec === "zstd" && properties.has(LEVEL)
+        ? Math.min(22, integerProperty(properties, LEVEL, 0, -7))
+        : undefined,
     targetFileSizeBytes: integerProperty(properties, "write.target-file-size-bytes", 512 * 2 ** 20, 1),
     gzipsMetadata:
       choiceProperty(properties, "write.metadata.compression-codec", ["none", "gzip"], "none") === "gzip",

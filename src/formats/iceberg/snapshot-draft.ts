@@ -47,14 +47,14 @@ export class SnapshotDraft {
 
   constructor(
     private readonly base: DraftBase,
-    private readonly ambient: Ambient,
+    ambient: Ambient,
   ) {
     this.#uuid = ambient.uuid();
     this.#id = createHash("sha256").update(this.#uuid).digest().readBigUInt64BE() >> 1n;
     this.#sequenceNumber = base.state.metadata.lastSequenceNumber + 1n;
   }
 
-  async build(changes: ChangeSet): Promise<SnapshotJson> {
+  async build(changes: ChangeSet, timeMs: number): Promise<SnapshotJson> {
     const { state, fileAt } = this.base;
     const { metadata, snapshot: parent } = state;
     const describe = this.#newFileDescriber();
@@ -66,7 +66,10 @@ export class SnapshotDraft {
       })),
       ...written.filter((mask): mask is Mask => Boolean(mask.positions?.size)),
     ]);
-    const dataFiles = written.map(({ target }) => target);
+    const copies = changes.removed.flatMap(({ file, copies: own }) =>
+      own.map((copy) => describe(copy, this.#partitioned(fileAt(file.path)))),
+    );
+    const dataFiles = [...written.map(({ target }) => target), ...copies];
     const touched = [...changes.masked, ...changes.removed].map(({ file }) => fileAt(file.path));
     invariant(new Set(touched).size === touched.length, "a commit changes each data file once");
     const retired: TrackedEntry[] = [
@@ -90,8 +93,7 @@ export class SnapshotDraft {
       "sequence-number": this.#sequenceNumber,
       "snapshot-id": this.#id,
       ...(parent && { "parent-snapshot-id": parent.id }),
-      // Java refuses a log that runs backwards, and time travel needs the times apart.
-      "timestamp-ms": Math.max(this.ambient.nowMs(), metadata.lastUpdatedMs + 1),
+      "timestamp-ms": timeMs,
       summary: snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
       "manifest-list": this.#addFile(
         `${state.location}/metadata/snap-${this.#id}-1-${this.#uuid}.avro`,
@@ -112,23 +114,27 @@ export class SnapshotDraft {
     return { spec: this.base.state.specOf(manifest), file: entry.data_file };
   }
 
-  #newFileDescriber(): (file: NewFile) => PartitionedFile {
+  /** A copy keeps the spec, the partition and the order of its original. */
+  #newFileDescriber(): (file: NewFile, original?: PartitionedFile) => PartitionedFile {
     const { state } = this.base;
     const spec = state.defaultSpec;
     const metricsOf = metricsRecorder(state.schema, writeSettings(state.metadata.properties));
     const computed = spec.fields.filter(({ field }) => field);
-    return (file) => {
+    return (file, original) => {
       invariant(
-        file.partition.length === computed.length,
+        original ?? file.partition.length === computed.length,
         "a new file has one value for each partition field",
       );
       return {
-        spec,
+        spec: original?.spec ?? spec,
         file: {
           content: Content.DATA,
           file_path: state.recordedPath(file.location),
           file_format: "PARQUET",
-          partition: partitionRecord(spec, (field) => file.partition[computed.indexOf(field)] ?? null),
+          partition:
+            original?.file.partition ??
+            partitionRecord(spec, (field) => file.partition[computed.indexOf(field)] ?? null),
+          sort_order_id: original?.file.sort_order_id,
           record_count: BigInt(file.recordCount),
           file_size_in_bytes: BigInt(file.sizeBytes),
           ...metricsOf(file),

@@ -34,6 +34,20 @@ function partitionKey({ spec, file }: PartitionedFile): string {
   return printJson([spec.id, ...spec.fields.map((field) => partitionValue(file, field))]);
 }
 
+function mergeMetrics({ operation, counts, metrics }: ChangeSet): [string, number][] {
+  if (operation !== "MERGE") return [];
+  return Object.entries({
+    copied: counts.copied,
+    deleted: counts.deleted,
+    updated: counts.updated,
+    inserted: counts.inserted,
+    "matched-updated": counts.updated - metrics.updatedUnmatched,
+    "matched-deleted": counts.deleted - metrics.deletedUnmatched,
+    "not-matched-by-source-updated": metrics.updatedUnmatched,
+    "not-matched-by-source-deleted": metrics.deletedUnmatched,
+  }).map(([name, count]) => [`spark.merge-into.num-target-rows-${name}`, count]);
+}
+
 export function snapshotSummary(
   changes: ChangeSet,
   parent: SnapshotRecord | undefined,
@@ -70,7 +84,9 @@ export function snapshotSummary(
   });
   return {
     operation: operationOf(added, removed),
-    ...Object.fromEntries([...amounts, ...totals].map(([key, amount]) => [key, String(amount)])),
+    ...Object.fromEntries(
+      [...amounts, ...totals, ...mergeMetrics(changes)].map(([key, amount]) => [key, String(amount)]),
+    ),
     "changed-partition-count": String(new Set([...addedFiles, ...removedFiles].map(partitionKey)).size),
     "engine-name": "lakemerge",
     "lakemerge.commit-id": changes.commitId,

@@ -6,22 +6,27 @@ import { mapConcurrently, sum } from "../../table/collections.js";
 import type { Summary, SummaryFilter } from "../../table/files.js";
 import { printJson } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
+import type { Revision } from "../../table/revision.js";
 import type { Schema } from "../../table/schema.js";
 import type {
   FileListing,
+  Lineage,
   Snapshot,
   VersionSelector,
   WriteIntent,
   WriteLayout,
 } from "../../table/snapshot.js";
+import { isTxnProperty, txnPrefix } from "./branches.js";
 import { IcebergDataFile, type TrackedEntry, type TrackedVector, trackVector } from "./data-file.js";
 import { isLive } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
+import { branchNames, type MetadataJson, parseMetadata, type SnapshotJson } from "./metadata.js";
 import type { MetadataFile, MetadataFolder } from "./metadata-folder.js";
 import { nextMetadata } from "./metadata-updates.js";
 import { manifestSummary } from "./metrics.js";
-import { TXN_PREFIX, writeRuleProperties } from "./settings.js";
+import { isPromotion, reviseMetadata } from "./revise.js";
+import { writeRuleProperties } from "./settings.js";
 import { SnapshotDraft } from "./snapshot-draft.js";
 import { TableState } from "./table-state.js";
 import { checkWritable, writeLayout } from "./write-layout.js";
@@ -29,6 +34,7 @@ import { checkWritable, writeLayout } from "./write-layout.js";
 /** What the snapshots of one table share. */
 export interface TableParts {
   readonly location: string;
+  readonly branch: string;
   readonly folder: MetadataFolder;
   readonly cache: ManifestCache;
   readonly ambient: Ambient;
@@ -57,16 +63,29 @@ export class IcebergSnapshot implements Snapshot {
   readonly schema: Schema;
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
+  readonly lineage: Lineage | undefined;
+  readonly key: readonly string[];
+  readonly checks = [];
+  readonly identityMarks = new Map<number, bigint>();
+  readonly branch: string;
+  readonly branches: readonly string[];
+  readonly widens = isPromotion;
   readonly #table: TableParts;
   readonly #file: MetadataFile;
   readonly #state: TableState;
   readonly #isPast: boolean;
+  readonly #revision: Revision | undefined;
   /** By path, so that a commit need not read the manifests that a listing pruned. */
   readonly #listed = new Map<string, IcebergDataFile>();
 
-  constructor(table: TableParts, file: MetadataFile, at?: VersionSelector) {
-    const { metadata } = file;
-    const state = new TableState(table.location, file, at);
+  constructor(table: TableParts, file: MetadataFile, at?: VersionSelector, revision?: Revision) {
+    let state = new TableState(table.location, file, at, table.branch);
+    if (revision) {
+      const revised = { ...file, metadata: parseMetadata(reviseMetadata(state, revision)) };
+      state = new TableState(table.location, revised, at, table.branch);
+    }
+    const { metadata } = state;
+    this.#revision = revision;
     this.#table = table;
     this.#file = file;
     this.#state = state;
@@ -79,11 +98,17 @@ export class IcebergSnapshot implements Snapshot {
     this.formatVersion = String(metadata.formatVersion);
     this.schema = state.schema;
     this.partitioning = state.partitioning;
-    this.properties = new Map([...metadata.properties].filter(([key]) => !key.startsWith(TXN_PREFIX)));
+    this.properties = new Map([...metadata.properties].filter(([key]) => !isTxnProperty(key)));
+    this.lineage = state.lineage;
+    this.key = state.key;
+    this.branch = table.branch;
+    this.branches = branchNames(metadata);
     // From parsed values, since each engine spells the same schema and spec in its own way.
     this.writeRulesId = printJson([
       metadata.formatVersion,
+      metadata.json["last-column-id"],
       state.schema,
+      state.key,
       state.defaultSpec.id,
       state.defaultSpec.fields.map(({ id, transform, field }) => [id, transform, field?.source.field.id]),
       writeRuleProperties(metadata.properties),
@@ -117,8 +142,12 @@ export class IcebergSnapshot implements Snapshot {
   }
 
   txnVersion(appId: string): bigint | undefined {
-    const text = this.#state.metadata.properties.get(TXN_PREFIX + appId);
+    const text = this.#state.metadata.properties.get(txnPrefix(this.#table.branch) + appId);
     return text === undefined ? undefined : decoding(this.#file.location, () => BigInt(text));
+  }
+
+  revised(revision: Revision): Snapshot {
+    return new IcebergSnapshot(this.#table, this.#file, undefined, revision);
   }
 
   layoutFor(intent: WriteIntent): WriteLayout {
@@ -127,18 +156,26 @@ export class IcebergSnapshot implements Snapshot {
 
   async commit(changes: ChangeSet): Promise<CommitOutcome> {
     invariant(!this.#isPast, "a commit builds on the newest state, not on one from time travel");
-    const { folder, cache, ambient } = this.#table;
+    const { folder, cache, ambient, branch } = this.#table;
     const state = this.#state;
     const touched = [...changes.masked, ...changes.removed];
     checkWritable(state, touched.length > 0);
-    return folder.swap(this.#file, async (owned) => {
+    // Java refuses a log that runs backwards, and time travel needs the times apart.
+    const timeMs = Math.max(ambient.nowMs(), state.metadata.lastUpdatedMs + 1);
+    const next = (snapshot: SnapshotJson | undefined, head = branch): MetadataJson =>
+      nextMetadata(state.metadata, this.#file.path, { snapshot, branch: head, txn: changes.txn, timeMs });
+    // A branch must point at a snapshot, so one of an empty table gets an empty snapshot.
+    const { kind, name } = this.#revision?.branch ?? {};
+    const emptyBranch = kind === "create" && !state.snapshot ? name : undefined;
+    return folder.swap(this.#file, branch, async (owned) => {
+      if (changes.operation === "ALTER" && emptyBranch === undefined) return next(undefined);
       if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
       const fileAt = (path: string): IcebergDataFile =>
         present(this.#listed.get(path), `the changed file ${path}`);
       const draft = new SnapshotDraft({ state, manifests: await this.#manifests(), cache, fileAt }, ambient);
-      const snapshot = await draft.build(changes);
+      const snapshot = await draft.build(changes, timeMs);
       await mapConcurrently(draft.files, ({ location, bytes }) => owned.write(location, bytes));
-      return nextMetadata(state.metadata, this.#file.path, { snapshot, txn: changes.txn });
+      return next(snapshot, emptyBranch);
     });
   }
 

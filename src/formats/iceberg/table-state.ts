@@ -1,9 +1,9 @@
 import { damagedFile, decoding, InvalidInputError, present } from "../../errors.js";
 import type { PartitionField } from "../../table/partitioning.js";
-import type { Schema } from "../../table/schema.js";
-import type { VersionSelector } from "../../table/snapshot.js";
+import { dottedName, type Field, leavesOf, newField, type Schema, unusedName } from "../../table/schema.js";
+import type { Lineage, VersionSelector } from "../../table/snapshot.js";
 import type { Manifest } from "./manifest-list.js";
-import type { SnapshotRecord, TableMetadata } from "./metadata.js";
+import { ancestry, headOf, MAIN_BRANCH, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 import { bindSpec, type Spec } from "./partition-spec.js";
 import { parseSchema, type SchemaJson } from "./schema-json.js";
 import { checkReadable } from "./settings.js";
@@ -23,6 +23,7 @@ function selectSnapshot(
   location: string,
   metadata: TableMetadata,
   at: VersionSelector,
+  branch: string,
 ): SnapshotRecord | undefined {
   if ("version" in at) {
     const all = [...metadata.snapshots.values()];
@@ -34,10 +35,10 @@ function selectSnapshot(
     if (matches[0] || (at.version === 0 && beganEmpty)) return matches[0];
     throw notFound(location, `no version ${at.version}`);
   }
+  // Only the main branch has a log.
+  const log = branch === MAIN_BRANCH ? metadata.snapshotLog : ancestry(metadata, branch).reverse();
   const id =
-    "snapshotId" in at
-      ? at.snapshotId
-      : metadata.snapshotLog.findLast((entry) => entry.timestampMs <= at.timestampMs)?.id;
+    "snapshotId" in at ? at.snapshotId : log.findLast((entry) => entry.timestampMs <= at.timestampMs)?.id;
   const snapshot = id === undefined ? undefined : metadata.snapshots.get(id);
   if (snapshot) return snapshot;
   throw notFound(
@@ -54,11 +55,26 @@ function schemaAt(metadata: TableMetadata, snapshot: SnapshotRecord | undefined)
   return metadata.schemas.find((schema) => schema["schema-id"] === id) ?? metadata.currentSchema;
 }
 
+/** Readers find these columns by id, so their names can step aside for a user's. */
+function lineageOf(schema: Schema): Lineage {
+  const hidden = (inherits: Field["inherits"], id: number, name: string): Field => ({
+    ...newField(unusedName(schema, name), { kind: "long" }),
+    id,
+    inherits,
+  });
+  return {
+    rowId: hidden("rowId", 2147483540, "_row_id"),
+    rowVersion: hidden("rowVersion", 2147483539, "_last_updated_sequence_number"),
+  };
+}
+
 /** One snapshot, with the schema and the partition specs under which it is read. */
 export class TableState {
   readonly metadata: TableMetadata;
   readonly snapshot: SnapshotRecord | undefined;
   readonly schema: Schema;
+  readonly lineage: Lineage | undefined;
+  readonly key: readonly string[];
   readonly specs: readonly Spec[];
   readonly defaultSpec: Spec;
   readonly partitioning: readonly PartitionField[];
@@ -67,13 +83,18 @@ export class TableState {
     readonly location: string,
     private readonly source: Source,
     at?: VersionSelector,
+    readonly branch = MAIN_BRANCH,
   ) {
     const { metadata } = source;
     checkReadable(metadata.properties);
     this.metadata = metadata;
-    this.snapshot = at ? selectSnapshot(location, metadata, at) : metadata.currentSnapshot;
+    this.snapshot = at ? selectSnapshot(location, metadata, at, branch) : headOf(metadata, branch);
     const schemaJson = at ? schemaAt(metadata, this.snapshot) : metadata.currentSchema;
     this.schema = decoding(source.location, () => parseSchema(schemaJson));
+    this.lineage = metadata.formatVersion >= 3 ? lineageOf(this.schema) : undefined;
+    this.key = leavesOf(this.schema)
+      .filter(({ field }) => schemaJson["identifier-field-ids"]?.includes(field.id))
+      .map(({ path }) => dottedName(path));
     this.specs = decoding(source.location, () =>
       metadata.specs.map((spec) => bindSpec(spec, this.schema, metadata.schemas)),
     );

@@ -1,19 +1,10 @@
 // Whether we may write to a table, and how its new data files must look.
 import { UnsupportedFeatureError } from "../../errors.js";
-import { allFields, type Field, findNamed, type Schema } from "../../table/schema.js";
+import { allFields } from "../../table/schema.js";
 import type { WriteIntent, WriteLayout } from "../../table/snapshot.js";
 import { WRITTEN_FORMAT_VERSION } from "./metadata.js";
 import { writeSettings } from "./settings.js";
 import type { TableState } from "./table-state.js";
-
-const ROW_ID_FIELD_ID = 2147483540;
-
-function rowIdField(schema: Schema): Field {
-  // Readers find it by id, so it can step aside for a user's column.
-  let name = "_row_id";
-  while (findNamed(schema, name)) name += "_";
-  return { id: ROW_ID_FIELD_ID, name, physicalName: name, type: { kind: "long" }, required: false };
-}
 
 export function checkWritable(state: TableState, changesRows: boolean): void {
   const { formatVersion } = state.metadata;
@@ -41,22 +32,20 @@ export function dataFolder({ location, metadata }: TableState): string {
 
 export function writeLayout(state: TableState, { operation, changesRows, mode }: WriteIntent): WriteLayout {
   checkWritable(state, changesRows);
-  const { modes, compression, targetFileSizeBytes } = writeSettings(state.metadata.properties);
-  if (changesRows && operation !== "INSERT" && (mode ?? modes[operation]) === "copy-on-write") {
-    const key = `write.${operation.toLowerCase()}.mode`;
-    throw new UnsupportedFeatureError(
-      `${operation} in copy-on-write mode is not supported; use mode "merge-on-read", as an option or as the table property ${key}`,
-    );
-  }
+  const { modes, compression, compressionLevel, targetFileSizeBytes } = writeSettings(
+    state.metadata.properties,
+  );
   return {
     folder: dataFolder(state),
     schema: state.schema,
     partitioning: state.partitioning,
     storesPartitionColumns: true,
     storesFieldIds: true,
-    rowIdField: rowIdField(state.schema),
+    lineage: state.lineage,
     compression,
+    compressionLevel,
     targetFileSizeBytes,
-    allowsVectors: true,
+    mode: mode ?? modes[operation],
+    changeFolder: undefined,
   };
 }

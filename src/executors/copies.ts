@@ -1,0 +1,59 @@
+// Low shuffle merge: the rows that stay in a rewritten file stream past a bitmap, in their order, with no join.
+import { outsideTest } from "../engine/positions.js";
+import { orderedScanQuery, POSITION } from "../engine/scan.js";
+import { writeFileInOrder } from "../engine/write-files.js";
+import type { NewFile } from "../table/files.js";
+import type { Positions } from "../table/positions.js";
+import type { ActedFile, Output, TaskContext } from "./tasks.js";
+
+/** Ranges of positions whose copies are within the target size, judging by the original's size. */
+function pieces({ sizeBytes, recordCount, gone }: ActedFile, targetBytes: number): [number, number][] {
+  const count = Math.ceil((sizeBytes * (1 - gone.size / recordCount)) / targetBytes);
+  const rows = Math.ceil(recordCount / Math.max(1, count));
+  return Array.from({ length: Math.ceil(recordCount / rows) }, (_, index) => [
+    index * rows,
+    (index + 1) * rows - 1,
+  ]);
+}
+
+/** The copies of the files that a statement rewrites. */
+export class Copies {
+  readonly #byFile = new Map<number, { readonly gone: Positions; readonly files: readonly NewFile[] }>();
+
+  constructor(
+    private readonly context: TaskContext,
+    private readonly output: Output,
+  ) {}
+
+  of(id: number): readonly NewFile[] {
+    return this.#byFile.get(id)?.files ?? [];
+  }
+
+  /** Deletes the copies that are not those of these files as they now stand. Returns the files that lack theirs. */
+  async keepOnly(files: readonly ActedFile[]): Promise<ActedFile[]> {
+    const goneById = new Map(files.map(({ id, gone }) => [id, gone]));
+    for (const [id, copy] of this.#byFile) {
+      if (goneById.get(id)?.equals(copy.gone)) continue;
+      this.#byFile.delete(id);
+      await this.output.owned.discard(copy.files.map((file) => file.location));
+    }
+    return files.filter(({ id }) => !this.#byFile.has(id));
+  }
+
+  async write(file: ActedFile): Promise<void> {
+    const { session, plan } = this.context;
+    const { owned, ambient } = this.output;
+    const { lineage, targetFileSizeBytes } = plan.write;
+    // A file of a table that was upgraded a moment ago has no ids to keep.
+    const hidden = lineage && file.firstRowId !== undefined ? [lineage.rowId, lineage.rowVersion] : [];
+    const scan = orderedScanQuery(plan.read, [file], [...plan.read.schema, ...hidden]);
+    const { test, parameter } = outsideTest(POSITION, file.gone, file.recordCount);
+    const files: NewFile[] = [];
+    for (const [first, last] of pieces(file, targetFileSizeBytes)) {
+      const query = `SELECT * FROM (${scan}) WHERE ${POSITION} BETWEEN ${first} AND ${last} AND ${test}`;
+      const write = { layout: plan.write, query, parameter, hidden, namePrefix: `part-${ambient.uuid()}` };
+      files.push(...(await writeFileInOrder(session, owned, write)));
+    }
+    this.#byFile.set(file.id, { gone: file.gone, files });
+  }
+}

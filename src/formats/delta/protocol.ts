@@ -1,0 +1,72 @@
+// The protocol that a table needs for what it uses.
+import { allFields, type Schema } from "../../table/schema.js";
+import type { Protocol } from "./actions.js";
+import { READER_FEATURES } from "./features.js";
+import { CHECK_PREFIX, isOn, mappingMode, type Properties } from "./settings.js";
+
+export const OLDEST_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
+
+/** By the writer version that first implies them. Spark enforces NOT NULL as an invariant. */
+const IMPLIED_FEATURES = Object.entries({
+  appendOnly: 2,
+  invariants: 2,
+  checkConstraints: 3,
+  changeDataFeed: 4,
+  generatedColumns: 4,
+  columnMapping: 5,
+  identityColumns: 6,
+});
+
+export function usedFeatures(schema: Schema, properties: Properties): string[] {
+  const fields = allFields(schema);
+  const tracksRows = isOn(properties, "delta.enableRowTracking");
+  return Object.entries({
+    deletionVectors: isOn(properties, "delta.enableDeletionVectors"),
+    timestampNtz: fields.some((field) => field.type.kind === "timestamp"),
+    columnMapping: mappingMode(properties) !== "none",
+    typeWidening: isOn(properties, "delta.enableTypeWidening"),
+    inCommitTimestamp: isOn(properties, "delta.enableInCommitTimestamps"),
+    changeDataFeed: isOn(properties, "delta.enableChangeDataFeed"),
+    appendOnly: isOn(properties, "delta.appendOnly"),
+    rowTracking: tracksRows,
+    checkConstraints: [...properties.keys()].some((key) => CHECK_PREFIX.test(key)),
+    generatedColumns: fields.some((field) => field.generatedAs !== undefined),
+    identityColumns: fields.some((field) => field.identity),
+    allowColumnDefaults: fields.some((field) => field.defaultExpression !== undefined),
+  }).flatMap(([feature, isUsed]) => (isUsed ? [feature] : []));
+}
+
+function supportedFeatures({
+  minReaderVersion,
+  minWriterVersion,
+  writerFeatures,
+}: Protocol): readonly string[] {
+  if (minWriterVersion >= 7) return writerFeatures ?? [];
+  return IMPLIED_FEATURES.filter(
+    ([feature, since]) => since <= minWriterVersion && (feature !== "columnMapping" || minReaderVersion >= 2),
+  ).map(([feature]) => feature);
+}
+
+export function lackingFeatures(protocol: Protocol, wanted: readonly string[]): string[] {
+  const supported = supportedFeatures(protocol).map((feature) => feature.replace(/-preview$/, ""));
+  const needsDomains = wanted.includes("rowTracking") || wanted.includes("clustering");
+  return [...new Set([...wanted, ...(needsDomains ? ["domainMetadata"] : [])])].filter(
+    (feature) => !supported.includes(feature),
+  );
+}
+
+/** The same object, if it lacks nothing. Features that an old version implied may have been used, so they are listed. */
+export function withFeatures(protocol: Protocol, wanted: readonly string[]): Protocol {
+  const lacking = lackingFeatures(protocol, wanted);
+  if (lacking.length === 0) return protocol;
+  const writerFeatures = [...lacking, ...supportedFeatures(protocol)];
+  const bindsReaders = (feature: string): boolean => READER_FEATURES.has(feature);
+  return protocol.minReaderVersion < 3 && !lacking.some(bindsReaders)
+    ? { minReaderVersion: protocol.minReaderVersion, minWriterVersion: 7, writerFeatures }
+    : {
+        minReaderVersion: 3,
+        minWriterVersion: 7,
+        readerFeatures: writerFeatures.filter(bindsReaders),
+        writerFeatures,
+      };
+}

@@ -1,0 +1,189 @@
+// Cuts an upsert's source down to one row for each key.
+import { helperName, quoteName, quoteText } from "../engine/quote.js";
+import type { Session } from "../engine/session.js";
+import { givenColumnName, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
+import { isSameType } from "../engine/strict-cast.js";
+import { InvalidInputError, present } from "../errors.js";
+import { SOURCE_ROW } from "../executors/plan.js";
+import { findNamed, requireNamed, type Schema } from "../table/schema.js";
+import { Expressions } from "./expressions.js";
+import type { Inputs } from "./inputs.js";
+import { textSortKeys } from "./ordering.js";
+import { Scope } from "./scope.js";
+import { IS_FRESH } from "./star.js";
+import type { UpsertRule } from "./tree.js";
+
+/** The source's column that holds the value of `deleteWhen`. */
+export const IS_DELETE = helperName("is_delete");
+
+/** The source's columns by name, its helpers, and `SOURCE_ROW`. */
+export function numberedQuery(source: StagedSource, ...extra: string[]): string {
+  const helpers = source.columns.flatMap(({ textColumn, givenColumn }) =>
+    [textColumn ?? [], givenColumn ?? []].flat(),
+  );
+  return sourceQuery(source, ...helpers, ...extra, `rowid AS ${SOURCE_ROW}`);
+}
+
+export function relationOf(query: string, alias: string): string {
+  return `(${query}) ${quoteName(alias)}`;
+}
+
+/** SQL for words such as `id = 7, region = north`. */
+export function describeColumnsSql(source: StagedSource, names: readonly string[]): string {
+  const parts = source.columns.flatMap(({ name }, index) =>
+    findNamed(
+      names.map((wanted) => ({ name: wanted })),
+      name,
+    )
+      ? [`${quoteText(`${name} = `)} || coalesce(left(CAST(c${index} AS VARCHAR), 100), 'NULL')`]
+      : [],
+  );
+  return `concat_ws(', ', ${parts.join(", ") || "NULL"})`;
+}
+
+function sourceColumns(source: StagedSource, names: readonly string[]): string[] {
+  return names.map(
+    (name) =>
+      `c${source.columns.indexOf(requireNamed(source.columns, name, `The source (${source.label})`))}`,
+  );
+}
+
+/** Refuses NULL keys. If a key is repeated, returns the sort keys by which its winning row comes first. */
+async function rankingOfRepeats(
+  session: Session,
+  source: StagedSource,
+  { key, orderBy }: UpsertRule,
+  schema: Schema,
+): Promise<string[] | undefined> {
+  const { table, label } = source;
+  const keys = sourceColumns(source, key);
+  const order = sourceColumns(source, orderBy);
+  const words = describeColumnsSql(source, key);
+  const [{ firstNull, hasRepeats } = {}] = await session.rows<{
+    firstNull?: bigint | null;
+    hasRepeats?: boolean;
+  }>(
+    `SELECT min(rowid) FILTER (${keys.map((column) => `${column} IS NULL`).join(" OR ")}) AS "firstNull",
+       count(DISTINCT (${keys.join(", ")})) < count(*) AS "hasRepeats" FROM ${table}`,
+  );
+  if (typeof firstNull === "bigint") {
+    const [row] = await session.rows<{ words: string }>(
+      `SELECT ${words} AS words FROM ${table} WHERE rowid = ${firstNull}`,
+    );
+    throw new InvalidInputError(
+      "NULL_KEY",
+      `Row ${firstNull + 1n} of ${label} has a NULL in its key: ${row?.words ?? ""}`,
+    );
+  }
+  if (!hasRepeats) return undefined;
+  if (order.length === 0) {
+    const [row] = await session.rows<{ words: string; rows: bigint[] }>(
+      `SELECT ${words} AS words, min(rowid + 1, 3) AS rows FROM ${table} GROUP BY ${keys.join(", ")} HAVING count(*) > 1 ORDER BY rows LIMIT 1`,
+    );
+    throw new InvalidInputError(
+      "DUPLICATE_KEY",
+      `The key ${row?.words ?? ""} is repeated in ${label} (rows ${row?.rows.join(", ") ?? ""}). Give orderBy to say which row wins`,
+    );
+  }
+  const sortKeys: string[] = [];
+  for (const [index, column] of order.entries()) {
+    const { name, type } = requireNamed(source.columns, present(orderBy[index]), label);
+    const isLooseText = isSameType(type, { kind: "string" }) && !findNamed(schema, name);
+    sortKeys.push(...(isLooseText ? await textSortKeys(session, table, column, name) : [column]));
+  }
+  return sortKeys;
+}
+
+function rank(keys: readonly string[], sortKeys: readonly string[]): string {
+  const order = sortKeys.map((sortKey) => `${sortKey} DESC NULLS LAST`);
+  return `row_number() OVER (PARTITION BY ${keys.join(", ")} ORDER BY ${order.join(", ")})`;
+}
+
+/** Each column from the newest of a key's rows that has it. A delete voids the rows before it. `flagged` has `IS_DELETE`. */
+async function folded(
+  session: Session,
+  source: StagedSource,
+  flagged: string,
+  keys: readonly string[],
+  sortKeys: readonly string[],
+): Promise<StagedSource> {
+  const numbered = source.columns.map((_, index) => `c${index}`);
+  const values = source.columns.flatMap(({ textColumn, givenColumn = "true" }, index) => {
+    const counts = `FILTER (${givenColumn} AND (age < deleted_age) IS NOT FALSE)`;
+    const newest = (column: string): string => `arg_min_null(${column}, age) ${counts} AS ${column}`;
+    const column = `c${index}`;
+    return [
+      keys.includes(column) ? column : newest(column),
+      ...(textColumn ? [newest(textColumn)] : []),
+      `count(*) ${counts} > 0 AS ${givenColumnName(index)}`,
+    ];
+  });
+  const table = await session.materialize(
+    "folded",
+    `SELECT ${values.join(", ")}, min(deleted_age) IS NOT DISTINCT FROM 1 AS ${IS_DELETE}, count(deleted_age) > 0 AS ${IS_FRESH}
+     FROM (SELECT *, min(age) FILTER (${IS_DELETE}) OVER (PARTITION BY ${keys.join(", ")}) AS deleted_age
+       FROM (SELECT *, ${rank(keys, [...sortKeys, SOURCE_ROW])} AS age FROM (${flagged}) given(${numbered.join(", ")})))
+     GROUP BY ${keys.join(", ")} ORDER BY max(${SOURCE_ROW})`,
+  );
+  // Only a column that some row lacks can be absent from a key that was not deleted.
+  const columns = source.columns.map((column, index) => ({
+    ...column,
+    givenColumn: column.givenColumn && givenColumnName(index),
+  }));
+  return { ...source, table, columns };
+}
+
+export interface UpsertRows {
+  readonly source: StagedSource;
+  /** A `numberedQuery`, with `IS_DELETE` if the upsert has `deleteWhen`. */
+  readonly query: string;
+  readonly usedColumns: readonly string[];
+  readonly restartsRows: boolean;
+}
+
+/** The keys must have the target's types already. */
+export async function upsertRows(
+  { session, inputs, alias, schema }: { session: Session; inputs: Inputs; alias: string; schema: Schema },
+  typed: StagedSource,
+  upsert: UpsertRule,
+): Promise<UpsertRows> {
+  const sortKeys = await rankingOfRepeats(session, typed, upsert, schema);
+  const keys = sourceColumns(typed, upsert.key);
+  // It sees the source alone, so that it means the same for matched and unmatched rows.
+  const scope = new Scope(undefined, { alias, columns: typed.columns });
+  const expressions = new Expressions(session, inputs, relationOf(numberedQuery(typed), alias));
+  const condition =
+    upsert.deleteWhen === undefined ? undefined : await expressions.condition(upsert.deleteWhen, scope);
+  const flagged = (source: StagedSource): string =>
+    `SELECT *, CASE WHEN ${condition?.sql ?? "false"} THEN true ELSE false END AS ${IS_DELETE} FROM ${relationOf(numberedQuery(source), alias)}`;
+  const usedColumns = [
+    ...upsert.orderBy,
+    ...upsert.exclude,
+    ...(condition ? scope.sourceColumns(condition.node) : []),
+  ];
+
+  if (sortKeys && upsert.isPartial) {
+    const source = await folded(session, typed, flagged(typed), keys, sortKeys);
+    return {
+      source,
+      query: numberedQuery(source, IS_DELETE, IS_FRESH),
+      usedColumns,
+      restartsRows: condition !== undefined,
+    };
+  }
+  let source = typed;
+  if (sortKeys) {
+    const winners = `SELECT rowid FROM ${typed.table} QUALIFY ${rank(keys, [...sortKeys, "rowid"])} = 1`;
+    const table = await session.materialize(
+      "winners",
+      `SELECT * FROM ${typed.table} WHERE rowid IN (${winners})`,
+    );
+    source = { ...typed, table };
+  }
+  return {
+    source,
+    query: condition ? flagged(source) : numberedQuery(source),
+    usedColumns,
+    restartsRows: false,
+  };
+}
