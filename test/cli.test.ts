@@ -102,7 +102,7 @@ describe("help and usage", () => {
     ["upsert t f --key id --dryrun", "Did you mean --dry-run?"],
     ["upsert t f --key --dry-run", "--key needs a value"],
     ["upsert t f --key id --dry-run=false", "--dry-run takes no value"],
-    ["upsert t f", "--key is missing"],
+    ["upsert t f --max-deleted some", "--max-deleted must be a whole number"],
     ["append t", "FILE is missing"],
     ["append t a.csv b.csv", "one argument too many"],
     ["append t f --txn 5", "APP:VERSION"],

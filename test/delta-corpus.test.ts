@@ -21,7 +21,6 @@ function deltaTables() {
 const REFUSALS = new Map([
   ["delta/catalog-owned-preview", "catalogManaged"],
   ["delta/spark-variant-checkpoint", "variant"],
-  ["delta/table-with-icebegCompatV2Enabled", "mapping by id"],
 ]);
 
 function outsideRange(leaf: Leaf, { lower, upper, mayBeNull, mayBeSet }: ValueRange) {

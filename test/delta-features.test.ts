@@ -50,7 +50,7 @@ describe("creating", () => {
     const snapshot = await store.snapshot();
     expect(snapshot.properties.get("delta.columnMapping.maxColumnId")).toBe("3");
     expect(new Set(allFields(snapshot.schema).map((field) => field.id)).size).toBe(4);
-    expect(snapshot.layoutFor(DELETE)).toMatchObject({ storesFieldIds: true, allowsVectors: true });
+    expect(snapshot.layoutFor(DELETE)).toMatchObject({ storesFieldIds: true, mode: "merge-on-read" });
     expect(await create()).toBe(false);
 
     const plain = await deltaTable({
@@ -81,8 +81,8 @@ describe("creating", () => {
     ["delta.appendOnly", "yes", "INVALID_OPTION"],
     ["delta.deletedFileRetentionDuration", "soon", "INVALID_OPTION"],
     ["delta.dataSkippingStatsColumns", "absent", "INVALID_OPTION"],
-    ["delta.enableChangeDataFeed", "true", "UNSUPPORTED_FEATURE"],
-    ["delta.constraints.positive", "id > 0", "UNSUPPORTED_FEATURE"],
+    ["delta.enableIcebergCompatV2", "true", "UNSUPPORTED_FEATURE"],
+    ["delta.feature.catalogManaged", "supported", "UNSUPPORTED_FEATURE"],
   ])("%s = %s is refused", async (key, value, code) => {
     await expect(deltaTable({ properties: { [key]: value } })).rejects.toMatchObject(refusal(key, code));
   });
@@ -101,30 +101,18 @@ describe("the tables of other writers", () => {
     await expect(altered(alteration)).rejects.toMatchObject(refusal(name));
   });
 
-  const clustered = {
-    domain: "delta.clustering",
-    configuration: '{"clusteringColumns":[["c"]]}',
-    removed: false,
-  };
   test.each<[string, Alteration]>([
     ["futureFeature", { writer: ["futureFeature"] }],
-    ["rowTracking", { writer: ["rowTracking"] }],
-    ["clustering", { writer: ["clustering"], action: { domainMetadata: clustered } }],
-    ["CHECK", { properties: { "delta.constraints.a": "c > ''" } }],
-    ["change data feed", { properties: { "delta.enableChangeDataFeed": "true" } }],
     ["icebergCompat", { properties: { "delta.enableIcebergCompatV2": "true" } }],
-    ["invariant", { column: { metadata: { "delta.invariants": "{}" } } }],
-    ["generated", { column: { metadata: { "delta.generationExpression": "1" } } }],
-    ["identity", { column: { metadata: { "delta.identity.start": 1 } } }],
-    ["default", { column: { metadata: { CURRENT_DEFAULT: "1" } } }],
-    ["varchar", { column: { metadata: { __CHAR_VARCHAR_TYPE_STRING: "varchar(3)" } } }],
+    ["varchar", { column: { metadata: { __CHAR_VARCHAR_TYPE_STRING: "array<varchar(3)>" } } }],
+    ["collation", { column: { metadata: { __COLLATIONS: { c: "spark.UTF8_LCASE" } } } }],
     ["void", { column: { type: "void" } }],
   ])("%s is read, but not written", async (name, alteration) => {
     const snapshot = await altered(alteration);
     expect(() => snapshot.layoutFor(INSERT)).toThrow(name);
   });
 
-  test("features that are listed and unused are no obstacle, but row changes need vectors", async () => {
+  test("features that are listed and unused are no obstacle, and vectors are written only once enabled", async () => {
     const writer = [
       "appendOnly",
       "changeDataFeed",
@@ -133,8 +121,10 @@ describe("the tables of other writers", () => {
       "identityColumns",
     ];
     const snapshot = await altered({ reader: ["deletionVectors"], writer });
-    expect(snapshot.layoutFor(INSERT).allowsVectors).toBe(false);
-    expect(() => snapshot.layoutFor(DELETE)).toThrow("delta.enableDeletionVectors");
+    expect(snapshot.layoutFor(DELETE)).toMatchObject({ mode: "copy-on-write", changeFolder: undefined });
+    expect(() => snapshot.layoutFor({ ...DELETE, mode: "merge-on-read" })).toThrow(
+      "delta.enableDeletionVectors",
+    );
   });
 
   test("an append-only table takes only new rows", async () => {

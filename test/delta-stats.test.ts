@@ -25,7 +25,7 @@ async function writtenStats(schema: Schema, query: string, properties = {}) {
     writeDataFiles(session, new OwnedFiles(storage), {
       layout,
       query,
-      keepsRowIds: false,
+      hidden: [],
       namePrefix: "part",
     }),
   );

@@ -185,28 +185,6 @@ describe.each(FORMATS)("%s", (format) => {
     const error = await failure(async () => (await lake.openTable(location)).append(ROWS));
     expectError(error, CorruptTableError, "DAMAGED_FILE", new RegExp(basename(newest)));
   });
-
-  test("what is not built is refused by name", async () => {
-    const { table, run, failure } = await smallTable(format);
-    const copying = await failure(() => table.delete({ where: "id = 1", mode: "copy-on-write" }));
-    expectError(copying, ...UNSUPPORTED, /copy-on-write/);
-    const evolving =
-      "MERGE WITH SCHEMA EVOLUTION INTO t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *";
-    expectError(
-      await failure(() => run(evolving, { tables: { s: ROWS } })),
-      ...UNSUPPORTED,
-      /schema evolution/i,
-    );
-  });
-
-  test("a table whose properties ask for copy-on-write gets no vector", async () => {
-    const properties: Record<string, string> =
-      format === "iceberg"
-        ? { "write.delete.mode": "copy-on-write" }
-        : { "delta.enableDeletionVectors": "false" };
-    const { table, failure } = await tableWith(format, "id INT, v VARCHAR", { properties, files: [ROWS] });
-    expectError(await failure(() => table.delete({ where: "id = 1" })), ...UNSUPPORTED, /copy-on-write/);
-  });
 });
 
 describe("table features", () => {

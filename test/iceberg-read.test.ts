@@ -5,7 +5,7 @@ import { CorruptTableError, LakemergeError, present } from "../src/errors.js";
 import { type ContentFile, encodeManifest } from "../src/formats/iceberg/manifest.js";
 import type { MetadataJson } from "../src/formats/iceberg/metadata.js";
 import { localPath } from "../src/storage/locations.js";
-import { DELETE, failure, icebergTable, INSERT } from "./support/iceberg.js";
+import { failure, icebergTable, INSERT } from "./support/iceberg.js";
 
 const refusal = (text: string) => failure("UNSUPPORTED_FEATURE", text);
 const withColumns = (...fields: object[]) =>
@@ -115,15 +115,6 @@ describe("Iceberg refuses by name", () => {
     await table.alter(() => change);
     const snapshot = await table.store.snapshot();
     expect(() => snapshot.layoutFor(INSERT)).toThrow(feature);
-  });
-
-  it("to change rows by copy-on-write, which is the default", async () => {
-    const table = await icebergTable();
-    await table.alter(() => ({ properties: {} }));
-    const snapshot = await table.store.snapshot();
-    expect(() => snapshot.layoutFor(DELETE)).toThrow('use mode "merge-on-read"');
-    expect(snapshot.layoutFor({ ...DELETE, mode: "merge-on-read" }).allowsVectors).toBe(true);
-    expect(snapshot.layoutFor(INSERT).rowIdField).toMatchObject({ id: 2147483540, name: "_row_id" });
   });
 
   it("to create what it could not write", async () => {

@@ -1,14 +1,17 @@
+import { quoteName } from "../engine/quote.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { storedValue } from "../engine/strict-cast.js";
 import { tableTypeOf } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
+import { checkCommitProperties } from "../merge/commit-properties.js";
 import { type Columns, finishSchema, namesOf, parseColumns, resolvePath } from "../statement/ddl.js";
-import { settleDefault } from "../statement/defaults.js";
+import { defaultSql, settleDefault } from "../statement/defaults.js";
 import { Parameters } from "../statement/parameters.js";
 import { insertStatement } from "../statement/parser.js";
 import { parsePartitioning } from "../statement/partition-by.js";
-import { ruledColumns } from "../statement/row-rules.js";
+import { rowSteps, type Ruled, ruledColumns } from "../statement/row-rules.js";
 import type { Input } from "../statement/tree.js";
+import type { Check } from "../table/revision.js";
 import { type Field, fillsItself, findNamed, newField, type Schema } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { toInput } from "./arguments.js";
@@ -22,37 +25,45 @@ async function schemaOfSource({ session, inputs }: Workspace, input: Input): Pro
 
 async function definedColumns({ session }: Workspace, definitions: string): Promise<Columns> {
   const columns = parseColumns(definitions);
-  // We create no rule that we could not then enforce.
-  ruledColumns(columns);
   const schema: Field[] = [];
   for (const column of columns.schema) schema.push(await settleDefault(session, column));
   return { ...columns, schema };
 }
 
+/** Delta's users may also give a constraint as the property that stores it. */
+function checksAmong({ format, properties = {} }: CreateTableOptions): Check[] {
+  return Object.entries(format === "delta" ? properties : {}).flatMap(([key, expression]) => {
+    const name = /^delta\.constraints\.(.*)$/is.exec(key)?.[1];
+    return name === undefined ? [] : [{ name, expression }];
+  });
+}
+
 /** Makes every row once, so that bad input is found before there is a table to leave behind. */
-async function rehearseLoad({ session, inputs }: Workspace, input: Input, columns: Schema): Promise<void> {
+async function rehearseLoad({ session, inputs }: Workspace, input: Input, table: Ruled): Promise<void> {
+  const { schema } = table;
   const staged = await inputs.stage(input);
-  const schema = columns.filter((column) => !fillsItself(column) || findNamed(staged.columns, column.name));
-  if (staged.columns.length === 0 || schema.length === 0) return;
-  const values = schema.map((field) => {
-    const column = findNamed(staged.columns, field.name);
-    if (!column)
+  if (staged.columns.length === 0) return;
+  const typed = await typeSource(session, staged, ({ name, guess }) =>
+    guess ? findNamed(schema, name) : undefined,
+  );
+  const stored = schema.map((field) => {
+    const column = findNamed(typed.columns, field.name);
+    if (!column && !fillsItself(field))
       throw new InvalidInputError(
         "MISSING_COLUMN",
         `"${field.name}" is not among the columns of ${staged.label}`,
       );
-    return column;
+    if (!column) return field.identity ? String(field.identity.start) : defaultSql(field);
+    const value = { sql: `c${typed.columns.indexOf(column)}`, type: column.type };
+    const isComputed = field.generatedAs !== undefined || field.identity;
+    return storedValue(value, isComputed ? { ...field, required: false } : field, { path: [field.name] });
   });
-  const typed = await typeSource(session, staged, (column) =>
-    column.guess ? schema[values.indexOf(column)] : undefined,
+  const names = schema.map(({ name }) => quoteName(name)).join(", ");
+  const rows = [stored, ...rowSteps(table, [])].reduce(
+    (from, step) => `(SELECT ${step.join(", ")} FROM ${from}) step(${names})`,
+    typed.table,
   );
-  const stored = schema.map((field, at) => {
-    const index = staged.columns.indexOf(present(values[at]));
-    return storedValue({ sql: `c${index}`, type: present(typed.columns[index]).type }, field, {
-      path: [field.name],
-    });
-  });
-  await session.run(`SELECT max(hash(${stored.join(", ")})) FROM ${typed.table}`);
+  await session.run(`SELECT max(hash(${names})) FROM ${rows}`);
 }
 
 export async function createTable(
@@ -92,7 +103,12 @@ export async function createTable(
         ? { schema: await schemaOfSource(workspace, present(input)), key: [], checks: [] }
         : await definedColumns(workspace, options.schema);
     const partitioning = parsePartitioning(schema, partitionBy);
-    if (input && options.schema !== undefined) await rehearseLoad(workspace, input, schema);
+    const rules = { schema, checks: [...checks, ...checksAmong(options)] };
+    // We create no rule that we could not then enforce.
+    ruledColumns(rules);
+    checkCommitProperties(new Map(Object.entries(properties)));
+    if (input && (options.schema !== undefined || rules.checks.length > 0))
+      await rehearseLoad(workspace, input, rules);
     if (
       !(await tables.create(location, format, {
         schema,

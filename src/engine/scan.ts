@@ -96,14 +96,18 @@ export function orderedScanQuery(
   if (files.length === 0) return emptyScan(columns);
   const slot = "CAST(file_index AS BIGINT)";
   const entries: string[] = [];
-  const values = columns.map((column, index) => {
+  const values = columns.map((column, place) => {
     const { type } = column;
+    // A field may be asked for under two names, but is read once.
+    const index = columns.findIndex(
+      ({ id, physicalName }) => id === column.id && physicalName === column.physicalName,
+    );
     if (isPrimitive(type) && !isStored(column, files)) {
       const constants = files.map((file) => scalarLiteral(type, file.constants.get(column.id) ?? null));
       return `${bySlot(constants, slot)} AS ${quoteName(column.name)}`;
     }
     // Under a generated name, a column cannot hide `file_row_number`.
-    entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
+    if (index === place) entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
     const value = column.inherits
       ? `coalesce(c${index}, ${inheritedSql(column, files, slot, "file_row_number")})`
       : `c${index}`;

@@ -1,13 +1,12 @@
 // When a lost race is the caller's to handle.
 import { ConflictError } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
-import { booleanProperty } from "../table/properties.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { type Candidate, isActedOn } from "./candidate.js";
+import { MERGE_VECTORS, mergesVectors } from "./commit-properties.js";
 import type { Pruned } from "./prune.js";
 import type { FileTouches } from "./snapshot-diff.js";
 
-const MERGE_VECTORS = "commit.row-level.concurrent-dv-merge.enabled";
 const SHOWN_POSITIONS = 10;
 
 /** Under `onConflict: "fail"`. Deletes commute, so rows that another writer deleted first are no conflict. */
@@ -32,7 +31,7 @@ export function refuseTouchChanges(
 
 /** For a statement that adds data files, where the table forbids uniting its vectors with another writer's. */
 export function refuseVectorMerge(next: Snapshot, before: readonly Candidate[], after: Pruned): void {
-  if (booleanProperty(next.properties, MERGE_VECTORS, true)) return;
+  if (mergesVectors(next.properties)) return;
   const ours = new Map(before.filter(isActedOn).map(({ file }) => [file.path, file]));
   const shared = after.kept.find(
     ({ file }) => file.vector && ours.has(file.path) && ours.get(file.path)?.vector?.id !== file.vector.id,

@@ -1,26 +1,20 @@
 import { ConflictError } from "../errors.js";
 import type { Ambient } from "../table/ambient.js";
-import { integerProperty } from "../table/properties.js";
 import type { Snapshot } from "../table/snapshot.js";
+import { type RetryLimits, retryLimits } from "./commit-properties.js";
 
 /** Paces one write's attempts by the table's `commit.retry.*` properties. */
 export class Retries {
   #losses = 0;
   readonly #startMs: number;
-  readonly #limits: { retries: number; minWaitMs: number; maxWaitMs: number; totalMs: number };
+  readonly #limits: RetryLimits;
 
   constructor(
     private readonly ambient: Ambient,
     private readonly table: Pick<Snapshot, "location" | "properties">,
   ) {
     this.#startMs = ambient.nowMs();
-    this.#limits = {
-      // Every lost race is another writer's progress, so by default only time sets a limit.
-      retries: integerProperty(table.properties, "commit.retry.num-retries", Infinity),
-      minWaitMs: integerProperty(table.properties, "commit.retry.min-wait-ms", 10),
-      maxWaitMs: integerProperty(table.properties, "commit.retry.max-wait-ms", 2000),
-      totalMs: integerProperty(table.properties, "commit.retry.total-timeout-ms", 30 * 60_000),
-    };
+    this.#limits = retryLimits(table.properties);
   }
 
   /** Waits after a lost race, for a random time whose range doubles, so that the losers spread out. */

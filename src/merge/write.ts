@@ -79,7 +79,7 @@ export class Write {
   async #commitLoop(): Promise<WriteResult> {
     const { store, session, ambient, txn } = this.request;
     const commitId = ambient.uuid();
-    const retries = new Retries(ambient, present(this.#snapshot));
+    const retries = new Retries(ambient, this.#execution?.snapshot ?? present(this.#snapshot));
     while (this.#execution) {
       const execution = await this.#catchUp(this.#execution, await store.snapshot());
       if (!execution) break;

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
-import { isRenamed, isRetyped, pairFields, type Revision } from "../table/revision.js";
+import { checkCommitProperties } from "../merge/commit-properties.js";
+import { isRenamed, isRetyped, pairFields, type Revision, withChanges } from "../table/revision.js";
 import {
   childrenOf,
   dottedName,
@@ -135,6 +136,7 @@ export async function bindAlteration(
     }
   }
   checkNames(schema);
+  checkCommitProperties(withChanges(new Map(), properties));
   refuseChangesUnderRules(snapshot, schema);
   const changesSchema = !isDeepStrictEqual(schema, snapshot.schema);
   const changesProperties = [...properties].some(

@@ -116,9 +116,10 @@ function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClau
 }
 
 function changedColumns(before: Schema, after: Schema = before): string[] {
-  return pairFields(before, after)
-    .filter((change) => !change.before || !change.after || isRenamed(change) || isRetyped(change))
-    .map(({ path }) => dottedName(path));
+  const changes = pairFields(before, after).filter(
+    (change) => !change.before || !change.after || isRenamed(change) || isRetyped(change),
+  );
+  return [...new Set(changes.map(({ path }) => dottedName(path)))];
 }
 
 export async function bind(
@@ -133,7 +134,7 @@ export async function bind(
   const changesRows = upsert !== undefined || statement.clauses.some(({ kind }) => kind !== "notMatched");
   const intent = { operation, mode, changesRows };
   // Asked first, so that a table which we must refuse costs no read of the source.
-  const layout = snapshot.layoutFor(intent);
+  const layout = statement.source && snapshot.layoutFor(intent);
   const storedSql = [
     ...snapshot.schema.map((column) => column.defaultExpression ?? ""),
     ...snapshot.checks.map((check) => check.expression),
@@ -178,7 +179,7 @@ export async function bind(
   );
   const plan: Plan = {
     read: { schema, findColumnsBy, lineage },
-    write: revision ? table.layoutFor(intent) : layout,
+    write: layout && !revision ? layout : table.layoutFor(intent),
     targetAlias: quoteName(targetAlias),
     source: source && { alias: quoteName(source.alias), query: source.query },
     on: on.condition?.sql,

@@ -187,7 +187,9 @@ export class Inputs {
     }
     if (name === marked) return input;
     if (input.kind === "table")
-      return branch === undefined ? { ...input, at } : { ...input, store: input.store.onBranch(branch) };
+      return branch === undefined
+        ? { ...input, at }
+        : { ...input, store: input.store.onBranch(branch), namesBranch: true };
     throw new InvalidInputError("INVALID_STATEMENT", `"${name}" is no table, so it has no earlier versions`);
   }
 
@@ -213,9 +215,10 @@ export class Inputs {
     return stageQuery(session, isChanged ? await printQuery(session, query) : input.sql, "the source query");
   }
 
-  async #snapshotOf({ store, at }: Resolved & { kind: "table" }): Promise<Snapshot> {
+  async #snapshotOf({ store, at, namesBranch }: Resolved & { kind: "table" }): Promise<Snapshot> {
     if (at) return store.snapshot(at);
-    if (store.location === this.#target?.location && store.branch === this.#target.branch) {
+    // A write to a branch sees that branch under the table's name.
+    if (store.location === this.#target?.location && (!namesBranch || store.branch === this.#target.branch)) {
       this.#targetReads++;
       return this.#target;
     }

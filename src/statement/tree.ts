@@ -10,7 +10,12 @@ import type { TableStore, VersionSelector } from "../table/snapshot.js";
 export type Input =
   | { readonly kind: "rows"; readonly rows: Iterable<unknown> | AsyncIterable<unknown> }
   | { readonly kind: "file"; readonly file: FileInput }
-  | { readonly kind: "table"; readonly store: TableStore; readonly at?: VersionSelector }
+  | {
+      readonly kind: "table";
+      readonly store: TableStore;
+      readonly at?: VersionSelector;
+      readonly namesBranch?: boolean;
+    }
   | { readonly kind: "query"; readonly sql: string }
   /** A table's folder, or else a file. */
   | { readonly kind: "location"; readonly location: string }
