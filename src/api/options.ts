@@ -29,6 +29,7 @@ const textsByName = rule(
   "an object of strings",
   (value) => isPlainObject(value) && Object.values(value).every(isText),
 );
+const callback = rule("a function", (value) => typeof value === "function");
 const sqlText = rule("a string or the sql tag", (value) => isText(value) || value instanceof Sql);
 const signal = rule("an AbortSignal", (value) => value instanceof AbortSignal);
 const txn = rule("{ appId, version }: a name, and a whole number from 0", (value) => {
@@ -52,7 +53,7 @@ const alter = {
 const write = {
   ...query,
   ...alter,
-  onProgress: rule("a function", (value) => typeof value === "function"),
+  onProgress: callback,
   mode: oneOf("merge-on-read", "copy-on-write"),
   txn,
   evolveSchema: flag,
@@ -88,6 +89,17 @@ const RULES = {
   },
   query,
   scan: { ...query, where: sqlText, columns: names, version: anything, branch: text },
+  changes: {
+    from: required(rule("a version", () => true)),
+    to: anything,
+    key: names,
+    columns: names,
+    branch: text,
+    follow: flag,
+    pollIntervalMs: count,
+    onCommit: callback,
+    signal,
+  },
   describe: { version: anything, branch: text },
   history: { limit: count, branch: text },
   "a write": write,

@@ -20,6 +20,7 @@ import {
   toSelector,
   toUpsertRule,
 } from "./arguments.js";
+import { changeBatches } from "./changes.js";
 import { describeSnapshot } from "./describe.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
@@ -28,6 +29,8 @@ import type { Runner } from "./runner.js";
 import type {
   Alteration,
   AlterOptions,
+  Change,
+  ChangesOptions,
   DeleteOptions,
   OverwriteOptions,
   Row,
@@ -137,6 +140,16 @@ export class Table<T extends object = Row> {
     const table = { kind: "table", store: onBranch(this.#store, options), at: toSelector(version) } as const;
     for await (const batch of queryBatches(this.#runner, query, options, [[SCANNED, table]]))
       yield* batch as T[];
+  }
+
+  /** Streams what commits changed: by commit, and within one deletes, preimages, postimages and inserts. */
+  async *changes(options: ChangesOptions): AsyncGenerator<Change<T>, void, undefined> {
+    for await (const batch of this.changeBatches(options)) yield* batch as Change<T>[];
+  }
+
+  /** @internal */
+  changeBatches(options: ChangesOptions): AsyncGenerator<Row[]> {
+    return changeBatches(this.#runner, this.#store, options);
   }
 
   /** The schema, partitioning, properties and size, from metadata. */

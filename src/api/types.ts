@@ -1,12 +1,14 @@
 // The shapes that cross the public interface.
+import type { CommitMark } from "../changes/feed.js";
 import type { Phase } from "../merge/phases.js";
 import type { WriteResult } from "../merge/result.js";
 import type { Sql } from "../statement/sql.js";
 import type { Txn } from "../table/change-set.js";
+import type { ChangeType } from "../table/feed.js";
 import type { TableFormat, WriteMode } from "../table/snapshot.js";
 import type { Table } from "./table.js";
 
-export type { Phase, WriteResult };
+export type { CommitMark, Phase, WriteResult };
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
@@ -76,6 +78,32 @@ export interface ScanOptions extends QueryOptions {
   /** Iceberg: a branch other than `main`. */
   readonly branch?: string;
 }
+
+export interface ChangesOptions {
+  /** The first commit. A moment means the first commit at or after it. */
+  readonly from: Version;
+  /** The last commit, which also gives the rows their schema. By default the newest. */
+  readonly to?: Version;
+  /** Pairs updates where rows have no ids. By default the table's identifier fields. */
+  readonly key?: readonly string[];
+  readonly columns?: readonly string[];
+  /** Iceberg only. */
+  readonly branch?: string;
+  /** Waits for new commits, until `to`, the signal or the closing of the lake. */
+  readonly follow?: boolean;
+  /** By default 1000. */
+  readonly pollIntervalMs?: number;
+  /** Awaited once a commit's last row has been consumed, also if it has none. */
+  readonly onCommit?: (commit: CommitMark) => unknown;
+  readonly signal?: AbortSignal;
+}
+
+/** A row of the change feed. */
+export type Change<T extends object = Row> = T & {
+  _change_type: ChangeType;
+  _commit_version: number;
+  _commit_timestamp: string;
+};
 
 /** Reported as each step of a write begins. */
 export interface Progress {

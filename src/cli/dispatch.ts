@@ -4,6 +4,7 @@ import { Arguments } from "./arguments.js";
 import type { Command } from "./command.js";
 import { alter } from "./commands/alter.js";
 import { append } from "./commands/append.js";
+import { changes } from "./commands/changes.js";
 import { create } from "./commands/create.js";
 import { describe } from "./commands/describe.js";
 import { history } from "./commands/history.js";
@@ -16,7 +17,17 @@ import { connectOptions } from "./options.js";
 import type { Terminal } from "./output/terminal.js";
 import { suggestion } from "./suggestion.js";
 
-const COMMANDS: readonly Command[] = [create, append, upsert, overwrite, sql, alter, describe, history];
+const COMMANDS: readonly Command[] = [
+  create,
+  append,
+  upsert,
+  overwrite,
+  sql,
+  alter,
+  describe,
+  history,
+  changes,
+];
 
 function findCommand(name: string): Command {
   const command = COMMANDS.find((candidate) => candidate.name === name);

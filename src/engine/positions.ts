@@ -51,18 +51,28 @@ export class PositionTable {
   }
 }
 
+function plainBitmap(positions: Positions, rows: number): string {
+  const bits = Buffer.alloc(Math.ceil(rows / 8));
+  for (const bit of positions.toArray()) bits[bit >>> 3] = (bits[bit >>> 3] ?? 0) | (0x80 >> (bit & 7));
+  return bits.toString("base64");
+}
+
+function bitAt(base64: string, position: string): string {
+  return `get_bit(CAST(from_base64(${base64}) AS BIT), CAST(${position} AS INTEGER))`;
+}
+
+/** A test for the rows of one file that are among the positions. With no join, it keeps their order. */
+export function insideTest(position: string, positions: Positions, rows: number): string {
+  return `${bitAt(`'${plainBitmap(positions, rows)}'`, position)} = 1`;
+}
+
 /** A test for rows outside the positions, which come as the parameter `$1`: one plain bitmap, and no join. */
 export function outsideTest(
   position: string,
   positions: Positions,
   rows: number,
 ): { test: string; parameter: string } {
-  const bits = Buffer.alloc(Math.ceil(rows / 8));
-  for (const bit of positions.toArray()) bits[bit >>> 3] = (bits[bit >>> 3] ?? 0) | (0x80 >> (bit & 7));
-  return {
-    test: `get_bit(CAST(from_base64($1) AS BIT), CAST(${position} AS INTEGER)) = 0`,
-    parameter: bits.toString("base64"),
-  };
+  return { test: `${bitAt("$1", position)} = 0`, parameter: plainBitmap(positions, rows) };
 }
 
 const FEW_POSITIONS = 200;

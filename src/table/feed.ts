@@ -61,7 +61,10 @@ export interface ChangeLog {
 }
 
 export function expired(location: string, what: string, reason: string): InvalidInputError {
-  return new InvalidInputError("VERSION_EXPIRED", `The changes of ${location} ${what} have expired: ${reason}`);
+  return new InvalidInputError(
+    "VERSION_EXPIRED",
+    `The changes of ${location} ${what} have expired: ${reason}`,
+  );
 }
 
 export function replaced(location: string): ConflictError {

@@ -1,4 +1,5 @@
 import type { ChangeSet, CommitOutcome, Operation } from "./change-set.js";
+import type { ChangeLog } from "./feed.js";
 import type { DataFile, SummaryFilter } from "./files.js";
 import type { PartitionField } from "./partitioning.js";
 import type { Check, Revision } from "./revision.js";
@@ -122,6 +123,8 @@ export interface TableStore {
   snapshot(at?: VersionSelector): Promise<Snapshot>;
   /** Newest first. */
   history(limit: number): Promise<HistoryEntry[]>;
+  /** A new one for each reader of the change feed. */
+  changeLog(): ChangeLog;
 }
 
 export interface TableDefinition {

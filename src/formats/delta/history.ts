@@ -1,5 +1,5 @@
 // When each version was committed, and by what operation.
-import { damagedFile, InvalidInputError, present } from "../../errors.js";
+import { damagedFile, InvalidInputError, missingFile, present } from "../../errors.js";
 import type { Storage } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
 import { isJsonObject, primitiveText, printJson } from "../../table/json.js";
@@ -23,10 +23,11 @@ async function monotonicFileTimes(
   storage: Storage,
   root: string,
   versions: readonly number[],
+  afterMs = -Infinity,
 ): Promise<Map<number, number>> {
   const stats = await mapConcurrently(versions, (version) => storage.stat(commitLocation(root, version)));
   const times = new Map<number, number>();
-  let previous = -Infinity;
+  let previous = afterMs;
   for (const [index, version] of versions.entries()) {
     const stat = stats[index];
     if (!stat) continue;
@@ -36,11 +37,13 @@ async function monotonicFileTimes(
   return times;
 }
 
+function firstStampedVersion({ protocol, metadata }: LogState): number {
+  const properties = propertiesOf(metadata.action);
+  return usesInCommitTimestamps(protocol, properties) ? firstInCommitTimestampVersion(properties) : Infinity;
+}
+
 async function timelineOf(log: DeltaLog, newest: LogState): Promise<Timeline> {
-  const properties = propertiesOf(newest.metadata.action);
-  const firstStamped = usesInCommitTimestamps(newest.protocol, properties)
-    ? firstInCommitTimestampVersion(properties)
-    : Infinity;
+  const firstStamped = firstStampedVersion(newest);
   const versions = (await log.list()).commits.filter((version) => version <= newest.version);
   const unstamped = versions.filter((version) => version < firstStamped);
   return {
@@ -55,8 +58,29 @@ function requireTimestamp(entry: LogEntry): number {
   return timestamp;
 }
 
-/** The newest version that was committed at or before the time. */
-export async function versionAtTime(log: DeltaLog, newest: LogState, timestampMs: number): Promise<number> {
+/** The time of one commit. Given that of the commit before, it need not look at the rest of the log. */
+export async function commitTime(
+  log: DeltaLog,
+  newest: LogState,
+  { version, entry }: { readonly version: number; readonly entry: LogEntry },
+  previousMs: number | undefined,
+): Promise<number> {
+  if (version >= firstStampedVersion(newest)) return requireTimestamp(entry);
+  const times =
+    previousMs === undefined
+      ? (await timelineOf(log, newest)).fileTimes
+      : await monotonicFileTimes(log.context.storage, log.root, [version], previousMs);
+  const time = times.get(version);
+  if (time === undefined) throw missingFile(entry.location);
+  return time;
+}
+
+/** The newest version that was committed at or before the time, if the log has one. */
+export async function findVersionAtTime(
+  log: DeltaLog,
+  newest: LogState,
+  timestampMs: number,
+): Promise<number | undefined> {
   const { fileTimes, stamped } = await timelineOf(log, newest);
   let [low, high] = [0, stamped.length];
   while (low < high) {
@@ -65,7 +89,11 @@ export async function versionAtTime(log: DeltaLog, newest: LogState, timestampMs
     if (requireTimestamp(entry) <= timestampMs) low = middle + 1;
     else high = middle;
   }
-  const version = stamped[low - 1] ?? [...fileTimes].findLast(([, time]) => time <= timestampMs)?.[0];
+  return stamped[low - 1] ?? [...fileTimes].findLast(([, time]) => time <= timestampMs)?.[0];
+}
+
+export async function versionAtTime(log: DeltaLog, newest: LogState, timestampMs: number): Promise<number> {
+  const version = await findVersionAtTime(log, newest, timestampMs);
   if (version !== undefined) return version;
   const time = new Date(timestampMs).toJSON();
   throw new InvalidInputError("VERSION_NOT_FOUND", `${log.root} has no version from ${time} or before`);
@@ -87,4 +115,11 @@ export async function readHistory(log: DeltaLog, newest: LogState, limit: number
       ),
     };
   });
+}
+
+export function noSnapshotIds(): InvalidInputError {
+  return new InvalidInputError(
+    "INVALID_OPTION",
+    "A Delta table has no snapshot ids; name a version or a time",
+  );
 }

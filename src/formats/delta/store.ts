@@ -1,8 +1,10 @@
-import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
+import { UnsupportedFeatureError } from "../../errors.js";
+import type { ChangeLog } from "../../table/feed.js";
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
 import type { FormatContext } from "../format.js";
+import { DeltaChangeLog } from "./changes.js";
 import { assertReadable } from "./features.js";
-import { readHistory, versionAtTime } from "./history.js";
+import { noSnapshotIds, readHistory, versionAtTime } from "./history.js";
 import type { LogState } from "./log-state.js";
 import { DeltaLog } from "./log.js";
 import { deltaSnapshot, type FileCache } from "./snapshot.js";
@@ -37,15 +39,14 @@ export class DeltaStore implements TableStore {
     return readHistory(this.#log, await this.#newestReadable(), limit);
   }
 
+  changeLog(): ChangeLog {
+    return new DeltaChangeLog(this.#log);
+  }
+
   async #stateAt(at: VersionSelector | undefined): Promise<LogState> {
     if (!at) return this.#log.newest();
     if ("version" in at) return this.#log.at(at.version);
-    if ("snapshotId" in at) {
-      throw new InvalidInputError(
-        "INVALID_OPTION",
-        "A Delta table has no snapshot ids; name a version or a time",
-      );
-    }
+    if ("snapshotId" in at) throw noSnapshotIds();
     return this.#log.at(await versionAtTime(this.#log, await this.#newestReadable(), at.timestampMs));
   }
 

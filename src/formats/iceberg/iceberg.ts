@@ -1,5 +1,7 @@
+import type { ChangeLog } from "../../table/feed.js";
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
 import type { Format } from "../format.js";
+import { icebergChangeLog } from "./changes.js";
 import { ManifestCache } from "./manifest-cache.js";
 import { ancestry, MAIN_BRANCH, parseMetadata, type SnapshotRecord, textEntries } from "./metadata.js";
 import { type MetadataFile, MetadataFolder } from "./metadata-folder.js";
@@ -47,6 +49,10 @@ class IcebergStore implements TableStore {
   async history(limit: number): Promise<HistoryEntry[]> {
     const { metadata } = await this.#parts.folder.newest();
     return ancestry(metadata, this.#parts.branch).slice(0, limit).map(historyEntry);
+  }
+
+  changeLog(): ChangeLog {
+    return icebergChangeLog(this.#parts);
   }
 }
 

@@ -25,15 +25,26 @@ export class ManifestCache {
 
   constructor(private readonly storage: Storage) {}
 
+  /** An empty cache on the same storage. */
+  fresh(): ManifestCache {
+    return new ManifestCache(this.storage);
+  }
+
   async manifestsOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
+    const manifests = await this.listOf(snapshot);
+    const kept = new Set(manifests.map(keyOf));
+    for (const key of this.#entries.keys()) if (!kept.has(key)) this.#entries.delete(key);
+    return manifests;
+  }
+
+  /** Like `manifestsOf`, but the entries of other snapshots' manifests stay. */
+  async listOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
     const path = snapshot.json["manifest-list"];
     if (path !== undefined && this.#list?.path === path) return this.#list.manifests;
     const listed = await (path === undefined ? this.#readInline(snapshot) : this.#readList(path, snapshot));
     const manifests = await mapConcurrently(listed, async (manifest) =>
       hasCounts(manifest) ? manifest : { ...manifest, ...countEntries(await this.entriesOf(manifest)) },
     );
-    const kept = new Set(manifests.map(keyOf));
-    for (const key of this.#entries.keys()) if (!kept.has(key)) this.#entries.delete(key);
     this.#list = { path, manifests };
     return manifests;
   }

@@ -1,0 +1,31 @@
+import { feedBatches } from "../changes/feed.js";
+import { InvalidInputError, present } from "../errors.js";
+import type { TableStore } from "../table/snapshot.js";
+import { onBranch, toSelector } from "./arguments.js";
+import { checkOptions } from "./options.js";
+import type { Runner } from "./runner.js";
+import type { ChangesOptions, Row } from "./types.js";
+
+const DEFAULT_POLL_INTERVAL_MS = 1000;
+
+export async function* changeBatches(
+  runner: Runner,
+  store: TableStore,
+  options: ChangesOptions,
+): AsyncGenerator<Row[]> {
+  checkOptions("changes", options);
+  const { from, to, key, columns, follow, signal, onCommit } = options;
+  if (follow && to !== undefined && typeof to !== "number")
+    throw new InvalidInputError("INVALID_OPTION", 'With "follow", the option "to" must be a version number');
+  yield* feedBatches({
+    ...runner.services,
+    store: onBranch(store, options),
+    from: present(toSelector(from)),
+    to: toSelector(to),
+    key,
+    columns,
+    pollIntervalMs: follow ? (options.pollIntervalMs ?? DEFAULT_POLL_INTERVAL_MS) : undefined,
+    signal,
+    onCommit,
+  });
+}

@@ -1,0 +1,95 @@
+// Streams the changes of one commit.
+import { blameFile } from "../engine/blame.js";
+import { quoteName } from "../engine/quote.js";
+import { POSITION, toScanFile } from "../engine/scan.js";
+import type { Row } from "../engine/values.js";
+import { invariant } from "../errors.js";
+import { FILE_ID } from "../executors/late-read.js";
+import { mapConcurrently, sum } from "../table/collections.js";
+import { CHANGE_TYPE, type CommitContent } from "../table/feed.js";
+import type { DataFile } from "../table/files.js";
+import type { Field } from "../table/schema.js";
+import { differenceOf } from "./difference.js";
+import { EVENT_ORDER, type Events } from "./events.js";
+import { pairedEvents } from "./pairing.js";
+import { recordedEvents } from "./recorded.js";
+import { comesInOrder, openFile, type Reader, selectedRows, type Selection } from "./selection.js";
+
+export interface RowShape {
+  readonly columns: readonly Field[];
+  /** As SQL. It pairs updates where rows have no ids. */
+  readonly key: readonly string[];
+}
+
+// Files with few events share a query, which sorts them. One with many streams alone, with no sort.
+const ROWS_PER_QUERY = 20_000;
+const FILES_PER_QUERY = 64;
+
+function inPortions(selections: readonly Selection[]): Selection[][] {
+  const portions: Selection[][] = [];
+  let rows = 0;
+  for (const selection of selections) {
+    const last = portions.at(-1);
+    rows += selection.rows.size;
+    if (last && last.length < FILES_PER_QUERY && rows <= ROWS_PER_QUERY) {
+      last.push(selection);
+    } else {
+      portions.push([selection]);
+      rows = selection.rows.size;
+    }
+  }
+  return portions;
+}
+
+async function eventsOf(reader: Reader, content: CommitContent, key: readonly string[]): Promise<Events> {
+  if (content.kind === "recorded")
+    return recordedEvents(reader, await mapConcurrently(content.files, (file) => openFile(reader, file)));
+  const difference = await differenceOf(reader, content.files);
+  const { lost, gained } = difference;
+  return content.mayMoveRows && lost.length > 0 && gained.length > 0
+    ? pairedEvents(reader, difference, key)
+    : { delete: lost, insert: gained };
+}
+
+async function* rowsOf(
+  reader: Reader,
+  selections: readonly Selection[],
+  columns: readonly Field[],
+): AsyncGenerator<Row[]> {
+  const names = columns.map((column) => quoteName(column.name)).join(", ");
+  const order = comesInOrder(selections) ? "" : `ORDER BY ${FILE_ID}, ${POSITION}`;
+  const query = `SELECT ${names} FROM (${await selectedRows(reader, selections, columns)}) ${order}`;
+  let count = 0;
+  for await (const rows of reader.session.batches(query)) {
+    count += rows.length;
+    yield rows;
+  }
+  invariant(count === sum(selections, ({ rows }) => rows.size), "a feed has every row that changed");
+}
+
+function filesOf(content: CommitContent): readonly DataFile[] {
+  return content.kind === "recorded"
+    ? content.files
+    : content.files.flatMap(({ before, after }) => before ?? after ?? []);
+}
+
+/** Rows with their `CHANGE_TYPE`, in batches. Every file is found before the first row is given. */
+export async function* commitRows(
+  reader: Reader,
+  content: CommitContent,
+  { columns, key }: RowShape,
+): AsyncGenerator<Row[]> {
+  try {
+    const events = await eventsOf(reader, content, key);
+    for (const type of EVENT_ORDER) {
+      for (const portion of inPortions(events[type] ?? [])) {
+        for await (const rows of rowsOf(reader, portion, columns)) {
+          for (const row of rows) row[CHANGE_TYPE] = type;
+          yield rows;
+        }
+      }
+    }
+  } catch (error) {
+    throw await blameFile(error, reader, reader.layout, filesOf(content).map(toScanFile));
+  }
+}

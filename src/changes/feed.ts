@@ -1,0 +1,173 @@
+// Walks a table's commits, and waits for new ones. It never asks which format it has.
+import type { Engine } from "../engine/engine.js";
+import { quoteName } from "../engine/quote.js";
+import { leafSql } from "../engine/scan.js";
+import type { Row } from "../engine/values.js";
+import { CorruptTableError, InvalidInputError, UnsupportedFeatureError } from "../errors.js";
+import type { Storage } from "../storage/storage.js";
+import type { Ambient } from "../table/ambient.js";
+import {
+  COMMIT_TIMESTAMP,
+  COMMIT_VERSION,
+  expired,
+  FEED_COLUMNS,
+  type FeedCommit,
+  type Stretch,
+  type Timeline,
+} from "../table/feed.js";
+import { scalarText } from "../table/scalar.js";
+import { dottedName, type Field, foldName, leavesOf, requireNamed } from "../table/schema.js";
+import type { ReadLayout, TableStore, VersionSelector } from "../table/snapshot.js";
+import { commitRows, type RowShape } from "./commit-rows.js";
+
+/** The end of one commit in a change feed. */
+export interface CommitMark {
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  /** As in the commit's rows. */
+  readonly timestamp: string;
+  /** How many rows the feed gave for it. */
+  readonly changes: number;
+}
+
+export interface FeedRequest {
+  readonly engine: Engine;
+  readonly storage: Storage;
+  readonly ambient: Ambient;
+  readonly store: TableStore;
+  readonly from: VersionSelector;
+  readonly to: VersionSelector | undefined;
+  readonly key: readonly string[] | undefined;
+  readonly columns: readonly string[] | undefined;
+  /** Undefined unless the feed follows the table. */
+  readonly pollIntervalMs: number | undefined;
+  readonly signal: AbortSignal | undefined;
+  readonly onCommit: ((commit: CommitMark) => unknown) | undefined;
+}
+
+/** A wait is cut into naps of this length, since a lake tells nobody that it was closed. */
+const NAP_MS = 100;
+
+function assertWanted({ engine, signal }: FeedRequest): void {
+  signal?.throwIfAborted();
+  engine.assertOpen();
+}
+
+async function wait(request: FeedRequest, ms: number): Promise<void> {
+  for (let left = ms; left > 0; left -= NAP_MS) {
+    await request.ambient.sleep(Math.min(left, NAP_MS), request.signal);
+    assertWanted(request);
+  }
+}
+
+function shapeOf({ store, columns, key }: FeedRequest, stretch: Stretch): RowShape {
+  const { schema } = stretch.layout;
+  const clash = schema.find(({ name }) => FEED_COLUMNS.includes(foldName(name)));
+  if (clash) {
+    throw new UnsupportedFeatureError(
+      `${store.location} has no change feed, since the feed needs the name of its column "${clash.name}"`,
+    );
+  }
+  const named = (name: string): Field => requireNamed(schema, name, store.location);
+  const keySql = (name: string): string => {
+    const leaf = leavesOf(schema).find(({ path }) => dottedName(path) === name);
+    return leaf ? leafSql(leaf) : quoteName(named(name).name);
+  };
+  return { columns: [...new Set(columns?.map(named) ?? schema)], key: (key ?? stretch.key).map(keySql) };
+}
+
+async function* commitBatches(
+  request: FeedRequest,
+  layout: ReadLayout,
+  shape: RowShape,
+  { version, snapshotId, timestampMs, content }: FeedCommit,
+): AsyncGenerator<Row[], CommitMark> {
+  const timestamp = scalarText({ kind: "timestamptz" }, BigInt(Math.trunc(timestampMs)) * 1000n);
+  let changes = 0;
+  if (content.files.length > 0) {
+    // A session of its own, so that nothing of a commit outlasts it.
+    const session = await request.engine.openSession(request.signal);
+    try {
+      for await (const rows of commitRows({ session, storage: request.storage, layout }, content, shape)) {
+        for (const row of rows) {
+          row[COMMIT_VERSION] = version;
+          row[COMMIT_TIMESTAMP] = timestamp;
+        }
+        changes += rows.length;
+        yield rows;
+      }
+    } catch (error) {
+      throw asExpiry(error, request.store, `in version ${version}`);
+    } finally {
+      await session.close();
+    }
+  }
+  return { version, ...(snapshotId !== undefined && { snapshotId }), timestamp, changes };
+}
+
+/** Clean-up deletes the files of old versions, whether or not their commits are still listed. */
+function asExpiry(error: unknown, { location }: TableStore, what: string): unknown {
+  const isGone = error instanceof CorruptTableError && error.code === "MISSING_FILE";
+  return isGone ? expired(location, what, error.message) : error;
+}
+
+async function* commitsOf(
+  store: TableStore,
+  { commits }: Stretch,
+  first: number,
+): AsyncGenerator<FeedCommit> {
+  let next = first;
+  try {
+    for await (const commit of commits) {
+      yield commit;
+      next = commit.version + 1;
+    }
+  } catch (error) {
+    throw asExpiry(error, store, `from version ${next}`);
+  }
+}
+
+async function rangeOf(request: FeedRequest, timeline: Timeline): Promise<{ first: number; last: number }> {
+  const { store, from, to, pollIntervalMs } = request;
+  const first = await timeline.firstFrom(from);
+  const last = to ? await timeline.lastUpTo(to) : Infinity;
+  const notFound = (version: number): InvalidInputError =>
+    new InvalidInputError(
+      "VERSION_NOT_FOUND",
+      `${store.location} has no version ${version}: its newest is ${timeline.newest}`,
+    );
+  if (first > timeline.newest + 1) throw notFound(first);
+  if (to && last > timeline.newest && pollIntervalMs === undefined) throw notFound(last);
+  // A span of time may well hold no commit.
+  if (to && last < first - 1 && !("timestampMs" in from) && !("timestampMs" in to))
+    throw new InvalidInputError("INVALID_OPTION", `A feed cannot run from version ${first} back to ${last}`);
+  return { first, last };
+}
+
+/** The feed's rows, in batches that never span two commits. */
+export async function* feedBatches(request: FeedRequest): AsyncGenerator<Row[]> {
+  const { store, from, pollIntervalMs, onCommit } = request;
+  assertWanted(request);
+  const log = store.changeLog();
+  let timeline = await log.timeline();
+  const { first, last } = await rangeOf(request, timeline);
+  // A time may lie ahead of the commits that are still to come.
+  let notBeforeMs = "timestampMs" in from ? from.timestampMs : -Infinity;
+  for (let next = first; ;) {
+    const end = Math.min(last, timeline.newest);
+    const stretch = await timeline.stretch(next, end);
+    const shape = shapeOf(request, stretch);
+    for await (const commit of commitsOf(store, stretch, next)) {
+      assertWanted(request);
+      if (commit.timestampMs < notBeforeMs) continue;
+      notBeforeMs = -Infinity;
+      const mark = yield* commitBatches(request, stretch.layout, shape, commit);
+      await onCommit?.(mark);
+    }
+    if (pollIntervalMs === undefined || end === last) return;
+    next = end + 1;
+    assertWanted(request);
+    while ((timeline = await log.timeline()).newest < next) await wait(request, pollIntervalMs);
+  }
+}

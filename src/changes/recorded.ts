@@ -1,0 +1,33 @@
+// The events that a writer has put in change files.
+import { quoteName, quoteText } from "../engine/quote.js";
+import { POSITION, scanQuery, SLOT } from "../engine/scan.js";
+import { damagedFile } from "../errors.js";
+import { FILE_ID } from "../executors/late-read.js";
+import { groupBy, sum } from "../table/collections.js";
+import { CHANGE_TYPE } from "../table/feed.js";
+import { newField } from "../table/schema.js";
+import { collectEvents, EVENT_ORDER, type Events } from "./events.js";
+import type { OpenFile, Reader } from "./selection.js";
+
+export async function recordedEvents(
+  { session, layout }: Reader,
+  files: readonly OpenFile[],
+): Promise<Events> {
+  // The column has no field id, even in a table whose other columns are found by theirs.
+  const scan = scanQuery({ ...layout, findColumnsBy: "name" }, files, [
+    newField(CHANGE_TYPE, { kind: "string" }),
+  ]);
+  const codes = EVENT_ORDER.map((type, code) => `WHEN ${quoteText(type)} THEN ${code}`).join(" ");
+  const events = await collectEvents(
+    session,
+    files,
+    `SELECT ${SLOT} AS ${FILE_ID}, ${POSITION} AS position, CASE ${quoteName(CHANGE_TYPE)} ${codes} END AS type
+     FROM (${scan}) WHERE type IS NOT NULL`,
+  );
+  const byFile = groupBy(Object.values(events).flat(), ({ file }) => file);
+  const faulty = files.find(
+    (file) => sum(byFile.get(file) ?? [], ({ rows }) => rows.size) !== file.recordCount,
+  );
+  if (faulty) throw damagedFile(faulty.location, `it has a row without a known ${CHANGE_TYPE}`);
+  return events;
+}

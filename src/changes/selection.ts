@@ -1,0 +1,67 @@
+// Sets of rows in files, and the queries that read them.
+import { type Footer, readFooter } from "../engine/footers.js";
+import { insideTest, PositionTable } from "../engine/positions.js";
+import { orderedScanQuery, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
+import type { Session } from "../engine/session.js";
+import { FILE_ID, lateRead } from "../executors/late-read.js";
+import type { Storage } from "../storage/storage.js";
+import type { DataFile } from "../table/files.js";
+import type { Positions } from "../table/positions.js";
+import type { Field } from "../table/schema.js";
+import type { ReadLayout } from "../table/snapshot.js";
+
+/** Where the files of one commit are read. */
+export interface Reader {
+  readonly session: Session;
+  readonly storage: Storage;
+  readonly layout: ReadLayout;
+}
+
+export interface OpenFile extends ScanFile {
+  readonly recordCount: number;
+  readonly footer: Footer;
+}
+
+/** Some rows of one file. */
+export interface Selection {
+  readonly file: OpenFile;
+  readonly rows: Positions;
+}
+
+export async function openFile({ storage, layout }: Reader, dataFile: DataFile): Promise<OpenFile> {
+  const file = toScanFile(dataFile);
+  const footer = await readFooter(storage, layout, file);
+  return { ...file, recordCount: footer.recordCount, footer };
+}
+
+function isWhole({ file, rows }: Selection): boolean {
+  return rows.size === file.recordCount;
+}
+
+/** Whether `selectedRows` needs no join, and so gives the rows by file and position. */
+export function comesInOrder(selections: readonly Selection[]): boolean {
+  return selections.length === 1 || selections.every(isWhole);
+}
+
+/** A query for the selected rows: the columns, `POSITION`, and `FILE_ID`, which is the place in `selections`. */
+export async function selectedRows(
+  { session, layout }: Reader,
+  selections: readonly Selection[],
+  columns: readonly Field[],
+): Promise<string> {
+  if (selections.every(isWhole)) {
+    const files = selections.map(({ file }) => file);
+    return `SELECT * RENAME (${SLOT} AS ${FILE_ID}) FROM (${orderedScanQuery(layout, files, columns)})`;
+  }
+  const footers = new Map(selections.map(({ file }, id) => [id, file.footer]));
+  const files = selections.map(({ file, rows }, id) => ({ ...file, id, hits: rows }));
+  const { query } = lateRead({ plan: { read: layout }, footers }, files, columns);
+  const [only] = selections;
+  if (only && selections.length === 1)
+    return `SELECT * FROM (${query}) WHERE ${insideTest(POSITION, only.rows, only.file.recordCount)}`;
+  const bitmaps = await PositionTable.load(
+    session,
+    files.map(({ id, hits }) => [id, hits]),
+  );
+  return bitmaps.filter(query, FILE_ID, POSITION, "inside");
+}

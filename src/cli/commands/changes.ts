@@ -1,0 +1,89 @@
+import type { ChangesOptions, Row, Version } from "../../api/types.js";
+import { CHANGE_TYPE, COMMIT_TIMESTAMP, COMMIT_VERSION } from "../../table/feed.js";
+import type { Arguments } from "../arguments.js";
+import type { Command, Invocation } from "../command.js";
+import { UsageError } from "../failures.js";
+import { COMMON_FLAGS } from "../options.js";
+import { printFacts, printRows } from "../output/rows.js";
+
+/** As in VERSION AS OF, a number above this is one of Iceberg's random snapshot ids. */
+const HIGHEST_VERSION = 2 ** 32;
+
+function versionOf(args: Arguments, flag: string): Version | undefined {
+  const text = args.text(flag);
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text)) return Number(text) > HIGHEST_VERSION ? { snapshotId: text } : Number(text);
+  if (/^\d{4}-/.test(text)) return { timestamp: text };
+  throw new UsageError(`--${flag} must be a version, a snapshot id or a time in ISO 8601, not "${text}".`);
+}
+
+function commitPrinter(invocation: Invocation): ChangesOptions["onCommit"] {
+  const { args } = invocation;
+  if (!args.has("commit-marks")) return undefined;
+  if (!args.has("json")) throw new UsageError("--commit-marks needs --json.");
+  return ({ version, timestamp, snapshotId, changes }) =>
+    printFacts(invocation, {
+      [CHANGE_TYPE]: "commit",
+      [COMMIT_VERSION]: version,
+      [COMMIT_TIMESTAMP]: timestamp,
+      snapshotId,
+      changes,
+    });
+}
+
+/** Starts a new table whenever the columns change, as they may while following. */
+async function printByColumns(invocation: Invocation, batches: AsyncGenerator<Row[]>): Promise<void> {
+  const columnsOf = (rows: readonly Row[]): string => JSON.stringify(Object.keys(rows[0] ?? {}));
+  let next = await batches.next();
+  async function* whileAlike(): AsyncGenerator<Row[]> {
+    const columns = next.done ? undefined : columnsOf(next.value);
+    for (; !next.done && columnsOf(next.value) === columns; next = await batches.next()) yield next.value;
+  }
+  do await printRows(invocation, whileAlike());
+  while (!next.done);
+}
+
+export const changes: Command = {
+  name: "changes",
+  summary: "Stream the rows that commits inserted, updated and deleted",
+  operands: ["TABLE"],
+  requiredFlags: "--from VERSION",
+  details: [
+    "A VERSION is a number, a time in ISO 8601 or an Iceberg snapshot id. Both ends are included.",
+    "Rows come by commit, and within one as deletes, preimages, postimages and inserts.",
+  ],
+  flags: {
+    from: { value: "VERSION", help: "The first commit" },
+    to: { value: "VERSION", help: "The last commit; by default the newest" },
+    follow: { help: "Wait for new commits" },
+    "poll-interval-ms": { value: "N", help: "How often --follow looks for them; by default 1000" },
+    key: { value: "COLUMNS", help: "Pairs updates where rows have no ids" },
+    columns: { value: "COLUMNS", help: "Only these of the table's columns" },
+    branch: { value: "NAME", help: "An Iceberg branch; by default main" },
+    "commit-marks": { help: "With --json, print a line at the end of each commit" },
+    ...COMMON_FLAGS,
+  },
+  examples: [
+    "changes lake/orders --from 3 --to 7",
+    "changes lake/orders --from 8 --follow --json --commit-marks",
+  ],
+
+  async run(invocation) {
+    const { args, signal, openLake } = invocation;
+    const from = versionOf(args, "from");
+    if (from === undefined) throw new UsageError("--from is missing.");
+    const options: ChangesOptions = {
+      from,
+      to: versionOf(args, "to"),
+      follow: args.has("follow"),
+      pollIntervalMs: args.integer("poll-interval-ms", 1),
+      key: args.columns("key"),
+      columns: args.columns("columns"),
+      branch: args.text("branch"),
+      onCommit: commitPrinter(invocation),
+      signal,
+    };
+    const table = await (await openLake()).openTable(args.operand(0));
+    await printByColumns(invocation, table.changeBatches(options));
+  },
+};

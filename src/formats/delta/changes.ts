@@ -1,0 +1,132 @@
+// The log's entries, as a change feed sees them.
+import { InvalidInputError } from "../../errors.js";
+import { mapConcurrently } from "../../table/collections.js";
+import {
+  type ChangeLog,
+  expired,
+  type FeedCommit,
+  replaced,
+  rolledBack,
+  type Stretch,
+  type Timeline,
+} from "../../table/feed.js";
+import type { VersionSelector } from "../../table/snapshot.js";
+import { contentOf } from "./changes-files.js";
+import { assertReadableAs } from "./changes-shape.js";
+import { assertReadable } from "./features.js";
+import { commitTime, findVersionAtTime, noSnapshotIds } from "./history.js";
+import { type LogEntry, readEntry } from "./log-files.js";
+import type { LogState } from "./log-state.js";
+import type { DeltaLog } from "./log.js";
+import { readShape, type TableShape } from "./table-shape.js";
+
+const ENTRIES_PER_BATCH = 16;
+
+/** The last commit that was given, from which the next follows without a replay of the log. */
+interface Place {
+  readonly version: number;
+  readonly shape: TableShape;
+  readonly timestampMs: number;
+}
+
+function shapeOf({ root, protocol, metadata }: LogState): TableShape {
+  return readShape(root, protocol, metadata);
+}
+
+function shapeAfter(shape: TableShape, { actions, location }: LogEntry): TableShape {
+  const protocol = actions.findLast((action) => action.protocol)?.protocol;
+  const metadata = actions.findLast((action) => action.metaData)?.metaData;
+  if (!protocol && !metadata) return shape;
+  return readShape(shape.root, protocol ?? shape.protocol, {
+    action: metadata ?? shape.metadata,
+    source: location,
+  });
+}
+
+export class DeltaChangeLog implements ChangeLog {
+  #seen: LogState | undefined;
+  #place: Place | undefined;
+
+  constructor(private readonly log: DeltaLog) {}
+
+  async timeline(): Promise<Timeline> {
+    const newest = await this.log.newest();
+    assertReadable(newest.protocol);
+    if (this.#seen && this.#seen !== newest) await this.#assertStands(this.#seen);
+    this.#seen = newest;
+    const versionAt = (timestampMs: number): Promise<number | undefined> =>
+      findVersionAtTime(this.log, newest, timestampMs);
+    return {
+      newest: newest.version,
+      firstFrom: async (from: VersionSelector): Promise<number> => {
+        if ("snapshotId" in from) throw noSnapshotIds();
+        if ("version" in from) return from.version;
+        const before = await versionAt(from.timestampMs - 1);
+        // With no commit before the time, cleaned ones may lie after it.
+        return before === undefined ? ((await versionAt(from.timestampMs)) ?? 0) : before + 1;
+      },
+      lastUpTo: async (to: VersionSelector): Promise<number> => {
+        if ("snapshotId" in to) throw noSnapshotIds();
+        return "version" in to ? to.version : ((await versionAt(to.timestampMs)) ?? -1);
+      },
+      stretch: async (first: number, last: number): Promise<Stretch> => {
+        if (last < 0 && first <= newest.version) await this.#stateAt(first, first);
+        const end = last < first || last === newest.version ? newest : await this.#stateAt(last, first);
+        return { layout: shapeOf(end), key: [], commits: this.#commits(first, last, end, newest) };
+      },
+    };
+  }
+
+  async *#commits(first: number, last: number, end: LogState, newest: LogState): AsyncGenerator<FeedCommit> {
+    const target = shapeOf(end);
+    for await (const [version, entry] of this.#entries(first, last, end)) {
+      const previous = this.#place?.version === version - 1 ? this.#place : undefined;
+      const shape = previous
+        ? shapeAfter(previous.shape, entry)
+        : shapeOf(version === end.version ? end : await this.#stateAt(version, version));
+      const stateBefore = (): Promise<LogState> => this.#stateAt(version - 1, version);
+      const content = await contentOf(entry, { target, shape, stateBefore });
+      if (content.files.length > 0) assertReadableAs(target, shape, version);
+      const readsOldFiles = content.kind === "derived" && content.files.some(({ before }) => before);
+      if (readsOldFiles && entry.actions.some((action) => action.metaData))
+        assertReadableAs(target, previous?.shape ?? shapeOf(await stateBefore()), version - 1);
+      const timestampMs = await commitTime(this.log, newest, { version, entry }, previous?.timestampMs);
+      this.#place = { version, shape, timestampMs };
+      yield { version, snapshotId: undefined, timestampMs, content };
+    }
+  }
+
+  async *#entries(first: number, last: number, end: LogState): AsyncGenerator<[number, LogEntry]> {
+    const { context, root } = this.log;
+    for (let start = first; start <= last; start += ENTRIES_PER_BATCH) {
+      const length = Math.min(ENTRIES_PER_BATCH, last - start + 1);
+      const entries = await mapConcurrently(
+        Array.from({ length }, (_, index) => start + index),
+        async (version): Promise<[number, LogEntry]> => [
+          version,
+          await readEntry(context.storage, root, version),
+        ],
+      );
+      // Entries are read by number, and a table made anew has the same numbers.
+      await this.#assertStands(end);
+      yield* entries;
+    }
+  }
+
+  async #assertStands(state: LogState): Promise<void> {
+    const { log } = this;
+    if (await log.holds(state)) return;
+    const newest = await log.newest();
+    if (newest.metadata.action.id !== state.metadata.action.id) throw replaced(log.root);
+    const isOverwritten =
+      state.entryDigest !== undefined && (await log.list()).commits.includes(state.version);
+    if (newest.version < state.version || isOverwritten) throw rolledBack(log.root, state.version);
+  }
+
+  async #stateAt(version: number, neededBy: number): Promise<LogState> {
+    return this.log.at(version).catch((error: unknown) => {
+      if (!(error instanceof InvalidInputError && error.code === "VERSION_NOT_FOUND")) throw error;
+      throw expired(this.log.root, `from version ${neededBy}`, "its log entries have been cleaned up");
+    });
+  }
+}
