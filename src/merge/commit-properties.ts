@@ -21,7 +21,7 @@ export function retryLimits(properties: Properties): RetryLimits {
     // Every lost race is another writer's progress, so by default only time sets a limit.
     retries: integerProperty(properties, "commit.retry.num-retries", Infinity),
     minWaitMs: integerProperty(properties, "commit.retry.min-wait-ms", 10),
-    maxWaitMs: integerProperty(properties, "commit.retry.max-wait-ms", 2000),
+    maxWaitMs: integerProperty(properties, "commit.retry.max-wait-ms", 10_000),
     totalMs: integerProperty(properties, "commit.retry.total-timeout-ms", 30 * 60_000),
   };
 }
