@@ -17,18 +17,28 @@ if (!names.every((name) => known.includes(name))) refuse(`--only takes some of $
 async function measureWorkload(name, orders, locations) {
   const { runs } = flags;
   const workload = WORKLOADS[name];
+  const { memoryLimit } = workload;
   const source = await cachedParquet(orders.folder, workload.source(orders));
   const expected = await expectedChecksum(workload.rows(orders, source));
   const output = path.join(orders.folder, "floor-output.parquet");
-  const statements = workload.floor(orders, source, output);
-  const floor = await workerResult(startWorker("floor", { statements, output, runs }));
+  const bare = (statementsOf) =>
+    workerResult(
+      startWorker("floor", { statements: statementsOf(orders, source, output), output, runs, memoryLimit }),
+    );
+  const floor = await bare(workload.floor);
+  const classic = workload.classic && (await bare(workload.classic));
+  const counts = workload.counts?.(orders) ?? {
+    inserted: 0,
+    updated: 0,
+    deleted: orders.rows - Number(expected.n),
+  };
   const results = [];
   for (const [format, location] of Object.entries(locations)) {
     console.error(`Running ${name} on ${format}...`);
-    const measured = await workerResult(startWorker("statement", { name, orders, location, source, runs }));
+    const measured = await workerResult(startWorker("statement", { name, counts, location, source, runs }));
     await checkTable(location, expected);
     restoreTable(location);
-    results.push({ name, format, floorMs: floor.ms, ...measured });
+    results.push({ name, format, floorMs: floor.ms, classic, ...measured });
   }
   return results;
 }
@@ -37,6 +47,11 @@ function sizeCell(result, measure, digits) {
   const limit = WORKLOADS[result.name].limits?.[measure];
   const size = megabytes(result[measure], digits);
   return limit ? `${size} (< ${megabytes(limit, 0)}: ${verdict(result[measure] < limit)})` : size;
+}
+
+function targetCell({ name, ms, floorMs }) {
+  const { factor } = WORKLOADS[name];
+  return `${factor}× + 50 ms: ${verdict(ms <= factor * floorMs + 50)}`;
 }
 
 console.error("Preparing the data...");
@@ -54,7 +69,7 @@ printTable(
     ms: count(result.ms),
     "floor ms": count(result.floorMs),
     ratio: (result.ms / result.floorMs).toFixed(2),
-    "2× floor + 50 ms": verdict(result.ms <= 2 * result.floorMs + 50),
+    target: targetCell(result),
     "written MB": sizeCell(result, "bytesWritten", 2),
     "peak RSS MB": sizeCell(result, "peakRssBytes", 0),
   })),
@@ -68,3 +83,18 @@ printTable(
     "first run": count(firstMs),
   })),
 );
+const compared = results.filter(({ classic }) => classic);
+if (compared.length > 0) {
+  printTable(
+    "Beside a classic merge in bare DuckDB, which joins whole files, under the same memory limit.",
+    compared.map(({ name, format, ms, peakRssBytes, classic }) => ({
+      workload: name,
+      format,
+      ms: count(ms),
+      "classic ms": count(classic.ms),
+      ratio: (ms / classic.ms).toFixed(2),
+      "peak RSS MB": megabytes(peakRssBytes, 0),
+      "classic's": megabytes(classic.peakRssBytes, 0),
+    })),
+  );
+}

@@ -81,15 +81,23 @@ const orders = async () =>
   (await json(["sql", "SELECT * FROM 't' ORDER BY id"])).map(({ id, status }) => `${id} ${status}`);
 
 describe("help and usage", () => {
-  test.each(["", "create", "append", "upsert", "sql", "describe", "history"])(
-    "%s --help has an example, and does not load DuckDB",
-    async (command) => {
-      const child = start([command, "--help"].filter(Boolean), ["--no-addons"]);
-      const { code, stdout } = await outcome(child);
-      expect(code).toBe(0);
-      expect(stdout).toContain(`Examples:\n  lakemerge ${command}`);
-    },
-  );
+  test.each([
+    "",
+    "create",
+    "append",
+    "upsert",
+    "overwrite",
+    "sql",
+    "alter",
+    "changes",
+    "describe",
+    "history",
+  ])("%s --help has an example, and does not load DuckDB", async (command) => {
+    const child = start([command, "--help"].filter(Boolean), ["--no-addons"]);
+    const { code, stdout } = await outcome(child);
+    expect(code).toBe(0);
+    expect(stdout).toContain(`Examples:\n  lakemerge ${command}`);
+  });
 
   test("--version is the package's", async () => {
     const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
@@ -163,6 +171,47 @@ describe.each(["iceberg", "delta"])("on %s", (format) => {
 });
 
 describe("flags", () => {
+  test("the flags of upsert, overwrite and alter reach the library", async () => {
+    await text([
+      "create",
+      "t",
+      "--format",
+      "iceberg",
+      "--schema",
+      "id INT PRIMARY KEY, status VARCHAR",
+      "--from",
+      "orders.csv",
+    ]);
+    const altering = [
+      "alter",
+      "t",
+      "--add-columns",
+      "seen INT",
+      "--rename-columns",
+      "status=state",
+      "--create-branch",
+      "b",
+    ];
+    expect(await text(altering)).toMatch(/^Altered\. Changed columns: state, seen\./);
+    const sync =
+      "upsert t - --branch b --partial --evolve-schema --exclude op --skip-unchanged-ignore seen".split(" ");
+    const events = '{"id":1,"seen":1,"op":"u"}\n{"id":2,"note":"hi"}\n';
+    expect((await run([...sync, "--delete-missing", "--max-deleted", "0"], events)).stderr).toMatch(
+      /TOO_MANY_DELETES/,
+    );
+    expect(await json([...sync, "--delete-missing-where", "id > 2"], events)).toMatchObject([
+      { updated: 1, deleted: 1, changedColumns: ["note"] },
+    ]);
+    await text(
+      ["overwrite", "t", "-", "--where", "id = 1", "--branch", "b", "--evolve-schema"],
+      "id,seen\n1,5\n",
+    );
+    expect(await json(["sql", "FROM 't' VERSION AS OF 'b' ORDER BY id"])).toEqual([
+      { id: 1, state: null, seen: 5, note: null },
+      { id: 2, state: "new", seen: null, note: "hi" },
+    ]);
+  });
+
   test("--partition-by splits on top-level commas, and --property on the first =", async () => {
     const create = ["create", "t", "--format", "iceberg", "--schema", "id BIGINT, region VARCHAR"];
     const [table] = await json([

@@ -8,8 +8,11 @@ export const readParquet = (files) => `read_parquet([${files.map(quote).join(", 
 export const copyToParquet = (query, file) =>
   `COPY (${query}) TO ${quote(file)} (FORMAT parquet, COMPRESSION zstd)`;
 
-export async function withDuckDB(work) {
-  const instance = await DuckDBInstance.create(":memory:", { autoinstall_known_extensions: "false" });
+export async function withDuckDB(work, memoryLimit) {
+  const instance = await DuckDBInstance.create(":memory:", {
+    autoinstall_known_extensions: "false",
+    ...(memoryLimit && { memory_limit: memoryLimit }),
+  });
   const connection = await instance.connect();
   try {
     await connection.run("SET TimeZone = 'UTC'");

@@ -13,8 +13,8 @@ const POINTERS = ["version-hint.text", "_last_checkpoint"];
 const baselineFile = (location) => `${location}.baseline.json`;
 
 /** A lake remembers what it has read, so none may outlive a restore. */
-export async function withLake(work) {
-  const lake = await connect();
+export async function withLake(work, memoryLimit) {
+  const lake = await connect({ memoryLimit });
   try {
     return await work(lake);
   } finally {

@@ -4,16 +4,18 @@ import { medianRun, peakRssBytes, timed, workerJob } from "../support/measure.js
 import { restoreTable, withLake } from "../support/tables.js";
 import { WORKLOADS } from "../workloads.js";
 
-const { name, orders, location, source, runs } = workerJob();
+const { name, counts, location, source, runs } = workerJob();
 const workload = WORKLOADS[name];
 const measured = [];
 for (let run = 0; run < runs; run++) {
   restoreTable(location);
-  const { ms, result } = await withLake((lake) =>
-    timed(async () => workload.run(await lake.openTable(location), source)),
+  if (workload.prepare) await withLake(async (lake) => workload.prepare(await lake.openTable(location)));
+  const { ms, result } = await withLake(
+    (lake) => timed(async () => workload.run(await lake.openTable(location), source)),
+    workload.memoryLimit,
   );
   const { inserted, updated, deleted, timings, bytesWritten } = result;
-  assert.deepEqual({ inserted, updated, deleted }, workload.counts(orders));
+  assert.deepEqual({ inserted, updated, deleted }, counts);
   measured.push({ ms, timings, bytesWritten, peakRssBytes: peakRssBytes() });
 }
 process.send({ ...medianRun(measured), firstMs: measured[0].ms, peakRssBytes: measured.at(-1).peakRssBytes });
