@@ -2,7 +2,7 @@
 import { rm } from "node:fs/promises";
 import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ConflictError, InvalidInputError, sql, UnsupportedFeatureError } from "../src/index.js";
+import { ConflictError, InvalidInputError, sql } from "../src/index.js";
 import { addColumn, restore, rewriteFiles, setProperty } from "./support/foreign-commits.js";
 import { FORMATS } from "./support/lake.js";
 import {
@@ -13,33 +13,15 @@ import {
   locationsOf,
   loseSwapsTo,
 } from "./support/races.js";
-import { merge, type RacedTable, racedTable, recordCalls, rowsOf, upsert } from "./support/races.js";
-import { rowIdsOf } from "./support/row-ids.js";
+import { merge, racedTable, recordCalls, refusal, rowsOf, upsert } from "./support/races.js";
 import { resolutionOf, runOn, sorted, statementsOn } from "./support/serial-model.js";
-import { countsOf, expectError, rejectionOf } from "./support/tables.js";
+import { countsOf, expectError } from "./support/tables.js";
 
 const FAIL = { onConflict: "fail" } as const;
 const MERGE_VECTORS = "commit.row-level.concurrent-dv-merge.enabled";
 
 const isDataFile = (name: string) => name.endsWith(".parquet") && !name.includes("checkpoint");
 const isVectorFile = (name: string) => /\.(puffin|bin)$/.test(name);
-
-/** The error of a write that loses to the winner, and must then take all its files away. */
-async function refusal(
-  table: RacedTable,
-  ours: string,
-  winner: string | (() => Promise<unknown>),
-  options = {},
-) {
-  const before = await table.files();
-  const staged = await table.stage(ours, options);
-  const stagedFiles = (await table.files()).filter((name) => !before.includes(name));
-  await (typeof winner === "string" ? table.rival(winner) : winner());
-  const others = (await table.files()).filter((name) => !stagedFiles.includes(name));
-  const error = await rejectionOf(staged.commit());
-  expect(await table.files()).toEqual(others);
-  return error;
-}
 
 describe("staged pairs equal the serial order", () => {
   const losers = statementsOn(1, 2);
@@ -377,16 +359,18 @@ describe.each(FORMATS)("%s", (format) => {
 
     test("a property that bears on writes is obeyed", async () => {
       const table = await racedTable(format);
-      const { key, value, kind, code } = {
-        iceberg: {
-          key: "write.update.mode",
-          value: "copy-on-write",
-          kind: UnsupportedFeatureError,
-          code: "UNSUPPORTED_FEATURE",
-        },
-        delta: { key: "delta.appendOnly", value: "true", kind: InvalidInputError, code: "APPEND_ONLY" },
-      }[format];
-      expectError(await refusal(table, increment(1), () => setProperty(table.table, key, value)), kind, code);
+      const [key, value] =
+        format === "iceberg"
+          ? ["write.update.mode", "copy-on-write"]
+          : ["delta.enableDeletionVectors", "false"];
+      expect(await table.race(increment(1), () => setProperty(table.table, key, value))).toMatchObject({
+        resolution: "repaired",
+        updated: 1,
+        copied: 3,
+        deletionVectorsWritten: 0,
+      });
+      expect(await table.values()).toBe("1=1 2=0 3=0 4=0");
+      expect((await table.files()).filter(isVectorFile)).toEqual([]);
     });
 
     test("the merge of vectors can be forbidden after staging", async () => {
@@ -468,22 +452,31 @@ describe.each(FORMATS)("%s", (format) => {
   });
 });
 
+test("a Delta table that becomes append-only refuses a staged update", async () => {
+  const table = await racedTable("delta");
+  const error = await refusal(table, increment(1), () =>
+    setProperty(table.table, "delta.appendOnly", "true"),
+  );
+  expectError(error, InvalidInputError, "APPEND_ONLY");
+});
+
 test("Iceberg row ids stay unique after lost races, and updated rows keep theirs", async () => {
   const table = await racedTable("iceberg");
-  const original = await rowIdsOf(table.location);
+  const rowIds = async () => new Map((await table.stored()).at(-1)?.rows.map((row) => [row.id, row.rowId]));
+  const original = await rowIds();
   let afterWinners = original;
   loseSwapsTo(
     () => table.rival(upsert([2, 6, 7], 1)),
     async () => {
       await table.rival(upsert([1, 5, 8], 1));
       await rewriteFiles(table.rivalLake, table.table);
-      afterWinners = await rowIdsOf(table.location);
+      afterWinners = await rowIds();
     },
   );
   await table.run(upsert([1, 3, 5, 9, 10], 2));
   await table.race(upsert([11], 2), upsert([12], 1));
 
-  const final = await rowIdsOf(table.location);
+  const final = await rowIds();
   expect(new Set(final.values()).size).toBe(12);
   expect(Object.fromEntries(final)).toMatchObject(Object.fromEntries(original));
   expect(Object.fromEntries(final)).toMatchObject(Object.fromEntries(afterWinners));

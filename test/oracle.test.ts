@@ -3,12 +3,11 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { InvalidInputError, type Lake, type Table } from "../src/index.js";
+import { InvalidInputError } from "../src/index.js";
 import { plainDuckDb } from "./support/duckdb.js";
 import { FORMATS, tempFolder, tempLake } from "./support/lake.js";
 import { Oracle } from "./support/oracle.js";
-import { mergeText, rowsQuery, scenario, SCHEMA, SOURCE_SCHEMA } from "./support/random-statements.js";
-import type { Statement } from "./support/random-statements.js";
+import { execute, rowsQuery, scenario, SCHEMA } from "./support/random-statements.js";
 import { PROPERTY_TIMEOUT, propertySettings } from "./support/seeds.js";
 import { collect, countsOf } from "./support/tables.js";
 
@@ -30,17 +29,6 @@ const MUST_COVER = [
   "a vector before the statement",
   "a pruned file",
 ];
-
-function execute(lake: Lake, t: Table, statement: Statement) {
-  const { source } = statement;
-  if (statement.kind === "upsert") {
-    return t.upsert(source, { key: statement.key, orderBy: ["seq"], deleteWhen: statement.deleteWhen });
-  }
-  if (statement.kind === "plain") return lake.execute(statement.text, { tables: { t, s: source } });
-  return statement.sourceAs === "rows" && source.length > 0
-    ? lake.execute(mergeText(statement, "s"), { tables: { t, s: source } })
-    : lake.execute(mergeText(statement, `(${rowsQuery(SOURCE_SCHEMA, source)}) s`), { tables: { t } });
-}
 
 const asLines = (rows: object[]) => rows.map((row) => inspect(Object.values(row))).sort();
 

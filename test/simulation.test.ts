@@ -2,15 +2,17 @@
 // LAKEMERGE_HISTORIES sets their number, and LAKEMERGE_SEED the first seed.
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { messageOf } from "../src/errors.js";
-import { checkHistory, Violation } from "./simulation/checks.js";
+import { checkHistory } from "./simulation/checks.js";
 import { type History, runHistory } from "./simulation/history.js";
 import { crashPlan, layoutOf, type Plan, randomPlan } from "./simulation/plan.js";
 import { PLANTED_BUGS } from "./simulation/planted-bugs.js";
 import { describeHistory, outcomesOf, Tally } from "./simulation/report.js";
+import { Violation } from "./simulation/rules.js";
 import { World } from "./simulation/world.js";
+import { MODES } from "./support/features.js";
 import { FORMATS } from "./support/lake.js";
 
-const DEFAULT_HISTORIES = 40;
+const DEFAULT_HISTORIES = 30;
 const HISTORIES = Number(process.env.LAKEMERGE_HISTORIES ?? DEFAULT_HISTORIES);
 const FIRST_SEED = Number(process.env.LAKEMERGE_SEED ?? 0);
 const IS_LONG_RUN = HISTORIES >= 250;
@@ -80,6 +82,8 @@ test(
       expect.arrayContaining([
         "rebased",
         "repaired",
+        "repaired, with copies",
+        "repaired, an overwrite",
         "several retries",
         "skipped at once",
         "skipped after a race",
@@ -104,14 +108,14 @@ test("a history replays from its seed, call for call", async () => {
   }
 });
 
-const SWEEPS = [0, 1, 2, 3].map((seed) => ({ seed, ...layoutOf(seed) }));
+const SWEEPS = MODES.flatMap((mode) => [0, 1, 2, 3].map((seed) => ({ seed, mode, ...layoutOf(seed) })));
 
 test.each(IS_LONG_RUN ? SWEEPS : SWEEPS.slice(0, 2))(
-  "a crash at any storage call of a write loses nothing: $format, partitioned $isPartitioned",
-  async ({ seed }) => {
+  "a crash at any storage call of a write loses nothing: $format, $mode, partitioned $isPartitioned",
+  async ({ seed, mode }) => {
     const tally = new Tally();
     for (let atCall = 0; ; atCall++) {
-      const history = await runChecked(crashPlan(seed, atCall));
+      const history = await runChecked(crashPlan(seed, mode, atCall));
       const batches = history.commits.filter((commit) => commit.kind === "write" && commit.txn);
       expect(batches, `after a crash at call ${atCall}`).toHaveLength(1);
       tally.add(history);
@@ -126,20 +130,25 @@ test.each(IS_LONG_RUN ? SWEEPS : SWEEPS.slice(0, 2))(
 );
 
 describe.each(FORMATS)("planted bugs in %s", (format) => {
-  test.each(PLANTED_BUGS)("catches $name", async ({ plant, breaks }) => {
-    let otherFailure: unknown;
-    for (const seed of seedsFrom(0, SEEDS_TO_CATCH_A_BUG).filter((one) => layoutOf(one).format === format)) {
-      plant();
-      // The corruption may also trip another engine's commit, which leaves no history to check.
-      const failure = await runHistory(world, randomPlan(seed)).then(failureOf, (error: unknown) => error);
-      vi.restoreAllMocks();
-      if (failure instanceof Violation && failure.rule === breaks) {
-        // Without the bug the same seed must pass.
-        await runChecked(randomPlan(seed));
-        return;
+  test.each(PLANTED_BUGS.filter(({ onlyIn = format }) => onlyIn === format))(
+    "catches $name",
+    async ({ plant, breaks }) => {
+      let otherFailure: unknown;
+      for (const seed of seedsFrom(0, SEEDS_TO_CATCH_A_BUG).filter(
+        (one) => layoutOf(one).format === format,
+      )) {
+        plant();
+        // The corruption may also trip another engine's commit, which leaves no history to check.
+        const failure = await runHistory(world, randomPlan(seed)).then(failureOf, (error: unknown) => error);
+        vi.restoreAllMocks();
+        if (failure instanceof Violation && failure.rule === breaks) {
+          // Without the bug the same seed must pass.
+          await runChecked(randomPlan(seed));
+          return;
+        }
+        otherFailure ??= failure;
       }
-      otherFailure ??= failure;
-    }
-    throw new Error(`No seed below ${SEEDS_TO_CATCH_A_BUG} broke "${breaks}"`, { cause: otherFailure });
-  });
+      throw new Error(`No seed below ${SEEDS_TO_CATCH_A_BUG} broke "${breaks}"`, { cause: otherFailure });
+    },
+  );
 });

@@ -2,35 +2,14 @@
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { CommitUnknownError, ConflictError, StorageError } from "../../src/errors.js";
+import { isContentFile, type RawVersion, readRawVersions, usedLocations } from "../support/raw-metadata.js";
+import { readStoredVersions } from "../support/stored-rows.js";
+import { checkFeeds, checkRowIds } from "./change-checks.js";
 import type { Call, Commit, History } from "./history.js";
 import { describeRows, type Row } from "./model.js";
 import { MAX_RETRIES, MERGE_VECTORS, type PlannedWrite } from "./plan.js";
-import { type RawVersion, readRawVersions } from "./raw-metadata.js";
-import { rowsOfVersions } from "./stored-rows.js";
+import { demand } from "./rules.js";
 import { filesUnder, type World } from "./world.js";
-
-export type Rule =
-  | "one live vector"
-  | "no missing file"
-  | "no stray file"
-  | "serial rows"
-  | "serial counts"
-  | "exactly once"
-  | "failure commits nothing"
-  | "failure has a cause";
-
-export class Violation extends Error {
-  constructor(
-    readonly rule: Rule,
-    detail: string,
-  ) {
-    super(`Broke "${rule}": ${detail}`);
-  }
-}
-
-function demand(rule: Rule, holds: unknown, detail: string) {
-  if (!holds) throw new Violation(rule, detail);
-}
 
 interface State {
   readonly rows: readonly Row[];
@@ -83,9 +62,7 @@ function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
       demand("one live vector", isLive, `commit ${commit} keeps a vector for the removed ${dataFile}`);
     }
   });
-  const used = new Set(
-    versions.flatMap(({ files, vectors }) => [...files, ...vectors].map((f) => f.location)),
-  );
+  const used = usedLocations(versions);
   for (const location of used) demand("no missing file", existsSync(location), location);
 
   // Only a crash, an error or an unknown outcome keeps a writer from cleaning up.
@@ -94,9 +71,7 @@ function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
     calls.some(neverHeardBack)
   )
     return;
-  for (const location of filesUnder(root).filter((name) =>
-    /(?<!\.checkpoint)\.(parquet|puffin|bin)$/.test(name),
-  ))
+  for (const location of filesUnder(root).filter(isContentFile))
     demand("no stray file", used.has(location), location);
 }
 
@@ -163,9 +138,15 @@ export async function checkHistory(world: World, history: History) {
   demand("exactly once", versions.length === commits.length, `the table has ${versions.length} commits`);
   checkFiles(history, versions);
   const states = replaySerially(commits);
-  (await rowsOfVersions(world.engine, plan.layout, versions)).forEach((rows, commit) => {
+  const stored = await readStoredVersions(
+    (text) => world.engine.withSession((session) => session.rows(text)),
+    versions,
+  );
+  stored.forEach(({ rows }, commit) => {
     const [found, expected] = [rows, states[commit]!.rows].map(describeRows);
     demand("serial rows", found === expected, `commit ${commit}\n  holds ${found}\n  model ${expected}`);
   });
   for (const call of calls) checkCall(call, history, states, versions);
+  if (plan.layout.tracksRows) checkRowIds(history, stored);
+  await checkFeeds(world, history, stored);
 }

@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import type { WriteResult } from "../../src/index.js";
 import type { Ambient } from "../../src/table/ambient.js";
+import { commitFile } from "../support/raw-metadata.js";
 import { type Fault, faultSource } from "./faults.js";
 import { commitAsAnotherEngine } from "./other-engine.js";
 import { type ForeignCommit, type Plan, type PlannedWrite, STARTING_STATEMENTS } from "./plan.js";
 import { Random } from "./random.js";
-import { commitFile } from "./raw-metadata.js";
 import { type Actor, Scheduler } from "./scheduler.js";
 import { SimulatedStorage } from "./simulated-storage.js";
 import { EPOCH_MS, type World } from "./world.js";
@@ -70,7 +70,8 @@ async function runWriter(world: World, history: History, scheduler: Scheduler, a
     };
     try {
       table ??= await lake.openTable(root);
-      call.result = await write.statement.run(lake, table, { txn: write.txn, onConflict: write.onConflict });
+      const { txn, onConflict, mode } = write;
+      call.result = await write.statement.run(lake, table, { txn, onConflict, mode });
     } catch (error) {
       call.error = error;
     }

@@ -1,5 +1,6 @@
 // Each statement twice: as a call on the library, and as plain JavaScript on an array of rows.
 import type { Lake, Table, WriteOptions, WriteResult } from "../../src/index.js";
+import type { Effects } from "../support/effects.js";
 
 export const SCHEMA = "id INTEGER, v INTEGER, p VARCHAR";
 
@@ -12,7 +13,11 @@ export interface Row {
 export interface Statement {
   readonly text: string;
   run(lake: Lake, table: Table, options: WriteOptions): Promise<WriteResult>;
-  apply(rows: readonly Row[]): { rows: Row[]; counts: Pick<WriteResult, "inserted" | "updated" | "deleted"> };
+  apply(rows: readonly Row[]): {
+    rows: Row[];
+    counts: Pick<WriteResult, "inserted" | "updated" | "deleted">;
+    effects: Effects<Row>;
+  };
 }
 
 export interface Condition {
@@ -46,10 +51,15 @@ export const where = {
 function changed(before: readonly Row[], change: (row: Row) => Row | null, inserts: readonly Row[] = []) {
   const after = before.map(change);
   const kept = after.filter((row) => row !== null);
-  const updated = after.filter((row, index) => row && row !== before[index]).length;
+  const updated = before.flatMap((old, index) => {
+    const row = after[index];
+    return row && row !== old ? [[old, row] as const] : [];
+  });
+  const deleted = before.filter((_, index) => !after[index]);
   return {
     rows: [...kept, ...inserts],
-    counts: { inserted: inserts.length, updated, deleted: before.length - kept.length },
+    counts: { inserted: inserts.length, updated: updated.length, deleted: deleted.length },
+    effects: { inserted: inserts, updated, deleted },
   };
 }
 
@@ -78,6 +88,21 @@ export function upsert(source: Row[]): Statement {
     run: (_, table, options) => table.upsert(source, { ...options, key: ["id"] }),
     apply: (rows) => changed(rows, (row) => matchIn(source, row) ?? row, unmatched(source, rows)),
   };
+}
+
+/** The source's rows must meet the condition. */
+export function overwrite(source: Row[], condition?: Condition): Statement {
+  return {
+    text: `overwrite ${condition?.text ?? "all"} with ${values(source)}`,
+    run: (_, table, options) =>
+      table.overwrite(source, condition ? { ...options, where: condition.text } : options),
+    apply: (rows) => changed(rows, (row) => (condition?.holds(row, rows) === false ? row : null), source),
+  };
+}
+
+/** What the other engine's compaction is: an update of every row to itself. */
+export function rewriteAll(rows: readonly Row[]) {
+  return changed(rows, (row) => ({ ...row }));
 }
 
 export function insertMissing(source: Row[]) {

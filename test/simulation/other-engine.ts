@@ -1,7 +1,7 @@
 // Another engine's commits. Each is one step of the scheduler, so it never loses a race.
 import { restore, rewriteFiles, setProperty } from "../support/foreign-commits.js";
+import { readRawVersions } from "../support/raw-metadata.js";
 import type { ForeignCommit, Layout } from "./plan.js";
-import { readRawVersions } from "./raw-metadata.js";
 import type { World } from "./world.js";
 
 export function commitAsAnotherEngine(world: World, { format }: Layout, root: string, commit: ForeignCommit) {

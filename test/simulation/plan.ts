@@ -5,14 +5,17 @@ import * as model from "./model.js";
 import { Random } from "./random.js";
 
 export const LAYOUTS = [
-  { format: "iceberg", isPartitioned: false },
-  { format: "delta", isPartitioned: false },
-  { format: "iceberg", isPartitioned: true },
-  { format: "delta", isPartitioned: true },
+  { format: "iceberg", isPartitioned: false, changeFeed: false, tracksRows: true },
+  { format: "iceberg", isPartitioned: true, changeFeed: false, tracksRows: true },
+  { format: "delta", isPartitioned: false, changeFeed: true, tracksRows: true },
+  { format: "delta", isPartitioned: true, changeFeed: true, tracksRows: true },
+  { format: "delta", isPartitioned: false, changeFeed: true, tracksRows: false },
+  { format: "delta", isPartitioned: true, changeFeed: false, tracksRows: false },
+  { format: "delta", isPartitioned: false, changeFeed: false, tracksRows: true },
 ] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
-export interface PlannedWrite extends Pick<WriteOptions, "txn" | "onConflict"> {
+export interface PlannedWrite extends Pick<WriteOptions, "txn" | "onConflict" | "mode"> {
   readonly kind: "write";
   readonly statement: model.Statement;
 }
@@ -34,6 +37,8 @@ export interface Plan {
   readonly seed: number;
   readonly layout: Layout;
   readonly filesPerTask: number;
+  /** Whether `changes()` is checked too, which costs queries for each commit. */
+  readonly readsFeed: boolean;
   readonly writers: readonly Writer[];
   readonly foreign: readonly { readonly atMs: number; readonly commit: ForeignCommit }[];
 }
@@ -77,8 +82,17 @@ function statementMaker(random: Random) {
       1 + random.below(9),
       random.chance(0.25) ? random.pick(PARTITIONS) : undefined,
     );
+  const overwrite = () => {
+    const [rows, p] = [source(), random.pick(PARTITIONS)];
+    if (random.chance(0.15)) return model.overwrite(rows);
+    if (random.chance(0.5)) return model.overwrite(rows, where.idIn([key(), ...rows.map(({ id }) => id)]));
+    return model.overwrite(
+      rows.map((row) => ({ ...row, p })),
+      where.partition(p),
+    );
+  };
   const makers = [
-    ...[upsert, upsert, update, update, update, deleteWhere, deleteWhere],
+    ...[upsert, upsert, update, update, update, deleteWhere, deleteWhere, overwrite],
     () => model.append(source()),
     () => model.insertMissing(source()),
     () => model.mergeBySource(source(), condition()),
@@ -115,18 +129,24 @@ function randomForeignCommit(random: Random, { format }: Layout): ForeignCommit 
   return { kind, key, value };
 }
 
+/** The formats take turns. */
 export function layoutOf(seed: number) {
-  return LAYOUTS[seed % LAYOUTS.length] as Layout;
+  const ofFormat = LAYOUTS.filter(({ format }) => format === (seed % 2 === 0 ? "iceberg" : "delta"));
+  return ofFormat[Math.floor(seed / 2) % ofFormat.length] as Layout;
 }
 
 export function randomPlan(seed: number): Plan {
   const random = new Random("plan", seed);
   const layout = layoutOf(seed);
   const statement = statementMaker(random);
+  const modes = new Random("modes", seed);
+  // Histories with few copies keep their vectors long enough for writers to meet on them.
+  const copyingShare = modes.pick([0, 0.3, 0.3, 0.8]);
   const write = (txn?: PlannedWrite["txn"]): PlannedWrite => ({
     kind: "write",
     statement: statement(),
     onConflict: random.chance(0.12) ? "fail" : "repair",
+    mode: modes.chance(copyingShare) ? "copy-on-write" : "merge-on-read",
     txn,
   });
   const writer = (writes: PlannedWrite[], startMs = random.below(20)) => ({
@@ -148,11 +168,12 @@ export function randomPlan(seed: number): Plan {
     atMs: 10 + random.below(200),
     commit: randomForeignCommit(random, layout),
   }));
-  return { seed, layout, filesPerTask: random.chance(0.1) ? 1 : Infinity, writers, foreign };
+  const filesPerTask = random.chance(0.1) ? 1 : Infinity;
+  return { seed, layout, filesPerTask, readsFeed: random.chance(0.1), writers, foreign };
 }
 
 /** An upsert that a DELETE overtakes, that crashes at the given call, and whose job then runs it again. */
-export function crashPlan(seed: number, atCall: number): Plan {
+export function crashPlan(seed: number, mode: WriteOptions["mode"], atCall: number): Plan {
   const batch: PlannedWrite = {
     kind: "write",
     statement: model.upsert([
@@ -161,6 +182,7 @@ export function crashPlan(seed: number, atCall: number): Plan {
       { id: 8, v: 80, p: "b" },
     ]),
     txn: { appId: "job", version: 1n },
+    mode,
   };
   const rival: PlannedWrite = { kind: "write", statement: model.deleteWhere(where.idIn([2])) };
   const steady = { faults: { kind: "none" }, latencyMs: () => 1 } as const;
@@ -171,5 +193,5 @@ export function crashPlan(seed: number, atCall: number): Plan {
     { ...steady, startMs: 500, writes: [rival] },
     { ...steady, startMs: LONG_AFTER_MS, writes: [batch] },
   ];
-  return { seed, layout: layoutOf(seed), filesPerTask: Infinity, writers, foreign: [] };
+  return { seed, layout: layoutOf(seed), filesPerTask: Infinity, readsFeed: false, writers, foreign: [] };
 }

@@ -1,5 +1,7 @@
 // Bugs that the simulation must catch. Each is planted with spies, past the library's own internal checks.
 import { vi } from "vitest";
+import { ChangeFiles } from "../../src/executors/change-files.js";
+import * as newRows from "../../src/executors/new-rows.js";
 import { vectorId } from "../../src/formats/delta/actions.js";
 import type { DeltaFile } from "../../src/formats/delta/data-file.js";
 import * as deltaClaim from "../../src/formats/delta/log-entry-claim.js";
@@ -9,12 +11,14 @@ import type { Candidate } from "../../src/merge/candidate.js";
 import * as snapshotDiff from "../../src/merge/snapshot-diff.js";
 import { Write } from "../../src/merge/write.js";
 import type { DataFile } from "../../src/table/files.js";
-import type { Rule } from "./checks.js";
+import type { TableFormat } from "../../src/table/snapshot.js";
+import type { Rule } from "./rules.js";
 
 const { diffSnapshots } = snapshotDiff;
 const { logEntryClaim } = deltaClaim;
 const { build } = SnapshotDraft.prototype;
 const { commit } = Write.prototype;
+const { update } = ChangeFiles.prototype;
 
 /** A spread would lose the methods, and with them the private fields. */
 function overriding<T extends object>(target: T, overrides: Partial<T>) {
@@ -93,10 +97,31 @@ function skipTxnRecheck() {
   });
 }
 
+/** The change files of the first attempt are committed, whatever a repair has changed. */
+function keepStaleChangeFiles() {
+  vi.spyOn(ChangeFiles.prototype, "update").mockImplementation(async function (this: ChangeFiles, ...given) {
+    if (this.files.length === 0 || given[0].length === 0) await update.apply(this, given);
+  });
+}
+
+/** Updated rows are written without their ids. */
+function forgetRowIds() {
+  vi.spyOn(newRows, "rowIdColumns").mockImplementation(() => []);
+}
+
+interface PlantedBug {
+  readonly name: string;
+  readonly plant: () => void;
+  readonly breaks: Rule;
+  readonly onlyIn?: TableFormat;
+}
+
 /** Only the named rule counts as a catch, so a plant that merely throws proves nothing. */
-export const PLANTED_BUGS: readonly { name: string; plant: () => void; breaks: Rule }[] = [
+export const PLANTED_BUGS: readonly PlantedBug[] = [
   { name: "no phantom check", plant: skipPhantomCheck, breaks: "serial rows" },
   { name: "superseding the wrong vector", plant: supersedeWrongVector, breaks: "one live vector" },
   { name: "a stale base on the second retry", plant: keepStaleBase, breaks: "serial rows" },
   { name: "no txn recheck", plant: skipTxnRecheck, breaks: "exactly once" },
+  { name: "stale change files", plant: keepStaleChangeFiles, breaks: "serial feed", onlyIn: "delta" },
+  { name: "updates that lose their row ids", plant: forgetRowIds, breaks: "row ids", onlyIn: "iceberg" },
 ];

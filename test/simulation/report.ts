@@ -14,6 +14,8 @@ function outcomesOfCall(call: Call, { commits }: History) {
   const foreign = commits.slice(firstSeen + 1, at).filter(({ kind }) => kind !== "write");
   return [
     result.resolution,
+    ...(result.copied > 0 ? [`${result.resolution}, with copies`] : []),
+    ...(call.statement.text.startsWith("overwrite") ? [`${result.resolution}, an overwrite`] : []),
     ...(result.attempts > 2 ? ["several retries"] : []),
     ...foreign.map(({ kind }) => `overtaken by ${kind}`),
   ];
@@ -28,11 +30,12 @@ export function outcomesOf(history: History) {
 
 function describeCommit(commit: Commit) {
   if (commit.kind !== "write") return JSON.stringify(commit);
-  const { statement, txn, onConflict } = commit;
+  const { statement, txn, onConflict, mode } = commit;
   return [
     "writer" in commit && `writer ${commit.writer}:`,
     statement.text,
     txn && `[txn ${txn.appId} ${txn.version}]`,
+    mode === "copy-on-write" && `[${mode}]`,
     onConflict === "fail" && "[fail on conflict]",
   ]
     .filter(Boolean)

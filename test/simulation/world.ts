@@ -11,6 +11,7 @@ import { Tables } from "../../src/formats/tables.js";
 import { LocalStorage } from "../../src/storage/local.js";
 import type { Storage } from "../../src/storage/storage.js";
 import { type Ambient, systemAmbient } from "../../src/table/ambient.js";
+import { featureOptions } from "../support/features.js";
 import { SCHEMA } from "./model.js";
 import { type Layout, LAYOUTS, STARTING_STATEMENTS } from "./plan.js";
 import { Random } from "./random.js";
@@ -67,8 +68,8 @@ export class World {
     rmSync(this.#folder, { recursive: true, force: true });
   }
 
-  #rootOf({ format, isPartitioned }: Layout) {
-    return join(this.#folder, isPartitioned ? `${format}-partitioned` : format);
+  #rootOf(layout: Layout) {
+    return join(this.#folder, `${layout.format}-${LAYOUTS.indexOf(layout)}`);
   }
 
   async #createTable(layout: Layout) {
@@ -76,7 +77,7 @@ export class World {
     const random = new Random("starting table");
     const lake = this.lake(undefined, { ...systemAmbient, nowMs: () => EPOCH_MS, uuid: () => random.uuid() });
     const partitionBy = layout.isPartitioned ? ["p"] : [];
-    const table = await lake.createTable(root, { format: layout.format, schema: SCHEMA, partitionBy });
+    const table = await lake.createTable(root, { ...featureOptions(layout), schema: SCHEMA, partitionBy });
     for (const statement of STARTING_STATEMENTS) await statement.run(lake, table, {});
     const contents = entriesUnder(root).map(
       ({ location, isFile }) => [location, isFile ? readFileSync(location) : null] as const,

@@ -39,7 +39,11 @@ export class Oracle {
   /** What really happened to some row, as against what was merely written in a statement. */
   readonly covered = new Set<string>();
 
-  constructor(private readonly duckdb: DuckDb) {}
+  /** `mark` is one more assignment for every update. With it, `t` may have columns beyond the statements' own. */
+  constructor(
+    private readonly duckdb: DuckDb,
+    private readonly mark?: string,
+  ) {}
 
   /** The counts, or the code of the error that is due. */
   async run(statement: Statement) {
@@ -50,15 +54,22 @@ export class Oracle {
     return this.#merge(upsertAsMerge(statement), "upsert");
   }
 
+  #marking(text: string) {
+    if (!this.mark) return text;
+    return text
+      .replaceAll(" SET ", ` SET ${this.mark}, `)
+      .replace(/^INSERT INTO t SELECT (\*|a, b, v, p)/, "INSERT INTO t (a, b, v, p) SELECT a, b, v, p");
+  }
+
   async #plain(text: string) {
     const verb = text.slice(0, 6) as "INSERT" | "UPDATE" | "DELETE";
-    const count = Number((await this.duckdb(text))[0]?.Count);
+    const count = Number((await this.duckdb(this.#marking(text)))[0]?.Count);
     if (count > 0) this.covered.add(verb);
     return { ...NO_CHANGE, [{ INSERT: "inserted", UPDATE: "updated", DELETE: "deleted" }[verb]]: count };
   }
 
   async #merge(merge: Parameters<typeof mergeText>[0], label: string) {
-    const query = (text: string) => this.duckdb(inDuckDbDialect(text));
+    const query = (text: string) => this.duckdb(this.#marking(inDuckDbDialect(text)));
     const { on, matched, notMatched, bySource } = merge;
     const matches = await query(
       `SELECT t.rowid AS target, count(*) AS matching, count(${firstTrue(matched)}) AS acting

@@ -1,5 +1,5 @@
 // Two writers that share no commit queue. Our own storage calls are recorded, and a test can step into them.
-import { afterAll, beforeEach } from "vitest";
+import { afterAll, beforeEach, expect } from "vitest";
 import { connectWith } from "../../src/api/lake.js";
 import type { CreateTableOptions, WriteOptions } from "../../src/index.js";
 import { LocalStorage } from "../../src/storage/local.js";
@@ -7,7 +7,9 @@ import type { Storage } from "../../src/storage/storage.js";
 import { systemAmbient } from "../../src/table/ambient.js";
 import { sum } from "../../src/table/collections.js";
 import { listFiles } from "./lake.js";
-import { tableWith } from "./tables.js";
+import { readRawVersions } from "./raw-metadata.js";
+import { readStoredVersions } from "./stored-rows.js";
+import { rejectionOf, tableWith } from "./tables.js";
 
 export interface StorageCall {
   readonly method: keyof Storage;
@@ -111,10 +113,30 @@ export async function racedTable(format: CreateTableOptions["format"], setup: Se
       (await read("SELECT id, v FROM t ORDER BY ALL")).map(({ id, v }) => `${id}=${v}`).join(" "),
     version: async () => (await theirs.describe()).version,
     files: () => listFiles(ours.folder),
+    /** Every version, read from the raw metadata and files. */
+    stored: async () =>
+      readStoredVersions((text) => rivalLake.query(text), readRawVersions(format, ours.location)),
   };
 }
 
 export type RacedTable = Awaited<ReturnType<typeof racedTable>>;
+
+/** The error of a write that loses to the winner, and must then take all its files away. */
+export async function refusal(
+  table: RacedTable,
+  ours: string,
+  winner: string | (() => Promise<unknown>),
+  options: WriteOptions = {},
+) {
+  const before = await table.files();
+  const staged = await table.stage(ours, options);
+  const stagedFiles = (await table.files()).filter((name) => !before.includes(name));
+  await (typeof winner === "string" ? table.rival(winner) : winner());
+  const others = (await table.files()).filter((name) => !stagedFiles.includes(name));
+  const error = await rejectionOf(staged.commit());
+  expect(await table.files()).toEqual(others);
+  return error;
+}
 
 export function increment(...ids: number[]) {
   return `UPDATE t SET v = v + 1 WHERE id IN (${ids.join()})`;

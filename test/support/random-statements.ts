@@ -1,5 +1,6 @@
 // Random tables and statements over few distinct values, so that keys collide and conditions split.
 import fc from "fast-check";
+import type { Lake, Table, WriteOptions } from "../../src/index.js";
 
 export const SCHEMA = "a INTEGER, b VARCHAR, v BIGINT, p VARCHAR";
 export const SOURCE_SCHEMA = `${SCHEMA}, op VARCHAR, seq INTEGER`;
@@ -167,7 +168,7 @@ const upsert = record({
   deleteWhen: fc.constantFrom(undefined, "s.op = 'd'", "s.v > 5"),
 });
 
-const statement = fc.oneof(
+export const statement = fc.oneof(
   { arbitrary: merge, weight: 6 },
   { arbitrary: plain, weight: 4 },
   { arbitrary: upsert, weight: 2 },
@@ -199,6 +200,26 @@ export function mergeText(
     ...spell("NOT MATCHED", notMatched),
     ...spell("NOT MATCHED BY SOURCE", bySource),
   ].join("\n");
+}
+
+export function execute(lake: Lake, t: Table, statement: Statement, options: WriteOptions = {}) {
+  const { source } = statement;
+  if (statement.kind === "upsert") {
+    return t.upsert(source, {
+      ...options,
+      key: statement.key,
+      orderBy: ["seq"],
+      deleteWhen: statement.deleteWhen,
+    });
+  }
+  if (statement.kind === "plain")
+    return lake.execute(statement.text, { ...options, tables: { t, s: source } });
+  return statement.sourceAs === "rows" && source.length > 0
+    ? lake.execute(mergeText(statement, "s"), { ...options, tables: { t, s: source } })
+    : lake.execute(mergeText(statement, `(${rowsQuery(SOURCE_SCHEMA, source)}) s`), {
+        ...options,
+        tables: { t },
+      });
 }
 
 /** The rows as a query with the given columns, in their order. */

@@ -7,13 +7,25 @@ import { vectorPlace } from "../../src/formats/delta/deletion-vectors.js";
 import { decodeManifest, type Entry, Status } from "../../src/formats/iceberg/manifest.js";
 import { Content, decodeManifestList } from "../../src/formats/iceberg/manifest-list.js";
 import { localPath } from "../../src/storage/locations.js";
+import { optionalBigInt } from "../../src/table/json.js";
 import type { TableFormat } from "../../src/table/snapshot.js";
+
+export interface RawFile {
+  readonly location: string;
+  /** The value of `p`, which Delta keeps out of a partitioned table's files. */
+  readonly partition?: string | null;
+  readonly firstRowId?: bigint;
+  readonly rowVersion?: bigint;
+}
 
 export interface RawVersion {
   /** As a result names it. In Iceberg a change of properties leaves it as it was. */
   readonly number: number;
-  /** Delta keeps a partition's value out of the file. */
-  readonly files: { location: string; partition?: string | null }[];
+  readonly files: RawFile[];
+  /** Those that this commit added. */
+  readonly changeFiles: RawFile[];
+  /** The columns in which files store row ids and versions, if the table tracks rows. */
+  readonly lineage?: { rowId: string; rowVersion: string };
   readonly vectors: { dataFile: string; location: string; offset: number; frameLength: number }[];
 }
 
@@ -28,7 +40,8 @@ function deltaReader(root: string) {
   const live = new Map<string, AddFile>();
   const keyOf = ({ path, deletionVector: vector }: Pick<AddFile, "path" | "deletionVector">) =>
     `${path} ${vector?.pathOrInlineDv} ${vector?.offset}`;
-  const locationOf = ({ path }: AddFile) => join(root, decodeURIComponent(path));
+  const locationOf = ({ path }: Pick<AddFile, "path">) => join(root, decodeURIComponent(path));
+  let lineage: RawVersion["lineage"];
   return (text: string, number: number): RawVersion => {
     const actions = text
       .trim()
@@ -36,10 +49,26 @@ function deltaReader(root: string) {
       .map((line) => JSON.parse(line) as Action);
     for (const { remove } of actions) if (remove) live.delete(keyOf(remove));
     for (const { add } of actions) if (add) live.set(keyOf(add), add);
+    const properties = actions.find(({ metaData }) => metaData)?.metaData?.configuration;
+    if (properties?.["delta.enableRowTracking"] === "true") {
+      lineage = {
+        rowId: properties["delta.rowTracking.materializedRowIdColumnName"]!,
+        rowVersion: properties["delta.rowTracking.materializedRowCommitVersionColumnName"]!,
+      };
+    }
     const adds = [...live.values()];
     return {
       number,
-      files: adds.map((add) => ({ location: locationOf(add), partition: add.partitionValues?.p })),
+      lineage,
+      files: adds.map((add) => ({
+        location: locationOf(add),
+        partition: add.partitionValues?.p,
+        firstRowId: optionalBigInt(add.baseRowId),
+        rowVersion: optionalBigInt(add.defaultRowCommitVersion),
+      })),
+      changeFiles: actions.flatMap(({ cdc }) =>
+        cdc ? [{ location: locationOf(cdc), partition: cdc.partitionValues?.p }] : [],
+      ),
       vectors: adds.flatMap((add) => {
         const content = add.deletionVector && vectorPlace(root, add.deletionVector).content;
         return content && "location" in content ? [{ dataFile: locationOf(add), ...content }] : [];
@@ -54,11 +83,12 @@ interface IcebergMetadata {
 }
 
 function icebergReader() {
+  const lineage = { rowId: "_row_id", rowVersion: "_last_updated_sequence_number" };
   const entriesByManifest = new Map<string, Entry[]>();
   return (text: string): RawVersion => {
     const metadata = parse(text, null, parseNumberAndBigInt) as IcebergMetadata;
     const current = metadata.snapshots?.find((one) => one["snapshot-id"] === metadata["current-snapshot-id"]);
-    if (!current) return { number: 0, files: [], vectors: [] };
+    if (!current) return { number: 0, lineage, files: [], changeFiles: [], vectors: [] };
     const live = decodeManifestList(readFileSync(localPath(current["manifest-list"])))
       .flatMap((manifest) => {
         const path = localPath(manifest.manifest_path);
@@ -67,12 +97,18 @@ function icebergReader() {
         return entries;
       })
       .filter(({ status }) => status !== Status.DELETED)
-      .map((entry) => entry.data_file);
+      .map((entry) => ({ ...entry.data_file, sequenceNumber: entry.sequence_number }));
     return {
       number: Number(current["sequence-number"]),
+      lineage,
+      changeFiles: [],
       files: live
         .filter(({ content }) => content === Content.DATA)
-        .map((file) => ({ location: localPath(file.file_path) })),
+        .map((file) => ({
+          location: localPath(file.file_path),
+          firstRowId: file.first_row_id ?? undefined,
+          rowVersion: file.sequenceNumber,
+        })),
       vectors: live
         .filter(({ content }) => content !== Content.DATA)
         .map((vector) => ({
@@ -83,6 +119,16 @@ function icebergReader() {
         })),
     };
   };
+}
+
+/** Whether a table's file holds rows, changes or vectors, as against metadata. */
+export function isContentFile(location: string) {
+  return /(?<!\.checkpoint)\.(parquet|puffin|bin)$/.test(location);
+}
+
+export function usedLocations(versions: readonly RawVersion[]) {
+  const used = versions.flatMap(({ files, changeFiles, vectors }) => [...files, ...changeFiles, ...vectors]);
+  return new Set(used.map(({ location }) => location));
 }
 
 /** One for each commit, in order. */
