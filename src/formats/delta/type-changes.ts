@@ -2,11 +2,11 @@
 import { UnsupportedFeatureError } from "../../errors.js";
 import { isJsonObject } from "../../table/json.js";
 import { isInteger, type PrimitiveType } from "../../table/schema.js";
-import { type FieldNotes, parsePrimitive } from "./schema-json.js";
+import { type FieldNotes, Key, parsePrimitive } from "./schema-json.js";
 
 const INTEGERS = ["byte", "short", "int", "long"];
 
-function isWidening(from: PrimitiveType, to: PrimitiveType): boolean {
+export function isWidening(from: PrimitiveType, to: PrimitiveType): boolean {
   if (to.kind === "decimal") {
     const wholeDigits = to.precision - to.scale;
     if (from.kind === "decimal") return to.scale >= from.scale && wholeDigits >= from.precision - from.scale;
@@ -18,7 +18,7 @@ function isWidening(from: PrimitiveType, to: PrimitiveType): boolean {
 }
 
 export function typeChangesOf({ metadata }: FieldNotes): { from: string; to: string }[] {
-  const changes = metadata["delta.typeChanges"];
+  const changes = metadata[Key.TYPE_CHANGES];
   return (Array.isArray(changes) ? changes : [])
     .filter(isJsonObject)
     .map((change) => ({ from: String(change.fromType), to: String(change.toType) }));
