@@ -55,18 +55,27 @@ export function lackingFeatures(protocol: Protocol, wanted: readonly string[]): 
   );
 }
 
-/** The same object, if it lacks nothing. Features that an old version implied may have been used, so they are listed. */
+/** The old version that implies exactly these features, if there is one. */
+function legacyWriterVersion(features: readonly string[]): number | undefined {
+  const version = Math.max(...features.map((feature) => new Map(IMPLIED_FEATURES).get(feature) ?? Infinity));
+  const implied = IMPLIED_FEATURES.filter(([, since]) => since <= version);
+  return version < 7 && implied.length === features.length ? version : undefined;
+}
+
+/**
+ * The same object, if it lacks nothing; else the lowest versions that will do, so that older engines are not
+ * locked out. Features that an old version implied may have been used, so they are listed.
+ */
 export function withFeatures(protocol: Protocol, wanted: readonly string[]): Protocol {
   const lacking = lackingFeatures(protocol, wanted);
   if (lacking.length === 0) return protocol;
   const writerFeatures = [...lacking, ...supportedFeatures(protocol)];
-  const bindsReaders = (feature: string): boolean => READER_FEATURES.has(feature);
-  return protocol.minReaderVersion < 3 && !lacking.some(bindsReaders)
-    ? { minReaderVersion: protocol.minReaderVersion, minWriterVersion: 7, writerFeatures }
-    : {
-        minReaderVersion: 3,
-        minWriterVersion: 7,
-        readerFeatures: writerFeatures.filter(bindsReaders),
-        writerFeatures,
-      };
+  const readerFeatures = writerFeatures.filter((feature) => READER_FEATURES.has(feature));
+  if (protocol.minReaderVersion >= 3 || readerFeatures.some((feature) => feature !== "columnMapping"))
+    return { minReaderVersion: 3, minWriterVersion: 7, readerFeatures, writerFeatures };
+  const minReaderVersion = readerFeatures.length > 0 ? 2 : protocol.minReaderVersion;
+  const legacy = protocol.minWriterVersion < 7 ? legacyWriterVersion(writerFeatures) : undefined;
+  return legacy === undefined
+    ? { minReaderVersion, minWriterVersion: 7, writerFeatures }
+    : { minReaderVersion, minWriterVersion: legacy };
 }
