@@ -19,6 +19,8 @@ function metricsOf(changes: ChangeSet): Record<string, number> {
     numRemovedFiles: removed.length,
     numRemovedBytes: removedBytes,
     numAddedChangeFiles: changeFiles.length,
+  };
+  const vectors = {
     numDeletionVectorsAdded: vectorsAdded,
     numDeletionVectorsUpdated: vectorsUpdated,
     numDeletionVectorsRemoved: vectorsRemoved,
@@ -28,7 +30,13 @@ function metricsOf(changes: ChangeSet): Record<string, number> {
     scanTimeMs: metrics.scanMs,
     rewriteTimeMs: metrics.rewriteMs,
   };
-  const rewrite = { ...removal, numAddedFiles: added.length, numAddedBytes: addedBytes, ...times };
+  const rewrite = {
+    ...removal,
+    ...vectors,
+    numAddedFiles: added.length,
+    numAddedBytes: addedBytes,
+    ...times,
+  };
   switch (operation) {
     case "ALTER":
       return {};

@@ -21,7 +21,7 @@ import { metricsRecorder, summarizePartitions } from "./metrics.js";
 import type { Spec } from "./partition-spec.js";
 import { encodePuffin } from "./puffin.js";
 import { writeSettings } from "./settings.js";
-import { type PartitionedFile, snapshotSummary } from "./snapshot-summary.js";
+import { manifestSummary, type PartitionedFile, snapshotSummary } from "./snapshot-summary.js";
 import type { TableState } from "./table-state.js";
 import { dataFolder } from "./write-layout.js";
 
@@ -94,7 +94,14 @@ export class SnapshotDraft {
       "snapshot-id": this.#id,
       ...(parent && { "parent-snapshot-id": parent.id }),
       "timestamp-ms": timeMs,
-      summary: snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
+      summary: {
+        ...snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
+        ...manifestSummary(
+          this.#id,
+          manifests,
+          retired.map(({ manifest }) => manifest),
+        ),
+      },
       "manifest-list": this.#addFile(
         `${state.location}/metadata/snap-${this.#id}-1-${this.#uuid}.avro`,
         list,

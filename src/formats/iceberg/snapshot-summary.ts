@@ -2,7 +2,7 @@
 import type { ChangeSet } from "../../table/change-set.js";
 import { primitiveText, printJson } from "../../table/json.js";
 import { type ContentFile, partitionValue } from "./manifest.js";
-import { Content } from "./manifest-list.js";
+import { Content, type Manifest } from "./manifest-list.js";
 import type { SnapshotRecord } from "./metadata.js";
 import type { Spec } from "./partition-spec.js";
 
@@ -94,5 +94,19 @@ export function snapshotSummary(
     "lakemerge.rows-inserted": String(changes.counts.inserted),
     "lakemerge.rows-updated": String(changes.counts.updated),
     "lakemerge.rows-deleted": String(changes.counts.deleted),
+  };
+}
+
+/** `replaced` may name a manifest several times. */
+export function manifestSummary(
+  snapshotId: bigint,
+  listed: readonly Manifest[],
+  replaced: readonly Manifest[],
+): Record<string, string> {
+  const created = listed.filter((manifest) => manifest.added_snapshot_id === snapshotId).length;
+  return {
+    "manifests-created": String(created),
+    "manifests-kept": String(listed.length - created),
+    "manifests-replaced": String(new Set(replaced.map((manifest) => manifest.manifest_path)).size),
   };
 }
