@@ -14,6 +14,25 @@ export function spark(statement: string): Promise<Row[]> {
   return request("spark", { statement });
 }
 
+export interface BuiltColumn {
+  readonly name: string;
+  readonly type: string;
+  readonly generatedAs?: string;
+  /** The numbers are text, since JSON has no 64-bit integers. */
+  readonly identity?: { readonly always: boolean; readonly start: string; readonly step: string };
+  readonly invariant?: string;
+}
+
+/** Through Delta's table builder, for the columns that Spark's SQL cannot define. */
+export async function buildDeltaTableInSpark(
+  location: string,
+  columns: readonly BuiltColumn[],
+  partitionBy: readonly string[],
+  properties: Readonly<Record<string, string>>,
+): Promise<void> {
+  await request("sparkBuildDeltaTable", { location, columns, partition_by: partitionBy, properties });
+}
+
 /** Spark keeps a Delta table's state between statements. This makes it read the log anew. */
 export async function clearSparkLogCache(): Promise<void> {
   await request("sparkClearLogCache", {});
@@ -25,4 +44,9 @@ export function readWithDeltaRs(location: string, where?: string): Promise<Row[]
 
 export function readWithPyIceberg(location: string, where?: string): Promise<Row[]> {
   return request("pyIceberg", { location, where });
+}
+
+/** The distinct codecs of a Parquet file's columns, as Arrow names them. */
+export async function parquetCodecs(location: string): Promise<unknown[]> {
+  return [...new Set((await request("parquetCodecs", { location })).map((row) => row.codec))];
 }

@@ -1,6 +1,14 @@
 import path from "node:path";
 import { expect, inject } from "vitest";
-import { connect, type CreateTableOptions, type Row, type ScanOptions, type Table } from "../../src/index.js";
+import {
+  connect,
+  type CreateTableOptions,
+  type Row,
+  type ScanOptions,
+  type Table,
+  type WriteOptions,
+  type WriteResult,
+} from "../../src/index.js";
 import { readWithDeltaRs, readWithPyIceberg, spark } from "./peers.js";
 
 export type Format = CreateTableOptions["format"];
@@ -59,6 +67,24 @@ export class SharedTable {
 
   open(): Promise<Table> {
     return lake.openTable(this.location);
+  }
+
+  /** Runs a statement that names the table `target`. */
+  async execute(statement: string, options?: WriteOptions): Promise<WriteResult> {
+    return lake.execute(statement, { ...options, tables: { target: await this.open() } });
+  }
+
+  /** Runs a statement that names the table `target`. */
+  executeInSpark(statement: string): Promise<Row[]> {
+    return spark(statement.replace(/(?<=\s)target(?=\s|$)/g, () => this.sparkName));
+  }
+
+  async alter(...clauses: string[]): Promise<void> {
+    for (const clause of clauses) await this.execute(`ALTER TABLE target ${clause}`);
+  }
+
+  async alterInSpark(...clauses: string[]): Promise<void> {
+    for (const clause of clauses) await this.executeInSpark(`ALTER TABLE target ${clause}`);
   }
 
   async ourRows(options?: ScanOptions): Promise<Row[]> {

@@ -1,11 +1,13 @@
 """The three peers. Each returns an Arrow table."""
 
+import json
 import os
 import time
 from pathlib import Path
 
 import pyarrow
 from deltalake import DeltaTable, QueryBuilder
+from pyarrow import parquet
 from pyiceberg.table import StaticTable
 from pyspark.sql import SparkSession
 
@@ -27,8 +29,11 @@ SETTINGS = {
     "spark.databricks.delta.retentionDurationCheck.enabled": "false",
     # The tables are tiny, so planning, compiling and scheduling are all the cost there is.
     "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
-    "-XX:ReservedCodeCacheSize=256m",
+    "-XX:ReservedCodeCacheSize=256m -Xms1g -Xmn512m",
     "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.maxPlanStringLength": "1000",
     "spark.sql.codegen.cache.maxEntries": "5000",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.shuffle.partitions": "1",
@@ -59,13 +64,42 @@ class Spark:
 
         self.session.udf.register("wait_at_gate", wait_at_gate, "long")
 
-    def sql(self, statement):
+    def activate(self):
         # Delta looks for the session of the current thread.
         self.session._jvm.SparkSession.setActiveSession(self.session._jsparkSession)
+
+    def sql(self, statement):
+        self.activate()
         result = self.session.sql(statement)
         # `toArrow` adds a cast that fails on a NULL struct with required fields, which OPTIMIZE returns.
         batches = result._collect_as_arrow() if result.columns else []
         return pyarrow.Table.from_batches(batches) if batches else pyarrow.table({})
+
+    def build_delta_table(self, location, columns, partition_by, properties):
+        self.activate()
+        table = self.session._jvm.io.delta.tables.DeltaTable.create(self.session._jsparkSession).location(location)
+        for column in columns:
+            table.addColumn(self.delta_column(**column))
+        for key, value in properties.items():
+            table.property(key, value)
+        table.partitionedBy(self.session._jvm.PythonUtils.toSeq(partition_by)).execute()
+        return pyarrow.table({})
+
+    def delta_column(self, name, type, generatedAs=None, identity=None, invariant=None):
+        jvm = self.session._jvm
+        column = jvm.io.delta.tables.DeltaTable.columnBuilder(self.session._jsparkSession, name).dataType(type)
+        if generatedAs:
+            column.generatedAlwaysAs(generatedAs)
+        if identity:
+            generate = column.generatedAlwaysAsIdentity if identity["always"] else column.generatedByDefaultAsIdentity
+            generate(int(identity["start"]), int(identity["step"]))
+        field = column.build()
+        if not invariant:
+            return field
+        types = jvm.org.apache.spark.sql.types
+        rule = json.dumps({"expression": {"expression": invariant}})
+        metadata = types.MetadataBuilder().putString("delta.invariants", rule).build()
+        return types.StructField(name, field.dataType(), True, metadata)
 
     def clear_log_cache(self):
         self.session._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
@@ -80,3 +114,8 @@ def read_with_delta_rs(location, where="true"):
 
 def read_with_pyiceberg(location, where="true"):
     return StaticTable.from_metadata(location).scan(row_filter=where).to_arrow()
+
+
+def read_parquet_codecs(location):
+    group = parquet.read_metadata(location).row_group(0)
+    return pyarrow.table({"codec": [group.column(index).compression for index in range(group.num_columns)]})

@@ -18,18 +18,21 @@ def main(jars, warehouse):
     spark = engines.Spark(jars, warehouse)
     operations = {
         "spark": spark.sql,
+        "sparkBuildDeltaTable": spark.build_delta_table,
         "sparkClearLogCache": spark.clear_log_cache,
         "deltaRs": engines.read_with_delta_rs,
+        "parquetCodecs": engines.read_parquet_codecs,
         "pyIceberg": engines.read_with_pyiceberg,
     }
 
     def answer(request):
         try:
-            reply = {"rows": encode_rows(operations[request["operation"]](**request["args"]))}
+            rows = encode_rows(operations[request["operation"]](**request["args"]))
+            reply = json.dumps({"id": request["id"], "rows": rows})
         except BaseException as error:  # A Rust panic is no Exception.
-            reply = {"error": f"{type(error).__name__}: {error}"[:4000]}
+            reply = json.dumps({"id": request["id"], "error": f"{type(error).__name__}: {error}"[:4000]})
         with lock:
-            print(json.dumps({"id": request["id"], **reply}), file=replies, flush=True)
+            print(reply, file=replies, flush=True)
 
     # Threads, since a test may hold one statement at a gate while it runs another.
     pool = ThreadPoolExecutor(4)

@@ -1,5 +1,7 @@
 """Arrow values as JSON, in the forms that lakemerge gives them. What JSON lacks is tagged with "$"."""
 
+from uuid import UUID
+
 from pyarrow import types
 
 
@@ -28,6 +30,8 @@ def encode(scalar):
         return value.isoformat()
     if isinstance(value, bytes):
         return {"$": "bytes", "value": value.hex()}
+    if isinstance(value, UUID):
+        return str(value)
     return value
 
 
