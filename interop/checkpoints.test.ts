@@ -8,7 +8,7 @@ import { schemaOf, sparkQuery } from "./samples/sql-text.js";
 
 const COLUMNS = [ID, REGION, ...PRIMITIVES];
 
-describe.each(LAYOUTS.filter(({ format }) => format === "delta"))(
+describe.concurrent.each(LAYOUTS.filter(({ format }) => format === "delta"))(
   "checkpoints, $layout",
   ({ partitionBy }) => {
     test("the peers read ours, and Spark writes on top of it", async () => {

@@ -1,6 +1,7 @@
 // Filters on the sample columns, each with the rows that it must keep.
 import { expect } from "vitest";
 import type { Row } from "../../src/index.js";
+import { spark } from "../harness/peers.js";
 import { byId, type SharedTable } from "../harness/shared-table.js";
 import type { Column, Dialect } from "./columns.js";
 import { literal } from "./sql-text.js";
@@ -60,6 +61,26 @@ export function sameValuesAs(columns: readonly Column[], row: Row): Filter {
   };
 }
 
+/** One query, in which each filter has a scan of its own and so skips files by itself. */
+async function idsInSpark(table: SharedTable, conditions: readonly string[]): Promise<unknown[][]> {
+  const scans = conditions.map(
+    (where, index) => `SELECT ${index} AS filter, id FROM ${table.sparkName} WHERE ${where}`,
+  );
+  const rows = byId(await spark(scans.join(" UNION ALL ")));
+  return conditions.map((_, index) => rows.filter((row) => row.filter === index).map((row) => row.id));
+}
+
+async function idsInOurs(shared: SharedTable, conditions: readonly string[]): Promise<unknown[][]> {
+  const table = await shared.open();
+  const found: unknown[][] = [];
+  for (const where of conditions) {
+    const rows: Row[] = [];
+    for await (const row of table.scan({ where, columns: ["id"] })) rows.push(row);
+    found.push(byId(rows).map((row) => row.id));
+  }
+  return found;
+}
+
 export async function expectFiltered(
   table: SharedTable,
   reader: Dialect,
@@ -67,16 +88,11 @@ export async function expectFiltered(
   rows: Iterable<Row>,
 ): Promise<void> {
   const all = byId(rows);
-  for (const filter of filters) {
-    const where = filter.where(reader);
-    const found = await (reader === "spark"
-      ? table.sparkRows(`WHERE ${where}`, "id")
-      : table.ourRows({ where, columns: ["id"] }));
-    expect
-      .soft(
-        found.map((row) => row.id),
-        `${reader}: ${where}`,
-      )
-      .toEqual(all.filter(filter.keeps).map((row) => row.id));
-  }
+  const conditions = filters.map((filter) => filter.where(reader));
+  const found = await (reader === "spark" ? idsInSpark : idsInOurs)(table, conditions);
+  const byCondition = (ids: readonly unknown[][]) =>
+    Object.fromEntries(conditions.map((where, index) => [where, ids[index]]));
+  expect(byCondition(found), `${reader}: the ids that each filter keeps`).toEqual(
+    byCondition(filters.map(({ keeps }) => all.filter(keeps).map((row) => row.id))),
+  );
 }
