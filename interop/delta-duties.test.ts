@@ -122,12 +122,12 @@ describe.concurrent.each(["Spark", "lakemerge"])("set up by %s", (owner) => {
         info STRUCT<tag: VARCHAR(2), must: INT NOT NULL> NOT NULL, codes ARRAY<CHAR(2)>`,
     });
     await alter(shared, "ADD CONSTRAINT positive CHECK (n > 0)");
-    const good = { id: 1, n: 1, code: "é", name: "日本  ", info: { tag: "ab", must: 1 }, codes: ["x"] };
+    const good = { id: 1, n: 1, code: "é", name: "日本", info: { tag: "ab", must: 1 }, codes: ["x"] };
     const goodSql = {
       id: "2",
       n: "1",
       code: "'é'",
-      name: "'日本  '",
+      name: "'日本'",
       info: "struct('ab', 1)",
       codes: "array('x')",
     };
@@ -146,13 +146,18 @@ describe.concurrent.each(["Spark", "lakemerge"])("set up by %s", (owner) => {
       ["code", "abcd", "'abcd'", "BAD_CAST", /EXCEED/],
       ["info", { tag: "abc", must: 1 }, "struct('abc', 1)", "BAD_CAST", /EXCEED/],
       ["codes", ["abc"], "array('abc')", "BAD_CAST", /EXCEED/],
+      ["name", "ab ", "'ab '", "BAD_CAST", /EXCEED/],
     ] as const) {
       await expect(table.append([{ ...good, [column]: value }]), sql).rejects.toMatchObject({ code });
       await expect(insertInSpark({ [column]: sql }), sql).rejects.toThrow(theirs);
     }
-    await shared.expectEveryoneReads(
-      [1, 2].map((id) => ({ ...good, id, code: "é  ", name: "日本", codes: ["x "] })),
-    );
+
+    // Spark pads a CHAR when it reads and not when it writes. delta-rs never does.
+    const padded = [1, 2].map((id) => ({ ...good, id, code: "é  ", codes: ["x "] }));
+    expect(await shared.sparkRows()).toEqual(padded);
+    expect(await shared.ourRows()).toEqual(padded);
+    const result = await table.upsert([{ ...good, id: 2 }], { key: ["id", "code"] });
+    expect(result).toMatchObject({ inserted: 0, updated: 1 });
   });
 
   test("append-only, a codec, and in-commit timestamps that are enabled later", async () => {
