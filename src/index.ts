@@ -12,6 +12,7 @@ export type {
   CreateTableOptions,
   DeleteOptions,
   FileSource,
+  OpenTableOptions,
   OverwriteOptions,
   Progress,
   QueryOptions,

@@ -102,6 +102,9 @@ export function toAlterSteps(given: Alteration): AlterStep[] {
   const steps: AlterStep[] = [
     ...unsetProperties.map((name) => ({ kind: "property" as const, name, value: null })),
     ...Object.entries(setProperties).map(([name, value]) => ({ kind: "property" as const, name, value })),
+    ...(given.formatVersion === undefined
+      ? []
+      : [{ kind: "property" as const, name: "format-version", value: String(given.formatVersion) }]),
     ...dropColumns.map((path) => ({ kind: "drop" as const, path })),
     ...Object.entries(widenColumns).map(([path, type]) => parseRetyping(path, type)),
     ...Object.entries(renameColumns).map(([path, name]) => ({ kind: "rename" as const, path, name })),

@@ -1,6 +1,8 @@
-import { readFooter } from "../engine/footers.js";
+import { readDeleted } from "../engine/deleted-rows.js";
+import { readFooter, withFooter } from "../engine/footers.js";
 import { quoteText } from "../engine/quote.js";
 import { toScanFile } from "../engine/scan.js";
+import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
 import type { Storage } from "../storage/storage.js";
 import { mapConcurrently, sum } from "../table/collections.js";
@@ -24,21 +26,34 @@ function describeColumn(column: Field): TableDescription["columns"][number] {
   const filling = filledBy(column);
   return {
     name,
-    type: textLength ? `${textLength.isPadded ? "CHAR" : "VARCHAR"}(${textLength.limit})` : sqlType(type),
+    type: textLength
+      ? `${textLength.isPadded ? "CHAR" : "VARCHAR"}(${textLength.limit})`
+      : (column.storedAs?.toUpperCase() ?? sqlType(type)),
     nullable: !required,
     ...(filling !== undefined && { filledBy: filling }),
     ...(comment !== undefined && { comment }),
   };
 }
 
-export async function describeSnapshot(storage: Storage, snapshot: Snapshot): Promise<TableDescription> {
+export async function describeSnapshot(
+  session: Session,
+  storage: Storage,
+  snapshot: Snapshot,
+): Promise<TableDescription> {
   const { format, location, formatVersion, version, snapshotId } = snapshot;
   const { files } = await snapshot.listFiles();
   const recordCounts = await mapConcurrently(
     files,
     async (file) => file.recordCount ?? (await readFooter(storage, snapshot, toScanFile(file))).recordCount,
   );
-  const deletedRows = sum(files, (file) => file.vector?.cardinality ?? 0);
+  // Delete files may overlap, or name rows of other files, so only reading them gives a count.
+  const listed = await mapConcurrently(
+    files.filter(({ deleteFiles }) => deleteFiles.length > 0).map(toScanFile),
+    async (file) => withFooter(file, await readFooter(storage, snapshot, file)),
+  );
+  const deletedRows =
+    sum(await readDeleted({ session, storage }, snapshot, listed), ({ size }) => size) +
+    sum(files, ({ vector, deleteFiles }) => (deleteFiles.length > 0 ? 0 : (vector?.cardinality ?? 0)));
   return {
     format,
     location,
@@ -54,6 +69,7 @@ export async function describeSnapshot(storage: Storage, snapshot: Snapshot): Pr
     deletedRows,
     files: files.length,
     deletionVectors: files.filter((file) => file.vector).length,
+    deleteFiles: new Set(listed.flatMap(({ deleteFiles }) => deleteFiles.map((file) => file.location))).size,
     sizeBytes: sum(files, (file) => file.sizeBytes),
   };
 }

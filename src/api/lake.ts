@@ -13,6 +13,7 @@ import { Table } from "./table.js";
 import type {
   ConnectOptions,
   CreateTableOptions,
+  OpenTableOptions,
   QueryOptions,
   Row,
   SqlText,
@@ -42,10 +43,14 @@ export class Lake implements AsyncDisposable {
     );
   }
 
-  /** Opens the table in a folder, whichever its format. */
-  openTable<T extends object = Row>(location: string): Promise<Table<T>> {
+  /** Opens the table in a folder, whichever its format, or an Iceberg table by its metadata file, read-only. */
+  async openTable<T extends object = Row>(
+    location: string,
+    options: OpenTableOptions = {},
+  ): Promise<Table<T>> {
+    checkOptions("openTable", options);
     return this.#runner.track(async () => {
-      const store = await this.#runner.services.tables.open(location);
+      const store = await this.#runner.services.tables.open(location, options.allowMoved);
       await store.snapshot();
       return new Table<T>(this.#runner, store);
     });
@@ -102,7 +107,7 @@ export async function connectWith(
 ): Promise<Lake> {
   checkOptions("connect", options);
   const engine = await Engine.start(options);
-  const tables = new Tables({ storage, ambient, parquet: parquetCodec(engine) });
+  const tables = new Tables({ storage, ambient, parquet: parquetCodec(engine) }, options.allowMoved);
   return new Lake(new Runner({ engine, storage, ambient, tables, filesPerTask }));
 }
 

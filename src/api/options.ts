@@ -68,7 +68,9 @@ const RULES = {
     ),
     threads: count,
     tempDir: text,
+    allowMoved: flag,
   },
+  openTable: { allowMoved: flag },
   createTable: {
     format: required(oneOf("iceberg", "delta")),
     schema: text,
@@ -131,6 +133,7 @@ const RULES = {
     widenColumns: textsByName,
     setProperties: textsByName,
     unsetProperties: texts,
+    formatVersion: count,
     createBranch: text,
     dropBranch: text,
     fastForwardTo: text,

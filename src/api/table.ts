@@ -152,15 +152,16 @@ export class Table<T extends object = Row> {
     return changeBatches(this.#runner, this.#store, options);
   }
 
-  /** The schema, partitioning, properties and size, from metadata. */
+  /** The schema, partitioning, properties and size. */
   async describe(
     options: { readonly version?: Version; readonly branch?: string } = {},
   ): Promise<TableDescription> {
     checkOptions("describe", options);
-    const { storage } = this.#runner.services;
-    return this.#runner.track(async () =>
-      describeSnapshot(storage, await onBranch(this.#store, options).snapshot(toSelector(options.version))),
-    );
+    const { engine, storage } = this.#runner.services;
+    return this.#runner.track(async () => {
+      const snapshot = await onBranch(this.#store, options).snapshot(toSelector(options.version));
+      return engine.withSession((session) => describeSnapshot(session, storage, snapshot));
+    });
   }
 
   /** The commits that the table still remembers, newest first. */

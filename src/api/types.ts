@@ -34,7 +34,12 @@ export type Source = Iterable<object> | AsyncIterable<object> | string | FileSou
 export type Version =
   number | Date | { readonly timestamp: string | Date } | { readonly snapshotId: bigint | string };
 
-export interface ConnectOptions {
+export interface OpenTableOptions {
+  /** Takes the files of a copied or moved Iceberg table from its folder, and not from the location that it records. */
+  readonly allowMoved?: boolean;
+}
+
+export interface ConnectOptions extends OpenTableOptions {
   /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
   readonly memoryLimit?: string;
   /** By default one for each core. */
@@ -51,7 +56,7 @@ export interface CreateTableOptions {
   readonly from?: Source;
   /** Columns and, for Iceberg, transforms such as `"day(ts)"` or `"bucket(16, id)"`. */
   readonly partitionBy?: readonly string[];
-  /** Iceberg's format version. */
+  /** Iceberg's format version: 2, 3 (the default), or 4, which is experimental. */
   readonly formatVersion?: number;
   readonly properties?: Readonly<Record<string, string>>;
   /** Makes Delta keep a change feed. Iceberg always has one. */
@@ -148,6 +153,8 @@ export interface Alteration {
   readonly widenColumns?: Readonly<Record<string, string>>;
   readonly setProperties?: Readonly<Record<string, string>>;
   readonly unsetProperties?: readonly string[];
+  /** Upgrades an Iceberg table, for good. */
+  readonly formatVersion?: number;
   /** Iceberg only, as are the next two. */
   readonly createBranch?: string;
   readonly dropBranch?: string;
@@ -219,9 +226,11 @@ export interface TableDescription {
   readonly properties: Readonly<Record<string, string>>;
   /** Live rows. */
   readonly rows: number;
-  /** Rows that deletion vectors hide. */
+  /** Rows that deletion vectors and delete files hide. */
   readonly deletedRows: number;
   readonly files: number;
   readonly deletionVectors: number;
+  /** Iceberg's position and equality delete files. */
+  readonly deleteFiles: number;
   readonly sizeBytes: number;
 }

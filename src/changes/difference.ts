@@ -1,6 +1,6 @@
 // The rows that a commit took out of files, and those that it put in.
+import { readDeleted } from "../engine/deleted-rows.js";
 import { present } from "../errors.js";
-import { readVector } from "../storage/vectors.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { FileChange } from "../table/feed.js";
 import { Positions } from "../table/positions.js";
@@ -17,21 +17,25 @@ function allRows(count: number): Positions {
   return Positions.of(positions);
 }
 
-async function differenceIn(reader: Reader, { before, after }: FileChange): Promise<Difference> {
-  const file = await openFile(reader, present(before ?? after));
-  const hiddenIn = async (side: FileChange["before"]): Promise<Positions> =>
-    side ? readVector(reader.storage, { ...file, vector: side.vector }) : allRows(file.recordCount);
-  const [hiddenBefore, hiddenAfter] = [await hiddenIn(before), await hiddenIn(after)];
-  return {
-    lost: [{ file, rows: hiddenAfter.minus(hiddenBefore) }],
-    // A vector can shrink, as when a table is restored.
-    gained: [{ file, rows: hiddenBefore.minus(hiddenAfter) }],
+export async function differenceOf(reader: Reader, changes: readonly FileChange[]): Promise<Difference> {
+  const files = await mapConcurrently(changes, ({ before, after }) =>
+    openFile(reader, present(before ?? after)),
+  );
+  const hiddenOn = async (side: keyof FileChange): Promise<Positions[]> => {
+    const states = files.map((file, index) => {
+      const { vector, deleteFiles = [] } = changes[index]?.[side] ?? {};
+      return { ...file, vector, deleteFiles };
+    });
+    const deleted = await readDeleted(reader, reader.layout, states);
+    return files.map((file, index) =>
+      changes[index]?.[side] ? present(deleted[index]) : allRows(file.recordCount),
+    );
   };
-}
-
-export async function differenceOf(reader: Reader, files: readonly FileChange[]): Promise<Difference> {
-  const parts = await mapConcurrently(files, (change) => differenceIn(reader, change));
-  const gather = (side: keyof Difference): Selection[] =>
-    parts.flatMap((part) => part[side]).filter(({ rows }) => rows.size > 0);
-  return { lost: gather("lost"), gained: gather("gained") };
+  const [before, after] = [await hiddenOn("before"), await hiddenOn("after")];
+  const onlyIn = (hidden: readonly Positions[], others: readonly Positions[]): Selection[] =>
+    files
+      .map((file, index) => ({ file, rows: present(hidden[index]).minus(present(others[index])) }))
+      .filter(({ rows }) => rows.size > 0);
+  // Deleted rows can come back, as when a table is restored.
+  return { lost: onlyIn(after, before), gained: onlyIn(before, after) };
 }

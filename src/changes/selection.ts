@@ -1,5 +1,5 @@
 // Sets of rows in files, and the queries that read them.
-import { type Footer, readFooter } from "../engine/footers.js";
+import { type Footer, readFooter, withFooter } from "../engine/footers.js";
 import { insideTest, PositionTable } from "../engine/positions.js";
 import { orderedScanQuery, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
@@ -31,7 +31,7 @@ export interface Selection {
 export async function openFile({ storage, layout }: Reader, dataFile: DataFile): Promise<OpenFile> {
   const file = toScanFile(dataFile);
   const footer = await readFooter(storage, layout, file);
-  return { ...file, recordCount: footer.recordCount, footer };
+  return { ...withFooter(file, footer), footer };
 }
 
 function isWhole({ file, rows }: Selection): boolean {
@@ -40,7 +40,10 @@ function isWhole({ file, rows }: Selection): boolean {
 
 /** Whether `selectedRows` needs no join, and so gives the rows by file and position. */
 export function comesInOrder(selections: readonly Selection[]): boolean {
-  return selections.length === 1 || selections.every(isWhole);
+  // Files that are read in several ways come group by group.
+  const isPlain = ({ file }: Selection): boolean =>
+    !file.storedFields && file.constants.size === selections[0]?.file.constants.size;
+  return selections.length === 1 || selections.every((selection) => isWhole(selection) && isPlain(selection));
 }
 
 /** A query for the selected rows: the columns, `POSITION`, and `FILE_ID`, which is the place in `selections`. */

@@ -9,6 +9,7 @@ export const COMMON_FLAGS: Flags = {
   "memory-limit": { value: "SIZE", help: "Such as 2GB; past it, work spills to disk" },
   threads: { value: "N", help: "By default one for each core" },
   "temp-dir": { value: "FOLDER", help: "For spilled work and standard input" },
+  "allow-moved": { help: "Take a copied Iceberg table's files from its folder" },
   help: { short: "h", help: "Show this help" },
 };
 
@@ -17,6 +18,7 @@ export function connectOptions(args: Arguments): ConnectOptions {
     memoryLimit: args.text("memory-limit"),
     threads: args.integer("threads", 1),
     tempDir: args.text("temp-dir"),
+    allowMoved: args.has("allow-moved"),
   };
 }
 

@@ -1,6 +1,7 @@
 import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
 import type { Storage } from "../storage/storage.js";
 import type { ReadLayout } from "../table/snapshot.js";
+import { readFooter, withFooter } from "./footers.js";
 import { quoteName } from "./quote.js";
 import { POSITION, type ScanFile, scanQuery } from "./scan.js";
 import type { Session } from "./session.js";
@@ -26,7 +27,8 @@ export async function blameFile(
     if (!(await storage.stat(file.location))) return missingFile(file.location);
     const columns = [...layout.schema.map((column) => quoteName(column.name)), POSITION].join(", ");
     try {
-      await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [file], layout.schema)})`);
+      const opened = withFooter(file, await readFooter(storage, layout, file));
+      await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [opened], layout.schema)})`);
     } catch (cause) {
       if (clearsFiles(cause)) return cause;
       return damagedFile(file.location, messageOf(cause), cause);

@@ -1,25 +1,69 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
 import { onDisk } from "../storage/local.js";
-import type { ParquetCodec } from "../table/parquet-codec.js";
+import { type ParquetCodec, POSITION_DELETE_IDS } from "../table/parquet-codec.js";
+import type { Positions } from "../table/positions.js";
 import type { Engine } from "./engine.js";
 import { quotePaths, quoteText } from "./quote.js";
+import type { Session } from "./session.js";
 import { sqlType } from "./types.js";
+
+function reading<T>(
+  engine: Engine,
+  location: string,
+  read: (session: Session, paths: string) => Promise<T>,
+): Promise<T> {
+  return engine.withSession((session) =>
+    read(session, quotePaths([location])).catch((error: unknown) => {
+      engine.assertOpen();
+      const code = error instanceof StorageError ? error.code : undefined;
+      if (code === "NOT_FOUND") throw missingFile(location);
+      throw code === "IO" || error instanceof InvalidInputError
+        ? damagedFile(location, messageOf(error), error)
+        : error;
+    }),
+  );
+}
+
+async function encodePositions(session: Session, path: string, positions: Positions): Promise<Uint8Array> {
+  const table = session.uniqueName("positions");
+  await session.run(`CREATE TEMP TABLE ${table} (pos UINTEGER)`);
+  await session.append(table, (appender) => {
+    for (const position of positions.toArray()) {
+      appender.appendUInteger(position);
+      appender.endRow();
+    }
+  });
+  const output = session.tempFile(".parquet");
+  const { file_path: pathId, pos: positionId } = POSITION_DELETE_IDS;
+  await session.run(`COPY (SELECT ${quoteText(path)} AS file_path, CAST(pos AS BIGINT) AS pos FROM ${table})
+    TO ${quoteText(output)} (FORMAT parquet, PARQUET_VERSION v1, COMPRESSION zstd, PRESERVE_ORDER true,
+      FIELD_IDS {file_path: ${pathId}, pos: ${positionId}});
+    DROP TABLE ${table}`);
+  return onDisk("read", output, () => readFile(output));
+}
 
 export function parquetCodec(engine: Engine): ParquetCodec {
   return {
     read: (location) =>
+      reading(engine, location, async (session, paths) => {
+        const query = `SELECT to_json(whole_row) AS json FROM read_parquet(${paths}, hive_partitioning = false) whole_row`;
+        return (await session.rows<{ json: string }>(query)).map((row) => row.json);
+      }),
+
+    readRecords: (location) =>
+      reading(engine, location, async (session, paths) => ({
+        rows: await session.rows(`FROM read_parquet(${paths}, hive_partitioning = false)`),
+        fields: await session.rows<{ name: string; id: number }>(
+          `SELECT name, CAST(field_id AS INTEGER) AS id FROM parquet_schema(${paths}) WHERE field_id IS NOT NULL`,
+        ),
+      })),
+
+    encodePositions: (masks) =>
       engine.withSession(async (session) => {
-        const query = `SELECT to_json(whole_row) AS json FROM read_parquet(${quotePaths([location])}, hive_partitioning = false) whole_row`;
-        const rows = await session.rows<{ json: string }>(query).catch((error: unknown) => {
-          engine.assertOpen();
-          const code = error instanceof StorageError ? error.code : undefined;
-          if (code === "NOT_FOUND") throw missingFile(location);
-          throw code === "IO" || error instanceof InvalidInputError
-            ? damagedFile(location, messageOf(error), error)
-            : error;
-        });
-        return rows.map((row) => row.json);
+        const files: Uint8Array[] = [];
+        for (const { path, positions } of masks) files.push(await encodePositions(session, path, positions));
+        return files;
       }),
 
     encode: (schema, rows) =>

@@ -1,27 +1,50 @@
 import { present } from "../errors.js";
-import { sum } from "../table/collections.js";
-import type { DataFile, VectorPlace } from "../table/files.js";
+import { groupBy, sum } from "../table/collections.js";
+import type { DataFile, Deletes } from "../table/files.js";
 import { type Scalar } from "../table/scalar.js";
 import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { castText, scalarLiteral } from "./literals.js";
+import { fieldFrom } from "./projection.js";
 import { helperName, quoteName, quotePaths, quoteText } from "./quote.js";
+import type { StoredField } from "./stored-fields.js";
 import { sqlType } from "./types.js";
 
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
-export interface ScanFile {
+export interface ScanFile extends Deletes {
   readonly location: string;
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
-  readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
   readonly rowVersion: bigint | undefined;
   readonly constants: ReadonlyMap<number, Scalar | null>;
+  /** From the footer, if `read_parquet` cannot fit the file to the schema. */
+  readonly storedFields?: readonly StoredField[];
 }
 
 export function toScanFile(file: DataFile): ScanFile {
-  const { location, sizeBytes, recordCount, vector, firstRowId, rowVersion } = file;
-  return { location, sizeBytes, recordCount, vector, firstRowId, rowVersion, constants: file.constants() };
+  const { path, location, sizeBytes, recordCount, vector, deleteFiles, firstRowId, rowVersion } = file;
+  return {
+    path,
+    location,
+    sizeBytes,
+    recordCount,
+    vector,
+    deleteFiles,
+    firstRowId,
+    rowVersion,
+    constants: file.constants(),
+  };
+}
+
+/** For a file that is no data file of a snapshot. */
+export function plainScanFile({
+  location,
+  sizeBytes,
+  recordCount,
+}: Pick<ScanFile, "location" | "sizeBytes" | "recordCount">): ScanFile {
+  const none = { vector: undefined, deleteFiles: [], firstRowId: undefined, rowVersion: undefined };
+  return { path: location, location, sizeBytes, recordCount, ...none, constants: new Map() };
 }
 
 /** A scan's columns beside the table's: the file's place in the scanned list, and the row's in the file. */
@@ -87,13 +110,15 @@ function inheritedSql(
   return inherits === "rowId" ? `${base} + ${position}` : base;
 }
 
-/** Like `scanQuery`, for a query without a join. The rows keep their order. */
-export function orderedScanQuery(
+/** Files that are read in one way. `slots` are their places in the whole scan. */
+function alikeScan(
   layout: ReadLayout,
   files: readonly ScanFile[],
   columns: readonly Field[],
+  slots: readonly number[] | undefined,
 ): string {
-  if (files.length === 0) return emptyScan(columns);
+  const { storedFields } = present(files[0]);
+  const storedName = (index: number): string => helperName(`column${index}`);
   const slot = "CAST(file_index AS BIGINT)";
   const entries: string[] = [];
   const values = columns.map((column, place) => {
@@ -108,16 +133,44 @@ export function orderedScanQuery(
     }
     // Under a generated name, a column cannot hide `file_row_number`.
     if (index === place) entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
-    const value = column.inherits
-      ? `coalesce(c${index}, ${inheritedSql(column, files, slot, "file_row_number")})`
+    const stored = storedFields
+      ? fieldFrom(storedFields, storedName, column, layout.findColumnsBy !== "name")
       : `c${index}`;
+    const value = column.inherits
+      ? `coalesce(${stored}, ${inheritedSql(column, files, slot, "file_row_number")})`
+      : stored;
     return `${value} AS ${quoteName(column.name)}`;
   });
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
-  const paths = quotePaths(files.map((file) => file.location));
-  return `SELECT ${[...values, `${slot} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")}
-    FROM read_parquet(${paths}, hive_partitioning = false, schema = MAP {${entries.join(", ")}})`;
+  const start = `read_parquet(${quotePaths(files.map((file) => file.location))}, hive_partitioning = false`;
+  const from = storedFields
+    ? `${start}) stored(${storedFields.map((_, index) => storedName(index)).join(", ")})`
+    : `${start}, schema = MAP {${entries.join(", ")}})`;
+  const place = slots ? `CAST(${bySlot(slots, slot)} AS BIGINT)` : slot;
+  return `SELECT ${[...values, `${place} AS ${SLOT}`, `file_row_number AS ${POSITION}`].join(", ")} FROM ${from}`;
+}
+
+/** Like `scanQuery`, for a query without a join. The rows of each file keep their order. */
+export function orderedScanQuery(
+  layout: ReadLayout,
+  files: readonly ScanFile[],
+  columns: readonly Field[],
+): string {
+  if (files.length === 0) return emptyScan(columns);
+  // A migrated file lacks its partition columns, so it cannot share a scan with one that must be asked for them.
+  const wayOf = ({ storedFields, constants }: ScanFile): string =>
+    JSON.stringify([storedFields, columns.filter(({ id }) => constants.has(id)).map(({ id }) => id)]);
+  const groups = [...groupBy(files.entries(), ([, file]) => wayOf(file)).values()];
+  const parts = groups.map((group) =>
+    alikeScan(
+      layout,
+      group.map(([, file]) => file),
+      columns,
+      groups.length > 1 ? group.map(([slot]) => slot) : undefined,
+    ),
+  );
+  return parts.length === 1 ? present(parts[0]) : `SELECT * FROM (${parts.join(" UNION ALL ")})`;
 }
 
 /** A query for every physical row of the files, deleted ones included: the columns, `SLOT` and `POSITION`. */

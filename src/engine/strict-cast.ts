@@ -222,6 +222,12 @@ function fitLength(text: string, { textLength }: Field, site: CastSite, storing:
 }
 
 function convert(value: TypedValue, field: Field, site: CastSite, storing: boolean): string {
+  if (storing && field.storedAs === "void")
+    return unlessNull(
+      value,
+      field.type,
+      raiseSql("BAD_CAST", quoteText(`Column "${site.path.join(".")}" is VOID, and takes only NULL`)),
+    );
   const converted = fitLength(convertType(value, field.type, site, storing), field, site, storing);
   if (!storing || !field.required) return converted;
   const message = quoteText(`Column "${site.path.join(".")}" is NOT NULL, and cannot take NULL`);

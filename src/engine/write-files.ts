@@ -106,7 +106,10 @@ async function copyToFiles(
 ): Promise<NewFile[]> {
   const partitionSources = new Set(layout.partitioning.map((field) => field.source.field.id));
   const stored = [
-    ...layout.schema.filter((column) => layout.storesPartitionColumns || !partitionSources.has(column.id)),
+    ...layout.schema.filter(
+      ({ id, storedAs }) =>
+        storedAs !== "void" && (layout.storesPartitionColumns || !partitionSources.has(id)),
+    ),
     ...hidden,
   ];
   const keys = target.partitioning.map((field, index) => ({ field, name: partitionKeyName(index) }));

@@ -1,7 +1,9 @@
 // Low shuffle merge: the rows that stay in a rewritten file stream past a bitmap, in their order, with no join.
+import { withFooter } from "../engine/footers.js";
 import { outsideTest } from "../engine/positions.js";
 import { orderedScanQuery, POSITION } from "../engine/scan.js";
 import { writeFileInOrder } from "../engine/write-files.js";
+import { present } from "../errors.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { ActedFile, Output, TaskContext } from "./tasks.js";
@@ -41,12 +43,16 @@ export class Copies {
   }
 
   async write(file: ActedFile): Promise<void> {
-    const { session, plan } = this.context;
+    const { session, plan, footers } = this.context;
     const { owned, ambient } = this.output;
     const { lineage, targetFileSizeBytes } = plan.write;
     // A file of a table that was upgraded a moment ago has no ids to keep.
     const hidden = lineage && file.firstRowId !== undefined ? [lineage.rowId, lineage.rowVersion] : [];
-    const scan = orderedScanQuery(plan.read, [file], [...plan.read.schema, ...hidden]);
+    const scan = orderedScanQuery(
+      plan.read,
+      [withFooter(file, present(footers.get(file.id)))],
+      [...plan.read.schema, ...hidden],
+    );
     const { test, parameter } = outsideTest(POSITION, file.gone, file.recordCount);
     const files: NewFile[] = [];
     for (const [first, last] of pieces(file, targetFileSizeBytes)) {

@@ -1,5 +1,5 @@
 // Reads further columns of the rows that were hit, from the row groups that hold them.
-import type { Footer, RowGroup } from "../engine/footers.js";
+import { type Footer, type RowGroup, withFooter } from "../engine/footers.js";
 import { helperName } from "../engine/quote.js";
 import { bySlot, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
@@ -40,7 +40,12 @@ export function lateRead(
     const footer = present(footers.get(file.id));
     const groups = groupsWithHits(footer, file.hits);
     const bytes = sum(stored, (column) => footer.columnBytes(column) ?? 0);
-    return { file, groups, bytes, skippedShare: 1 - sum(groups, (group) => group.rows) / footer.recordCount };
+    return {
+      file: withFooter(file, footer),
+      groups,
+      bytes,
+      skippedShare: 1 - sum(groups, (group) => group.rows) / footer.recordCount,
+    };
   });
   const selective = reads
     .filter((read) => read.skippedShare > 0)

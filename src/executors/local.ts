@@ -1,9 +1,12 @@
 import { blameFile } from "../engine/blame.js";
+import { readDeleted } from "../engine/deleted-rows.js";
+import { withFooter } from "../engine/footers.js";
 import { deletePositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
 import { POSITION } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import type { Row } from "../engine/values.js";
+import { present } from "../errors.js";
 import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
@@ -81,6 +84,13 @@ export class LocalExecutor {
     const reports = results.flatMap((result) => result.reports);
     this.bytesRead += sum(reports, (report) => report.bytesRead);
     return { reports, mayRepeatRows: results.some((result) => result.mayRepeatRows) };
+  }
+
+  /** The deleted rows of files that have been probed, under the deletes that they have now. */
+  deletedRows(files: readonly TaskFile[]): Promise<Positions[]> {
+    const { context } = this;
+    const opened = files.map((file) => withFooter(file, present(context.footers.get(file.id))));
+    return this.#reading(files, () => readDeleted(context, context.plan.read, opened));
   }
 
   /** One target row on which several source rows act. */

@@ -1,13 +1,14 @@
 // Step 3: finds the live target rows that a statement touches, reading only what its conditions need.
+import { readDeleted } from "../engine/deleted-rows.js";
 import { isValueFailure } from "../engine/failures.js";
-import { readFooter } from "../engine/footers.js";
+import { readFooter, withFooter } from "../engine/footers.js";
 import { liveScanQuery } from "../engine/live-rows.js";
 import { collectPositions, deletePositions } from "../engine/positions.js";
 import { rowTestSql } from "../engine/range-test.js";
 import { bySlot, fenced, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
-import { readVector } from "../storage/vectors.js";
 import { mapConcurrently, sum } from "../table/collections.js";
+import { hasDeletes } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import type { Predicate } from "../table/predicate.js";
 import { clausesOf, firstTrueClause, type Plan, SOURCE_ROW } from "./plan.js";
@@ -83,7 +84,7 @@ async function findHits(context: TaskContext, files: readonly ProbeFile[]): Prom
     return false;
   } catch (error) {
     // It may be a deleted row that raised the error.
-    if (!files.some((file) => file.vector) || !isValueFailure(error)) throw error;
+    if (!files.some(hasDeletes) || !isValueFailure(error)) throw error;
     await insertHits(context, files, (group, predicate) =>
       liveScanQuery(session, storage, {
         layout: plan.read,
@@ -135,14 +136,17 @@ export async function runProbeTask(context: TaskContext, files: readonly ProbeFi
   const counted = await mapConcurrently(files, async (file) => {
     const footer = await readFooter(storage, plan.read, file);
     context.footers.set(file.id, footer);
-    return { ...file, recordCount: footer.recordCount, footer };
+    return { ...withFooter(file, footer), footer };
   });
   const skippedDeleted = await findHits(context, counted);
   const { rowsOf, mayRepeatRows } = await touchedRows(context, files);
   const columns = plan.probeColumns.filter((column) => isStored(column, files));
-  const reports = await mapConcurrently(counted, async (file) => {
-    const { id, recordCount, footer } = file;
-    const base = skippedDeleted || rowsOf(id).touched.size > 0 ? await readVector(storage, file) : undefined;
+  const hit = counted.filter(({ id }) => skippedDeleted || rowsOf(id).touched.size > 0);
+  const bases = new Map(
+    (await readDeleted(context, plan.read, hit)).map((base, index) => [hit[index]?.id, base]),
+  );
+  const reports = counted.map(({ id, recordCount, footer }) => {
+    const base = bases.get(id);
     const bytesRead = sum(columns, (column) => footer.columnBytes(column) ?? 0);
     return { id, recordCount, bytesRead, base, rows: withoutRows(rowsOf(id), base ?? Positions.EMPTY) };
   });

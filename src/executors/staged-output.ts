@@ -1,6 +1,6 @@
 import { collectPositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
-import { bySlot, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
+import { bySlot, plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
 import { writeDataFiles } from "../engine/write-files.js";
@@ -168,20 +168,12 @@ export class StagedOutput {
     return this.#locator.table;
   }
 
-  #asScanFile({ location, sizeBytes, recordCount, partition }: NewFile): ScanFile {
+  #asScanFile(file: NewFile): ScanFile {
     const { partitioning, storesPartitionColumns } = this.plan.write;
     const constants = storesPartitionColumns
       ? []
-      : partitioning.map((field, index) => [field.source.field.id, partition[index] ?? null] as const);
-    return {
-      location,
-      sizeBytes,
-      recordCount,
-      vector: undefined,
-      firstRowId: undefined,
-      rowVersion: undefined,
-      constants: new Map(constants),
-    };
+      : partitioning.map((field, index) => [field.source.field.id, file.partition[index] ?? null] as const);
+    return { ...plainScanFile(file), constants: new Map(constants) };
   }
 
   async #mask(staleRows: string, count: number): Promise<void> {

@@ -45,7 +45,7 @@ export interface ProbeReport {
   readonly recordCount: number;
   readonly bytesRead: number;
   readonly rows: TouchedRows;
-  /** The content of the file's vector. Absent if it was not needed: no row had a hit, not even a deleted one. */
+  /** The rows that were deleted before. Absent if they were not needed: no row had a hit, not even a deleted one. */
   readonly base: Positions | undefined;
 }
 

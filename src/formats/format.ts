@@ -10,10 +10,17 @@ export interface FormatContext {
   readonly parquet: ParquetCodec;
 }
 
+export interface Opening {
+  /** Whether a table's files are taken from its folder, though it records another location. */
+  readonly allowMoved?: boolean;
+  /** The name of the metadata file at which the table is to stay, read-only. */
+  readonly metadataFile?: string;
+}
+
 /** The way into a table format. Locations are canonical. */
 export interface Format {
   /** Reads nothing yet. The store caches what is immutable, and is safe for overlapping calls. */
-  open(context: FormatContext, location: string): TableStore;
+  open(context: FormatContext, location: string, opening?: Opening): TableStore;
   /** Commits an empty table at version 0. Returns false if another writer made one first. */
   create(context: FormatContext, location: string, definition: TableDefinition): Promise<boolean>;
 }

@@ -1,7 +1,9 @@
-import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
+import { InvalidInputError } from "../errors.js";
 import { localPath } from "../storage/locations.js";
 import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
 import type { Format, FormatContext } from "./format.js";
+
+const METADATA_FILE = /^(.*)\/metadata\/([^/]*\.metadata\.json(?:\.gz)?)$/s;
 
 /** Loaded on first use, so that a Delta user never pays for Avro. */
 async function loadFormat(name: TableFormat): Promise<Format> {
@@ -14,27 +16,31 @@ async function loadFormat(name: TableFormat): Promise<Format> {
 export class Tables {
   readonly #stores = new Map<string, TableStore>();
 
-  constructor(private readonly context: FormatContext) {}
+  constructor(
+    private readonly context: FormatContext,
+    private readonly allowsMoved = false,
+  ) {}
 
-  async find(location: string): Promise<TableStore | undefined> {
-    const folder = await this.#folderOf(location);
-    const name = await this.#detect(folder);
+  async find(location: string, allowMoved = this.allowsMoved): Promise<TableStore | undefined> {
+    const given = await this.#folderOf(location);
+    const [, owner, metadataFile] = METADATA_FILE.exec(given) ?? [];
+    const isPinned = owner !== undefined && (await this.context.storage.stat(given)) !== undefined;
+    const name = isPinned ? "iceberg" : await this.#detect(given);
     if (!name) return undefined;
     const format = await loadFormat(name);
-    const key = `${name}:${folder}`;
-    const store = this.#stores.get(key) ?? format.open(this.context, folder);
+    const key = `${name}:${String(allowMoved)}:${given}`;
+    const store =
+      this.#stores.get(key) ??
+      (isPinned
+        ? format.open(this.context, owner, { allowMoved, metadataFile })
+        : format.open(this.context, given, { allowMoved }));
     this.#stores.set(key, store);
     return store;
   }
 
-  async open(location: string): Promise<TableStore> {
-    const store = await this.find(location);
+  async open(location: string, allowMoved?: boolean): Promise<TableStore> {
+    const store = await this.find(location, allowMoved);
     if (store) return store;
-    if (location.endsWith(".metadata.json")) {
-      throw new UnsupportedFeatureError(
-        `Opening a table by its metadata file is not supported; name its folder: ${location}`,
-      );
-    }
     throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Iceberg or Delta table at ${location}`);
   }
 

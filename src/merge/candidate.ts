@@ -12,7 +12,7 @@ export interface Candidate {
   readonly file: DataFile;
   readonly verdict: Verdict;
   readonly recordCount: number;
-  /** The content of the file's vector. Absent if no row had a hit, not even a deleted one. */
+  /** The rows that were deleted before. Absent if no row had a hit, not even a deleted one. */
   readonly base: Positions | undefined;
   readonly rows: TouchedRows;
 }

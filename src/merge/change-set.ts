@@ -14,7 +14,7 @@ function maskedFile(candidate: Candidate): MaskedFile {
   const acting = actingRows(candidate);
   const united = base.union(acting);
   invariant(
-    base.size === (file.vector?.cardinality ?? 0),
+    file.deleteFiles.length > 0 || base.size === (file.vector?.cardinality ?? 0),
     `the vector that is superseded is the one that ${file.path} has`,
   );
   invariant(
@@ -22,7 +22,7 @@ function maskedFile(candidate: Candidate): MaskedFile {
     `the new vector of ${file.path} holds the old one and only live rows beside it`,
   );
   invariant(united.maximum < recordCount, `the new vector lies within ${file.path}`);
-  return { file, recordCount, deleted: united };
+  return { file, recordCount, deleted: united, deletedBefore: base.size };
 }
 
 function remainingRows({ recordCount, deleted }: MaskedFile): number {
@@ -74,7 +74,7 @@ export function checkBalance({ added, masked, removed, counts }: FileChanges): v
     "the copies of a removed file hold all its remaining rows",
   );
   invariant(
-    sum(touched, ({ file, deleted }) => deleted.size - (file.vector?.cardinality ?? 0)) ===
+    sum(touched, ({ deleted, deletedBefore }) => deleted.size - deletedBefore) ===
       counts.deleted + counts.updated,
     "the vectors gain the deleted and the updated rows",
   );

@@ -1,6 +1,7 @@
 // When a lost race is the caller's to handle.
 import { ConflictError } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
+import { deletesId, hasDeletes } from "../table/files.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { type Candidate, isActedOn } from "./candidate.js";
 import { MERGE_VECTORS, mergesVectors } from "./commit-properties.js";
@@ -34,7 +35,7 @@ export function refuseVectorMerge(next: Snapshot, before: readonly Candidate[], 
   if (mergesVectors(next.properties)) return;
   const ours = new Map(before.filter(isActedOn).map(({ file }) => [file.path, file]));
   const shared = after.kept.find(
-    ({ file }) => file.vector && ours.has(file.path) && ours.get(file.path)?.vector?.id !== file.vector.id,
+    ({ file }) => hasDeletes(file) && deletesId(ours.get(file.path) ?? file) !== deletesId(file),
   );
   if (!shared) return;
   throw new ConflictError(

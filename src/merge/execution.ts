@@ -110,7 +110,7 @@ export class Execution {
     if (executor.files.length > 0 && this.bound.plan.write.mode === "merge-on-read")
       refuseVectorMerge(next, this.#candidates, after);
     const diff = await diffSnapshots(
-      this.settings.owned.storage,
+      (changed) => executor.deletedRows(changed.map(toProbeFile)),
       this.#candidates,
       after,
       () => ++this.#lastId,

@@ -2,8 +2,8 @@
 import { isValueFailure } from "../engine/failures.js";
 import { type ColumnFacts, testRanges } from "../engine/range-test.js";
 import type { Session } from "../engine/session.js";
-import { intersect } from "../table/bounds.js";
-import type { DataFile, Summary } from "../table/files.js";
+import { ANY_VALUE, intersect } from "../table/bounds.js";
+import { type DataFile, deletesId, type Summary } from "../table/files.js";
 import { sourceRange } from "../table/partitioning.js";
 import { isAlways, type Predicate } from "../table/predicate.js";
 import type { Leaf } from "../table/schema.js";
@@ -11,7 +11,8 @@ import type { Snapshot } from "../table/snapshot.js";
 import { InvalidInputError, present } from "../errors.js";
 
 function factsOf(summary: Summary, leaf: Leaf): ColumnFacts {
-  let range = summary.columnRange(leaf);
+  // The bounds of a variant are not those of its JSON.
+  let range = leaf.field.storedAs ? ANY_VALUE : summary.columnRange(leaf);
   const buckets = new Map<number, readonly [bigint, bigint]>();
   for (const { field, range: values } of summary.partitionRanges()) {
     if (field.source.field.id !== leaf.field.id) continue;
@@ -65,7 +66,7 @@ function isDataFile(summary: Summary): summary is DataFile {
 
 /** Prunes snapshots for one statement. After a lost race it judges only what it has not seen. */
 export class Pruner {
-  readonly #known = new Map<string, { readonly vectorId: string | undefined; readonly verdict: Verdict }>();
+  readonly #known = new Map<string, { readonly deletes: string; readonly verdict: Verdict }>();
 
   constructor(
     private readonly session: Session,
@@ -90,7 +91,7 @@ export class Pruner {
     const rulesNothingOut =
       (known.verdict.mayMatch || !mayMatch) && (known.verdict.mayBeTakenUnmatched || !mayBeTakenUnmatched);
     // Statistics may leave deleted rows out, so what they rule out holds only under the same vector.
-    return rulesNothingOut || known.vectorId === summary.vector?.id ? known.verdict : undefined;
+    return rulesNothingOut || known.deletes === deletesId(summary) ? known.verdict : undefined;
   }
 
   async #judge(summaries: readonly Summary[], verdicts: Map<Summary, Verdict>): Promise<void> {
@@ -104,7 +105,7 @@ export class Pruner {
     unseen.forEach((summary, index) => {
       const verdict = { mayMatch: present(matches[index]), mayBeTakenUnmatched: present(taken[index]) };
       verdicts.set(summary, verdict);
-      if (isDataFile(summary)) this.#known.set(summary.path, { vectorId: summary.vector?.id, verdict });
+      if (isDataFile(summary)) this.#known.set(summary.path, { deletes: deletesId(summary), verdict });
     });
   }
 }

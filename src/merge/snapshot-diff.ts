@@ -1,9 +1,7 @@
 // What other writers did to the files that a statement depends on. It compares states, and trusts no label.
 import { present } from "../errors.js";
 import { withoutRows } from "../executors/tasks.js";
-import type { Storage } from "../storage/storage.js";
-import { readVector } from "../storage/vectors.js";
-import { mapConcurrently } from "../table/collections.js";
+import { deletesId } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import type { Candidate, Unprobed } from "./candidate.js";
 import type { Pruned } from "./prune.js";
@@ -16,7 +14,7 @@ export interface SnapshotDiff {
 }
 
 export async function diffSnapshots(
-  storage: Storage,
+  deletedRows: (candidates: readonly Candidate[]) => Promise<Positions[]>,
   before: readonly Candidate[],
   after: Pruned,
   nextId: () => number,
@@ -34,15 +32,13 @@ export async function diffSnapshots(
       diff.unprobed.push({ id: nextId(), file, verdict });
       continue;
     }
-    (old.file.vector?.id === file.vector?.id || !old.base ? diff.kept : revectored).push({
+    (deletesId(old.file) === deletesId(file) || !old.base ? diff.kept : revectored).push({
       ...old,
       file,
     });
   }
 
-  const vectors = await mapConcurrently(revectored, ({ file, recordCount }) =>
-    readVector(storage, { location: file.location, vector: file.vector, recordCount }),
-  );
+  const vectors = await deletedRows(revectored);
   revectored.forEach((candidate, index) => {
     const theirs = present(vectors[index]);
     if (theirs.contains(present(candidate.base)))

@@ -39,6 +39,10 @@ async function withSiblings(
 function retyped(field: Field, { type, textLength }: Field): Field {
   if (!isPrimitive(field.type) || !isPrimitive(type))
     throw invalidSchema(`Only a primitive type can be widened; name the field within "${field.name}"`);
+  if (field.storedAs)
+    throw new UnsupportedFeatureError(
+      `Changing the type of the ${field.storedAs} column "${field.name}" is not supported`,
+    );
   const old = field.textLength;
   if (old?.isPadded || (textLength && (textLength.isPadded || textLength.limit < (old?.limit ?? Infinity))))
     throw invalidSchema(`Only a VARCHAR's length can change, and only upwards: "${field.name}"`);

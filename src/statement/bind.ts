@@ -1,13 +1,13 @@
 // Step 1: turns a statement into a plan for one snapshot's schema.
 import { quoteName } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { InvalidInputError, present } from "../errors.js";
+import { InvalidInputError, present, UnsupportedFeatureError } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
 import { asRevised, type BoundStatement } from "../merge/bound.js";
 import type { Ambient } from "../table/ambient.js";
 import { allOf } from "../table/predicate.js";
 import { isRenamed, isRetyped, pairFields, type Revision } from "../table/revision.js";
-import { dottedName, findNamed, foldName, type Schema } from "../table/schema.js";
+import { allPaths, dottedName, findNamed, foldName, type Schema } from "../table/schema.js";
 import type { Snapshot, WriteMode } from "../table/snapshot.js";
 import { bindAlteration, clausesForNewChecks } from "./alter.js";
 import { type BoundClause, ClauseBinder } from "./clauses.js";
@@ -115,6 +115,18 @@ function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClau
   ];
 }
 
+/** DuckDB has no fixed-length binary, and would change variants in the copying: it takes their null for NULL. */
+function refuseUnwritable(schema: Schema): void {
+  const path = allPaths(schema).find((fields) => {
+    const { type, storedAs } = present(fields.at(-1));
+    return type.kind === "fixed" || storedAs === "variant" || (storedAs === "void" && fields.length > 1);
+  });
+  if (!path) return;
+  throw new UnsupportedFeatureError(
+    `Writing rows with the ${path.at(-1)?.storedAs ?? "fixed"} column "${dottedName(path)}" is not supported; only a DELETE in merge-on-read mode is`,
+  );
+}
+
 function changedColumns(before: Schema, after: Schema = before): string[] {
   const changes = pairFields(before, after).filter(
     (change) => !change.before || !change.after || isRenamed(change) || isRetyped(change),
@@ -144,7 +156,7 @@ export async function bind(
   inputs.retarget(snapshot);
   const { revision, table, source } = await bindSides(context, statement, snapshot);
   const sourceRows = await countSource(context, statement, source);
-  const { schema, findColumnsBy, lineage } = table;
+  const { schema, findColumnsBy, lineage, nameMapping } = table;
   const shape: Pick<Statement, "on" | "clauses"> = upsert
     ? upsertAsMerge(schema, present(source), upsert)
     : statement.alteration
@@ -178,7 +190,7 @@ export async function bind(
     condition ? [{ scope, node: condition.node }] : [],
   );
   const plan: Plan = {
-    read: { schema, findColumnsBy, lineage },
+    read: { schema, findColumnsBy, lineage, nameMapping },
     write: layout && !revision ? layout : table.layoutFor(intent),
     targetAlias: quoteName(targetAlias),
     source: source && { alias: quoteName(source.alias), query: source.query },
@@ -191,6 +203,9 @@ export async function bind(
     rowSteps: clauses.some(({ row }) => row) ? rowSteps(table, overwriteTests(statement, clauses)) : [],
     sequences,
   };
+
+  if (clauses.some(({ row }) => row) || (changesRows && plan.write.mode === "copy-on-write"))
+    refuseUnwritable(schema);
 
   const used = [
     ...(source?.usedColumns ?? []),

@@ -216,7 +216,7 @@ export class Inputs {
   }
 
   async #snapshotOf({ store, at, namesBranch }: Resolved & { kind: "table" }): Promise<Snapshot> {
-    if (at) return store.snapshot(at);
+    if (at ?? store.isPinned) return store.snapshot(at);
     // A write to a branch sees that branch under the table's name.
     if (store.location === this.#target?.location && (!namesBranch || store.branch === this.#target.branch)) {
       this.#targetReads++;

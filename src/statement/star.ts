@@ -72,7 +72,9 @@ function withOldFields(
 export function starSettings(source: StarSource, schema: Schema, targetAlias: string | undefined): Setting[] {
   const { storable, whenMissing } = source;
   const isNeeded = (field: Field): boolean =>
-    !fillsItself(field) && (whenMissing !== "keep" || (targetAlias === undefined && field.required));
+    !fillsItself(field) &&
+    field.storedAs !== "void" &&
+    (whenMissing !== "keep" || (targetAlias === undefined && field.required));
   const missing = schema.filter((field) => isNeeded(field) && !findNamed(storable, field.name));
   const message =
     `${targetAlias === undefined ? "An insert" : "An update"} needs every ${whenMissing === "keep" ? "NOT NULL " : ""}column of the table, ` +

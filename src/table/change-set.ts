@@ -34,6 +34,8 @@ export interface MaskedFile {
   readonly recordCount: number;
   /** Every deleted position, the earlier ones included. */
   readonly deleted: Positions;
+  /** How many those are. */
+  readonly deletedBefore: number;
 }
 
 export interface RemovedFile extends MaskedFile {
@@ -50,7 +52,7 @@ export interface ChangeSet {
   readonly readsTable: boolean;
   /** The inserted and the updated rows. */
   readonly added: readonly NewFile[];
-  /** Files that get a new deletion vector in place of the one they have. */
+  /** Files that get a new deletion vector, or its like, in place of the one they have. */
   readonly masked: readonly MaskedFile[];
   /** Files that were rewritten, or have no live row left. */
   readonly removed: readonly RemovedFile[];

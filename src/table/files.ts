@@ -2,7 +2,7 @@ import type { ValueRange } from "./bounds.js";
 import type { PartitionField } from "./partitioning.js";
 import type { Positions } from "./positions.js";
 import type { Scalar } from "./scalar.js";
-import type { Leaf } from "./schema.js";
+import type { Leaf, Schema } from "./schema.js";
 
 /** Where a deletion vector is kept. */
 export interface VectorPlace {
@@ -12,6 +12,32 @@ export interface VectorPlace {
   readonly content:
     | { readonly location: string; readonly offset: number; readonly frameLength: number }
     | { readonly inlineBase64: string };
+}
+
+/** A Parquet file that lists deleted rows of one data file or of many. */
+export interface DeleteFile {
+  readonly location: string;
+  readonly sizeBytes: number;
+  readonly recordCount: number;
+  /** The fields by whose values it deletes, with only the structs above them. Absent if it lists positions. */
+  readonly equalityFields: Schema | undefined;
+}
+
+/** All that deletes rows of one data file. */
+export interface Deletes {
+  /** The data file's identity, by which position delete files name it. */
+  readonly path: string;
+  readonly vector: VectorPlace | undefined;
+  readonly deleteFiles: readonly DeleteFile[];
+}
+
+export function hasDeletes({ vector, deleteFiles }: Deletes): boolean {
+  return vector !== undefined || deleteFiles.length > 0;
+}
+
+/** Equal for two states of a data file exactly when the same things delete from it. */
+export function deletesId({ vector, deleteFiles }: Deletes): string {
+  return [vector?.id ?? "", ...deleteFiles.map(({ location }) => location).sort()].join("\0");
 }
 
 /** What metadata says of the rows in a file or a group of files. Pruning needs no more. */
@@ -24,15 +50,12 @@ export interface Summary {
 export type SummaryFilter = (summaries: readonly Summary[]) => Promise<readonly boolean[]>;
 
 /** A live data file of one snapshot. Only a format makes these, and only these reach a commit. */
-export interface DataFile extends Summary {
-  /** The path as the table records it: the file's identity. */
-  readonly path: string;
+export interface DataFile extends Summary, Deletes {
   /** Where storage finds it. */
   readonly location: string;
   readonly sizeBytes: number;
   /** Physical rows, deleted ones included. Delta may not record it. */
   readonly recordCount: number | undefined;
-  readonly vector: VectorPlace | undefined;
   readonly firstRowId: bigint | undefined;
   /** The version in which its rows were last changed, unless they say otherwise. */
   readonly rowVersion: bigint | undefined;

@@ -1,7 +1,24 @@
+import type { Positions } from "./positions.js";
 import type { Schema } from "./schema.js";
 
-/** How formats reach metadata that is kept as Parquet. Each row is the text of a JSON object. */
+export interface ParquetRecords {
+  readonly rows: readonly Record<string, unknown>[];
+  /** Every field that has an id, at any level. */
+  readonly fields: readonly { readonly name: string; readonly id: number }[];
+}
+
+/** How formats reach metadata that is kept as Parquet. */
 export interface ParquetCodec {
+  /** Each row is the text of a JSON object, here and in `encode`. */
   read(location: string): Promise<string[]>;
   encode(schema: Schema, rows: readonly string[]): Promise<Uint8Array>;
+  /** Values come as they do from a query. */
+  readRecords(location: string): Promise<ParquetRecords>;
+  /** A position delete file for each data file. */
+  encodePositions(
+    masks: readonly { readonly path: string; readonly positions: Positions }[],
+  ): Promise<Uint8Array[]>;
 }
+
+/** The columns of a position delete file. */
+export const POSITION_DELETE_IDS = { file_path: 2147483546, pos: 2147483545 } as const;

@@ -56,6 +56,8 @@ export interface Field {
   /** Of VARCHAR(n), or of CHAR(n), which is padded with spaces. */
   readonly textLength?: { readonly limit: number; readonly isPadded: boolean };
   readonly comment?: string;
+  /** For types that are read as text: a variant as JSON, and a void as NULL, which no file holds. */
+  readonly storedAs?: "variant" | "void";
   /** Marks a lineage column: where a file stores no value, the row inherits one from the file. */
   readonly inherits?: "rowId" | "rowVersion";
 }

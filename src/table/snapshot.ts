@@ -18,12 +18,20 @@ export interface Lineage {
   readonly rowVersion: Field;
 }
 
+/** The names under which files that have no ids hold a field. */
+export interface MappedName {
+  readonly id: number | undefined;
+  readonly names: readonly string[];
+  readonly fields: readonly MappedName[];
+}
+
 /** How data files hold the table's columns. */
 export interface ReadLayout {
   readonly schema: Schema;
-  /** With "both" they are found by name, and a file whose ids say otherwise is refused. */
+  /** With "both" they are found by id, though hidden columns and the parts of lists and maps have none. */
   readonly findColumnsBy: "id" | "name" | "both";
   readonly lineage: Lineage | undefined;
+  readonly nameMapping?: readonly MappedName[];
 }
 
 /** How new data files must be written. */
@@ -117,6 +125,8 @@ export interface TableStore {
   readonly location: string;
   /** Iceberg only. */
   readonly branch: string | undefined;
+  /** Whether it stays at one state, whatever is committed. */
+  readonly isPinned?: boolean;
   /** The same table, with another branch in the place of the main one. */
   onBranch(name: string): TableStore;
   /** The newest state, or a past one. */

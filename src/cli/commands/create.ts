@@ -22,7 +22,10 @@ export const create: Command = {
     },
     "cluster-by": { value: "COLUMNS", repeats: true, help: "Delta: the clustering columns" },
     "change-feed": { help: "Delta: keep a change feed. Iceberg always has one" },
-    "format-version": { value: "N", help: "Iceberg's format version; by default 3" },
+    "format-version": {
+      value: "N",
+      help: "Iceberg's format version: 2, 3 (the default) or 4 (experimental)",
+    },
     property: { value: "NAME=VALUE", repeats: true, help: "A table property" },
     "if-not-exists": { help: "Leave an existing table as it is, and load nothing" },
     ...SOURCE_FLAGS,

@@ -5,7 +5,7 @@ import { countText, sizeText } from "./text.js";
 import { jsonText } from "./values.js";
 
 function descriptionLines(table: TableDescription): string[] {
-  const vectors = `${countText(table.deletionVectors)}, hiding ${countText(table.deletedRows, "row")}`;
+  const unlessZero = (count: number): string | undefined => (count > 0 ? countText(count) : undefined);
   const properties = Object.entries(table.properties).map(([property, value]) => ({ property, value }));
   return [
     ...factLines({
@@ -15,7 +15,9 @@ function descriptionLines(table: TableDescription): string[] {
       "snapshot id": table.snapshotId,
       rows: countText(table.rows),
       files: `${countText(table.files)} (${sizeText(table.sizeBytes)})`,
-      "deletion vectors": table.deletionVectors > 0 ? vectors : undefined,
+      "deletion vectors": unlessZero(table.deletionVectors),
+      "delete files": unlessZero(table.deleteFiles),
+      "deleted rows in files": unlessZero(table.deletedRows),
       "partitioned by": table.partitionBy.length > 0 ? table.partitionBy : undefined,
       key: table.key.length > 0 ? table.key : undefined,
       branches: table.branches.length > 1 ? table.branches : undefined,

@@ -32,11 +32,6 @@ function partitionColumnsOf({ schema, partitioning }: TableDefinition): string[]
     if (transform.kind !== "identity" || source.path.length > 1) {
       throw invalidSchema(`Delta partitions only by whole top-level columns, not by ${partitionText(field)}`);
     }
-    if (source.type.kind === "binary") {
-      throw invalidSchema(
-        `Partitioning a Delta table by the binary column "${source.field.name}" is not supported`,
-      );
-    }
     return source.field.name;
   });
   const repeated = repeatedName(names);

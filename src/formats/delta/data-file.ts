@@ -11,6 +11,7 @@ import { vectorPlace } from "./deletion-vectors.js";
 import type { Logged } from "./log-state.js";
 import { parsePartitionValue } from "./partition-values.js";
 import { resolvePath } from "./paths.js";
+import { typedStatsOf } from "./read-checkpoint.js";
 import { columnRangeOf, parseStats, recordCountOf, type Stats } from "./read-stats.js";
 import type { TableShape } from "./table-shape.js";
 
@@ -21,6 +22,7 @@ export class DeltaFile implements DataFile {
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
+  readonly deleteFiles = [];
   readonly firstRowId: bigint | undefined;
   readonly rowVersion: bigint | undefined;
   readonly #shape: TableShape;
@@ -61,7 +63,7 @@ export class DeltaFile implements DataFile {
   columnRange(leaf: Leaf): ValueRange {
     const constant = this.constants().get(leaf.field.id);
     if (constant !== undefined) return exactly(constant);
-    this.#stats ??= parseStats(this.logged.action.stats);
+    this.#stats ??= typedStatsOf(this.logged.action) ?? parseStats(this.logged.action.stats);
     return columnRangeOf(this.#stats, leaf, this.#shape.notes.get(leaf.field.id));
   }
 }

@@ -11,7 +11,6 @@ export const READER_FEATURES = new Set([
   "typeWidening-preview",
   "v2Checkpoint",
   "vacuumProtocolCheck",
-  // These bear only on variant columns, which the schema refuses.
   "variantShredding",
   "variantShredding-preview",
   "variantType",

@@ -1,8 +1,9 @@
 // The log keeps partition values as text, under physical names.
+import { isUtf8 } from "node:buffer";
 import { InvalidInputError } from "../../errors.js";
 import { ownValue } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
-import { parseScalar, type Scalar, scalarText } from "../../table/scalar.js";
+import { asBuffer, parseScalar, type Scalar, scalarText } from "../../table/scalar.js";
 import { foldName, type Leaf } from "../../table/schema.js";
 import type { TextMap } from "./actions.js";
 
@@ -23,6 +24,14 @@ export function parsePartitionValue({ field, type }: Leaf, values: TextMap): Sca
 
 function partitionValueText({ field, type }: Leaf, value: Scalar | null): string | null {
   if (value === null) return null;
+  if (value instanceof Uint8Array) {
+    if (isUtf8(value))
+      return partitionValueText({ path: [], field, type: { kind: "string" } }, asBuffer(value).toString());
+    throw new InvalidInputError(
+      "INVALID_VALUE",
+      `The partition column "${field.name}" cannot hold bytes that are not UTF-8, since Delta keeps them as text`,
+    );
+  }
   if (value === "") {
     throw new InvalidInputError(
       "INVALID_VALUE",

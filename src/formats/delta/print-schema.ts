@@ -73,31 +73,31 @@ export function printSchema(schema: Schema, { base, mapColumn, identityMarks }: 
       const metadata = metadataOf(field, prefix === "");
       return {
         name: field.name,
-        type: typeJson(field.type, prefix + field.name),
+        type: typeJson(field, prefix + field.name),
         nullable: !field.required,
         metadata,
       };
     }),
   });
-  const typeJson = (type: DataType, column: string): JsonObject | string => {
+  const typeJson = ({ type, storedAs }: Field, column: string): JsonObject | string => {
     switch (type.kind) {
       case "struct":
         return structJson(type.fields, `${column}.`);
       case "list":
         return {
           type: "array",
-          elementType: typeJson(type.element.type, column),
+          elementType: typeJson(type.element, column),
           containsNull: !type.element.required,
         };
       case "map":
         return {
           type: "map",
-          keyType: typeJson(type.key.type, column),
-          valueType: typeJson(type.value.type, column),
+          keyType: typeJson(type.key, column),
+          valueType: typeJson(type.value, column),
           valueContainsNull: !type.value.required,
         };
       default:
-        return primitiveName(type, column);
+        return storedAs ?? primitiveName(type, column);
     }
   };
   return printJson(structJson(schema, ""));

@@ -19,6 +19,13 @@ function withoutNonFinite(row: string): string {
   return row.replace(/("[^"\\]*(?:\\.[^"\\]*)*")|-?(?:NaN|Infinity)/g, (_, text?: string) => text ?? "null");
 }
 
+const typedStats = new WeakMap<AddFile, Readonly<Record<string, unknown>>>();
+
+/** Statistics that a checkpoint has only as a struct. They serve pruning, but are not spelled as a commit's must be. */
+export function typedStatsOf(add: AddFile): Readonly<Record<string, unknown>> | undefined {
+  return typedStats.get(add);
+}
+
 /** Drops the typed copies that only checkpoints have, so that an add can be written back to a commit. */
 function asLogged(action: Action): Action {
   if (!action.add) return action;
@@ -26,6 +33,7 @@ function asLogged(action: Action): Action {
   const numRecords = isJsonObject(add.stats_parsed) ? add.stats_parsed.numRecords : undefined;
   const stats = add.stats ?? (typeof numRecords === "number" ? JSON.stringify({ numRecords }) : undefined);
   const plain = { ...add, stats, stats_parsed: undefined, partitionValues_parsed: undefined };
+  if (!add.stats && isJsonObject(add.stats_parsed)) typedStats.set(plain, add.stats_parsed);
   return { ...action, add: plain };
 }
 

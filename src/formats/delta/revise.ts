@@ -113,6 +113,11 @@ function uuidsFrom(seed: string): () => string {
 export function reviseShape(base: TableShape, state: LogState, revision: Revision): RevisedShape {
   const { schema = base.schema } = revision;
   refuseKey(revision.key);
+  if (revision.properties?.has("format-version"))
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      "A format version is for Iceberg; a Delta table's protocol follows from its features",
+    );
   if (revision.branch) throw new UnsupportedFeatureError("A Delta table has no branches");
   const { changes, features } = readPropertyChanges(
     new Map([...(revision.properties ?? []), ...checkProperties(revision.checks ?? [])]),

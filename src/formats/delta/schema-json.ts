@@ -24,8 +24,6 @@ export interface ParsedSchema {
   readonly schema: Schema;
   /** By field id. */
   readonly notes: ReadonlyMap<number, FieldNotes>;
-  /** They are read as strings that are always NULL. */
-  readonly voidColumns: readonly string[];
   /** Those whose CHAR or VARCHAR lengths do not fit their type. */
   readonly unclearLengths: readonly string[];
 }
@@ -75,6 +73,10 @@ function unsupportedType(column: string, type: string): UnsupportedFeatureError 
   return new UnsupportedFeatureError(`Column "${column}" has the Delta type ${type}, which is not supported`);
 }
 
+function storedAsOf(type: unknown): Field["storedAs"] {
+  return type === "void" || type === "variant" ? type : undefined;
+}
+
 function rulesOf(metadata: JsonObject): Partial<Field> {
   const start = optionalBigInt(metadata[Key.IDENTITY_START]);
   const step = optionalBigInt(metadata[Key.IDENTITY_STEP]) ?? 1n;
@@ -90,7 +92,6 @@ function rulesOf(metadata: JsonObject): Partial<Field> {
 
 class SchemaReader {
   readonly notes = new Map<number, FieldNotes>();
-  readonly voidColumns: string[] = [];
   readonly unclearLengths: string[] = [];
   #nextId: number;
 
@@ -120,7 +121,15 @@ class SchemaReader {
     this.notes.set(id, { name, metadata });
     const type = this.#type(json.type, name);
     const required = json.nullable === false;
-    const field = { id, name: json.name, physicalName, type, required, ...rulesOf(metadata) };
+    const field = {
+      id,
+      name: json.name,
+      physicalName,
+      type,
+      required,
+      storedAs: storedAsOf(json.type),
+      ...rulesOf(metadata),
+    };
     const rawType = primitiveText(metadata[RAW_TYPE]);
     const limited = rawType === undefined ? field : withTextLengths(field, rawType);
     if (!limited) this.unclearLengths.push(name);
@@ -128,14 +137,15 @@ class SchemaReader {
   }
 
   #part(role: string, type: unknown, required: boolean, column: string): Field {
-    return { ...newField(role, this.#type(type, column), required), id: this.#nextId++ };
+    return {
+      ...newField(role, this.#type(type, column), required),
+      id: this.#nextId++,
+      storedAs: storedAsOf(type),
+    };
   }
 
   #type(json: unknown, column: string): DataType {
-    if (json === "void") {
-      this.voidColumns.push(column);
-      return { kind: "string" };
-    }
+    if (storedAsOf(json)) return { kind: "string" };
     if (typeof json === "string") {
       const primitive = parsePrimitive(json);
       if (!primitive) throw unsupportedType(column, json);
@@ -169,6 +179,6 @@ export function parseSchema(schemaString: string, isMapped: boolean): ParsedSche
   const reader = new SchemaReader(isMapped);
   const schema = reader.fields(parseJson(schemaString), "");
   if (schema.length === 0) throw new UnsupportedFeatureError("A table without columns is not supported");
-  const { notes, voidColumns, unclearLengths } = reader;
-  return { schema, notes, voidColumns, unclearLengths };
+  const { notes, unclearLengths } = reader;
+  return { schema, notes, unclearLengths };
 }

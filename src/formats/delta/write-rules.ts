@@ -15,15 +15,11 @@ function* unhonouredProperties({ properties }: TableShape): Generator<string> {
 }
 
 function* unhonouredColumns(shape: TableShape): Generator<string> {
-  const { notes, voidColumns, unclearLengths, partitioning, schema } = shape;
+  const { notes, unclearLengths, partitioning, schema } = shape;
   for (const { name, metadata } of notes.values()) {
     if ("__COLLATIONS" in metadata) yield `a collation ("${name}")`;
   }
-  for (const name of voidColumns) yield `a void column ("${name}")`;
   for (const name of unclearLengths) yield `char or varchar lengths that do not fit the type ("${name}")`;
-  for (const { source } of partitioning) {
-    if (source.type.kind === "binary") yield `a binary partition column ("${source.field.name}")`;
-  }
   if (partitioning.length === schema.length) yield "only partition columns";
 }
 

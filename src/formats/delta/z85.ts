@@ -11,8 +11,11 @@ export function encodeZ85(bytes: Buffer): string {
   return text;
 }
 
-export function decodeZ85(text: string): Buffer {
-  if (text.length % 5 !== 0) throw new Error("Z85 text is cut short");
+export function decodeZ85(given: string): Buffer {
+  if (given.length % 5 !== 0) throw new Error("Z85 text is cut short");
+  // Rust writers start a short last group with a # for each byte that it lacks, which no whole group does.
+  const lacking = /^#{0,3}/.exec(given.slice(-5))?.[0].length ?? 0;
+  const text = given.slice(0, -5) + "0".repeat(lacking) + given.slice(-5).slice(lacking);
   const bytes = Buffer.alloc((text.length / 5) * 4);
   for (let group = 0; group < text.length / 5; group++) {
     let word = 0;
@@ -24,5 +27,5 @@ export function decodeZ85(text: string): Buffer {
     if (word >= 2 ** 32) throw new Error("Z85 text is out of range");
     bytes.writeUInt32BE(word, group * 4);
   }
-  return bytes;
+  return lacking === 0 ? bytes : Buffer.concat([bytes.subarray(0, -4), bytes.subarray(lacking - 4)]);
 }

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import avsc from "avsc";
 import CRC32 from "crc-32";
-import { decompress } from "fzstd";
+import { Decompress } from "fzstd";
 import snappy from "snappyjs";
 import { UnsupportedFeatureError } from "../../errors.js";
 import { chunked } from "../../table/collections.js";
@@ -16,6 +16,9 @@ export interface Container {
   readonly header: ReadonlyMap<string, string>;
   readonly records: unknown[];
 }
+
+/** Of one block, or of a table's metadata, once uncompressed. */
+export const MAX_METADATA_BYTES = 256 * 2 ** 20;
 
 const MAGIC = Buffer.from("Obj\x01");
 const SYNC_BYTES = 16;
@@ -66,14 +69,35 @@ function readHeader(file: Cursor): Map<string, string> {
   return header;
 }
 
+function unzstd(block: Buffer): Buffer {
+  // The frame's header says how much the decoder will allocate: its content's size, or else its window's.
+  const descriptor = block.readUInt8(4);
+  const isOneSegment = (descriptor & 0x20) !== 0;
+  const sizeBytes = descriptor >> 6 === 0 ? Number(isOneSegment) : 2 ** (descriptor >> 6);
+  const start = 5 + Number(!isOneSegment) + ([0, 1, 2, 4][descriptor & 3] ?? 0);
+  const declared = block.subarray(start, start + sizeBytes).reduceRight((size, byte) => size * 256 + byte, 0);
+  const window = isOneSegment ? 0 : 2 ** (10 + (block.readUInt8(5) >> 3));
+  const parts: Uint8Array[] = [];
+  let length = 0;
+  const take = (bytes: number): void => {
+    if (bytes > MAX_METADATA_BYTES) throw new Error(`a block is larger than ${MAX_METADATA_BYTES} bytes`);
+  };
+  take(Math.max(declared, window));
+  new Decompress((part) => {
+    take((length += part.length));
+    parts.push(part.slice());
+  }).push(block, true);
+  return Buffer.concat(parts);
+}
+
 function expand(block: Buffer, codec: string): Buffer {
   switch (codec) {
     case "null":
       return block;
     case "deflate":
-      return inflateRawSync(block);
+      return inflateRawSync(block, { maxOutputLength: MAX_METADATA_BYTES });
     case "zstandard":
-      return asBuffer(decompress(block));
+      return unzstd(block);
     case "snappy": {
       const plain = snappy.uncompress(block.subarray(0, -4), block.length * MAX_SNAPPY_RATIO);
       if (CRC32.buf(plain) !== block.readInt32BE(block.length - 4))

@@ -1,12 +1,13 @@
-// The data files that a snapshot added, removed or gave another vector.
-import { decoding } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+// The data files that a snapshot added, removed or gave other deletes.
+import { decoding, present } from "../../errors.js";
 import { exactly, intersect } from "../../table/bounds.js";
 import { mapConcurrently } from "../../table/collections.js";
 import { expired, type FileChange } from "../../table/feed.js";
+import { deletesId, hasDeletes } from "../../table/files.js";
 import { primitiveText } from "../../table/json.js";
 import { compareScalars } from "../../table/scalar.js";
-import { IcebergDataFile, type TrackedEntry, type TrackedVector, trackVector } from "./data-file.js";
+import { IcebergDataFile } from "./data-file.js";
+import { DeleteIndex, targetOf, type TrackedEntry } from "./delete-index.js";
 import { isLive, partitionValue, Status } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
@@ -34,25 +35,6 @@ function missingFrom(others: readonly TrackedEntry[], entries: readonly TrackedE
   return entries.filter((tracked) => !known.has(identityOf(tracked)));
 }
 
-/** Refuses delete files other than vectors. */
-function dataPathOf(tracked: TrackedEntry): string {
-  const { manifest, entry } = tracked;
-  return isData(tracked) ? entry.data_file.file_path : trackVector(manifest, entry).dataPath;
-}
-
-function byDataPath(entries: readonly TrackedEntry[]): Map<string, TrackedEntry> {
-  return new Map(entries.filter(isData).map((tracked) => [dataPathOf(tracked), tracked]));
-}
-
-function vectorsByDataPath(entries: readonly TrackedEntry[]): Map<string, TrackedVector> {
-  const vectors = entries.filter((tracked) => !isData(tracked));
-  return new Map(
-    vectors
-      .map(({ manifest, entry }) => trackVector(manifest, entry))
-      .map((vector) => [vector.dataPath, vector]),
-  );
-}
-
 export class SnapshotFiles {
   constructor(
     private readonly cache: ManifestCache,
@@ -66,8 +48,8 @@ export class SnapshotFiles {
       ? this.#against(parent, snapshot)
       : this.#alone(snapshot));
     const touched = [...missingFrom(after, before), ...missingFrom(before, after)];
-    const byPath = new Map(touched.map((tracked) => [dataPathOf(tracked), tracked]));
-    const [dataBefore, dataAfter] = [byDataPath(before), byDataPath(after)];
+    const byPath = await this.#concerned(touched, [...before, ...after], shared);
+    const [dataBefore, dataAfter] = [this.#byDataPath(before), this.#byDataPath(after)];
     const unlisted = [...byPath].filter(([path]) => !dataBefore.has(path) && !dataAfter.has(path));
     for (const [path, tracked] of await this.#findData(shared, new Map(unlisted))) {
       dataBefore.set(path, tracked);
@@ -87,24 +69,49 @@ export class SnapshotFiles {
       data: ReadonlyMap<string, TrackedEntry>,
       entries: readonly TrackedEntry[],
     ): ((path: string) => IcebergDataFile | undefined) => {
-      const vectors = vectorsByDataPath([...standing, ...entries]);
+      const deletes = new DeleteIndex(this.state, [
+        ...standing,
+        ...entries.filter((tracked) => !isData(tracked)),
+      ]);
       return (path) => {
         const found = data.get(path);
-        return (
-          found &&
-          new IcebergDataFile(
-            found.manifest,
-            found.entry,
-            this.state.specOf(found.manifest),
-            vectors.get(path),
-          )
-        );
+        return found && new IcebergDataFile(this.state, found, deletes);
       };
     };
     const [fileBefore, fileAfter] = [side(dataBefore, before), side(dataAfter, after)];
     return [...byPath.keys()]
       .map((path) => ({ before: fileBefore(path), after: fileAfter(path) }))
-      .filter((change) => change.before ?? change.after);
+      .filter(({ before: old, after: now }) =>
+        old && now ? deletesId(old) !== deletesId(now) : (old ?? now),
+      );
+  }
+
+  #pathOf(tracked: TrackedEntry): string | undefined {
+    return isData(tracked)
+      ? this.state.paths.absolute(tracked.entry.data_file.file_path)
+      : targetOf(this.state, tracked);
+  }
+
+  #byDataPath(entries: readonly TrackedEntry[]): Map<string, TrackedEntry> {
+    return new Map(entries.filter(isData).map((tracked) => [present(this.#pathOf(tracked)), tracked]));
+  }
+
+  /** By the path of each data file that the entries concern: an entry in its partition. */
+  async #concerned(
+    touched: readonly TrackedEntry[],
+    listed: readonly TrackedEntry[],
+    shared: readonly Manifest[],
+  ): Promise<Map<string, TrackedEntry>> {
+    const wide = touched.filter((tracked) => this.#pathOf(tracked) === undefined);
+    const near = shared.filter(
+      (manifest) => manifest.content === ManifestContent.DATA && this.#mayBearOn(manifest, wide),
+    );
+    const index = new DeleteIndex(this.state, wide);
+    const reached = [...listed.filter(isData), ...(await this.#liveEntries(near))].filter((data) =>
+      hasDeletes({ path: "", ...index.of(data) }),
+    );
+    const named = [...touched.filter((tracked) => !wide.includes(tracked)), ...reached];
+    return new Map(named.map((tracked) => [present(this.#pathOf(tracked)), tracked]));
   }
 
   async #against(parent: SnapshotRecord, snapshot: SnapshotRecord): Promise<ManifestDifference> {
@@ -161,7 +168,7 @@ export class SnapshotFiles {
       if (manifest.content !== ManifestContent.DATA || !this.#mayBearOn(manifest, [...vectors.values()]))
         continue;
       for (const tracked of await this.#liveEntries([manifest])) {
-        const path = dataPathOf(tracked);
+        const path = present(this.#pathOf(tracked));
         if (vectors.delete(path)) found.set(path, tracked);
       }
     }
@@ -177,7 +184,7 @@ export class SnapshotFiles {
       return spec.fields.every((specField) => {
         const range = ranges.find(({ field }) => field === specField.field)?.range;
         if (!range) return true;
-        const value = decoding(localPath(home.manifest_path), () =>
+        const value = decoding(this.state.paths.locate(home.manifest_path), () =>
           partitionValue(entry.data_file, specField),
         );
         const { lower, upper, mayBeNull, mayBeSet } = intersect(range, exactly(value));

@@ -76,7 +76,12 @@ class IcebergTimeline implements Timeline {
     const { location, branch, cache } = this.table;
     const state = new TableState(location, this.file, end && { snapshotId: end.id }, branch);
     return Promise.resolve({
-      layout: { schema: state.schema, findColumnsBy: "id", lineage: state.lineage },
+      layout: {
+        schema: state.schema,
+        findColumnsBy: "id",
+        lineage: state.lineage,
+        nameMapping: state.nameMapping,
+      },
       key: state.key,
       commits: commitsOf(snapshots, new SnapshotFiles(cache, state)),
     });

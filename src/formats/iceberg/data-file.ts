@@ -1,46 +1,15 @@
-import { damagedFile, decoding, UnsupportedFeatureError } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+import { damagedFile, decoding } from "../../errors.js";
 import { exactly, type ValueRange } from "../../table/bounds.js";
-import type { DataFile, VectorPlace } from "../../table/files.js";
+import type { DataFile, DeleteFile, VectorPlace } from "../../table/files.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import type { Scalar } from "../../table/scalar.js";
 import type { Leaf } from "../../table/schema.js";
-import { type ContentFile, type Entry, partitionValue } from "./manifest.js";
+import { type DeleteIndex, refuseUnreadable, type TrackedEntry } from "./delete-index.js";
+import { type Entry, partitionValue } from "./manifest.js";
 import { Content, type Manifest } from "./manifest-list.js";
 import { columnRange } from "./metrics.js";
 import type { Spec } from "./partition-spec.js";
-
-/** An entry, and the manifest that must be rewritten to remove it. */
-export interface TrackedEntry {
-  readonly manifest: Manifest;
-  readonly entry: Entry;
-}
-
-export interface TrackedVector extends TrackedEntry {
-  readonly dataPath: string;
-  readonly place: VectorPlace;
-}
-
-function refuse(feature: string, file: ContentFile): never {
-  throw new UnsupportedFeatureError(`${feature} are not supported, and the table has one: ${file.file_path}`);
-}
-
-export function trackVector(manifest: Manifest, entry: Entry): TrackedVector {
-  const file = entry.data_file;
-  if (file.content === Content.EQUALITY_DELETES) refuse("Iceberg equality delete files", file);
-  if (file.file_format.toUpperCase() !== "PUFFIN") refuse("Iceberg position delete files", file);
-  if (file.key_metadata) refuse("Files under Iceberg encryption", file);
-  const { referenced_data_file: dataPath, content_offset: offset, content_size_in_bytes: size } = file;
-  if (typeof dataPath !== "string" || typeof offset !== "bigint" || typeof size !== "bigint" || offset < 0n) {
-    throw damagedFile(
-      localPath(manifest.manifest_path),
-      "a deletion vector lacks its data file, offset or size",
-    );
-  }
-  const content = { location: localPath(file.file_path), offset: Number(offset), frameLength: Number(size) };
-  const place = { id: `${file.file_path}@${offset}`, cardinality: Number(file.record_count), content };
-  return { manifest, entry, dataPath, place };
-}
+import type { TableState } from "./table-state.js";
 
 export class IcebergDataFile implements DataFile, TrackedEntry {
   readonly path: string;
@@ -48,28 +17,36 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   readonly sizeBytes: number;
   readonly recordCount: number;
   readonly vector: VectorPlace | undefined;
+  readonly deleteFiles: readonly DeleteFile[];
+  /** See `TrackedDeletes.own`. */
+  readonly ownDeletes: readonly TrackedEntry[];
+  readonly manifest: Manifest;
+  readonly entry: Entry;
+  readonly spec: Spec;
   readonly firstRowId: bigint | undefined;
   readonly rowVersion: bigint | undefined;
 
   constructor(
-    readonly manifest: Manifest,
-    readonly entry: Entry,
-    readonly spec: Spec,
-    readonly trackedVector: TrackedVector | undefined,
+    private readonly state: TableState,
+    tracked: TrackedEntry,
+    deletes: DeleteIndex,
   ) {
+    const { manifest, entry } = tracked;
     const file = entry.data_file;
-    if (file.content !== Content.DATA) {
-      throw damagedFile(localPath(manifest.manifest_path), "it lists a delete file among its data files");
-    }
-    if (file.file_format.toUpperCase() !== "PARQUET")
-      refuse(`${file.file_format.toUpperCase()} data files`, file);
-    if (file.key_metadata) refuse("Files under Iceberg encryption", file);
-    this.path = file.file_path;
-    this.location = localPath(file.file_path);
+    if (file.content !== Content.DATA)
+      throw damagedFile(
+        state.paths.locate(manifest.manifest_path),
+        "it lists a delete file among its data files",
+      );
+    refuseUnreadable(file, "data");
+    this.manifest = manifest;
+    this.entry = entry;
+    this.spec = state.specOf(manifest);
+    this.path = state.paths.absolute(file.file_path);
+    this.location = state.paths.locate(file.file_path);
     this.sizeBytes = Number(file.file_size_in_bytes);
     this.recordCount = Number(file.record_count);
-    const isMasked = trackedVector && trackedVector.entry.sequence_number >= entry.sequence_number;
-    this.vector = isMasked ? trackedVector.place : undefined;
+    ({ vector: this.vector, deleteFiles: this.deleteFiles, own: this.ownDeletes } = deletes.of(tracked));
     this.firstRowId = file.first_row_id ?? undefined;
     this.rowVersion = this.firstRowId === undefined ? undefined : entry.sequence_number;
   }
@@ -91,7 +68,7 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   }
 
   #partition(): { field: PartitionField; value: Scalar | null }[] {
-    return decoding(localPath(this.manifest.manifest_path), () =>
+    return decoding(this.state.paths.locate(this.manifest.manifest_path), () =>
       this.spec.fields.flatMap((specField) =>
         specField.field
           ? [{ field: specField.field, value: partitionValue(this.entry.data_file, specField) }]

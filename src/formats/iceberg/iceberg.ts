@@ -7,8 +7,9 @@ import { ancestry, MAIN_BRANCH, parseMetadata, type SnapshotRecord, textEntries 
 import { type MetadataFile, MetadataFolder } from "./metadata-folder.js";
 import { firstMetadata } from "./metadata-updates.js";
 import { IcebergSnapshot, type TableParts } from "./snapshot.js";
+import { TablePaths } from "./table-paths.js";
 import { TableState } from "./table-state.js";
-import { checkWritable } from "./write-layout.js";
+import { writeLayout } from "./write-layout.js";
 
 function historyEntry({ id, sequenceNumber, timestampMs, json }: SnapshotRecord): HistoryEntry {
   const { operation = "unknown", ...metrics } = Object.fromEntries(textEntries(json.summary));
@@ -34,6 +35,10 @@ class IcebergStore implements TableStore {
     this.#parts = parts;
   }
 
+  get isPinned(): boolean {
+    return this.#parts.folder.opening.metadataFile !== undefined;
+  }
+
   onBranch(branch: string): TableStore {
     return branch === this.#parts.branch ? this : new IcebergStore({ ...this.#parts, branch });
   }
@@ -57,19 +62,19 @@ class IcebergStore implements TableStore {
 }
 
 export const iceberg: Format = {
-  open: ({ storage, ambient }, location) =>
-    new IcebergStore({
-      location,
-      branch: MAIN_BRANCH,
-      folder: new MetadataFolder(storage, location),
-      cache: new ManifestCache(storage),
-      ambient,
-    }),
+  open(context, location, opening) {
+    const { storage, ambient, parquet } = context;
+    const folder = new MetadataFolder(storage, location, opening);
+    const cache = new ManifestCache(context, (path) => folder.locate(path));
+    return new IcebergStore({ location, branch: MAIN_BRANCH, folder, cache, ambient, parquet });
+  },
 
   async create({ storage, ambient }, location, definition) {
     const json = firstMetadata(location, definition, ambient);
     // We create no table that we would then refuse.
-    checkWritable(new TableState(location, { location, metadata: parseMetadata(json) }), true);
+    const metadata = parseMetadata(json);
+    const state = new TableState(location, { location, metadata, paths: new TablePaths(location, metadata) });
+    writeLayout(state, { operation: "DELETE", changesRows: true, mode: undefined });
     return new MetadataFolder(storage, location).create(json);
   },
 };

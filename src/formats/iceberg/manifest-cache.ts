@@ -1,8 +1,15 @@
 import { damagedFile, decoding, UnsupportedFeatureError } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
-import { readTableFile, type Storage } from "../../storage/storage.js";
+import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
-import { countEntries, decodeManifest, type Entry, isLive, specIdInHeader } from "./manifest.js";
+import type { FormatContext } from "../format.js";
+import {
+  countEntries,
+  decodeManifest,
+  type Entry,
+  inheritedEntries,
+  isLive,
+  specIdInHeader,
+} from "./manifest.js";
 import {
   decodeManifestList,
   hasCounts,
@@ -12,6 +19,7 @@ import {
   VERSION_1_DEFAULTS,
 } from "./manifest-list.js";
 import type { SnapshotRecord } from "./metadata.js";
+import { storedEntriesOf } from "./parquet-manifest.js";
 
 /** An upgrade gives an old manifest row ids, which its entries then inherit. */
 function keyOf(manifest: ListedManifest): string {
@@ -23,11 +31,14 @@ export class ManifestCache {
   #list: { readonly path: string | undefined; readonly manifests: readonly Manifest[] } | undefined;
   readonly #entries = new Map<string, readonly Entry[]>();
 
-  constructor(private readonly storage: Storage) {}
+  constructor(
+    private readonly context: Pick<FormatContext, "storage" | "parquet">,
+    private readonly locate: (path: string) => string,
+  ) {}
 
   /** An empty cache on the same storage. */
   fresh(): ManifestCache {
-    return new ManifestCache(this.storage);
+    return new ManifestCache(this.context, this.locate);
   }
 
   async manifestsOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
@@ -52,11 +63,18 @@ export class ManifestCache {
   async entriesOf(manifest: ListedManifest): Promise<readonly Entry[]> {
     const cached = this.#entries.get(keyOf(manifest));
     if (cached) return cached;
-    const location = localPath(manifest.manifest_path);
+    const location = this.locate(manifest.manifest_path);
     if (manifest.key_metadata)
       throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
-    const bytes = await readTableFile(this.storage, location);
-    const entries = decoding(location, () => decodeManifest(bytes, manifest));
+    const bytes = await readTableFile(this.context.storage, location);
+    const records = location.endsWith(".parquet")
+      ? await this.context.parquet.readRecords(location)
+      : undefined;
+    const entries = decoding(location, () =>
+      records
+        ? inheritedEntries(storedEntriesOf(records, location), manifest)
+        : decodeManifest(bytes, manifest),
+    );
     // Avro cut between blocks is still valid. Some writers misstate a length or a count, so it takes both.
     const lacksEntries = hasCounts(manifest) && entries.filter(isLive).length < liveFileCount(manifest);
     if (lacksEntries && bytes.length < manifest.manifest_length)
@@ -66,9 +84,9 @@ export class ManifestCache {
   }
 
   async #readList(path: string, { json }: SnapshotRecord): Promise<ListedManifest[]> {
-    const location = localPath(path);
+    const location = this.locate(path);
     if (json["key-id"]) throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
-    const bytes = await readTableFile(this.storage, location);
+    const bytes = await readTableFile(this.context.storage, location);
     const manifests = decoding(location, () => decodeManifestList(bytes));
     if (manifests.length === 0 && Number(json.summary?.["total-data-files"]) > 0) {
       throw damagedFile(location, "it lists no manifest, though its snapshot has data files");
@@ -78,8 +96,8 @@ export class ManifestCache {
 
   #readInline(snapshot: SnapshotRecord): Promise<ListedManifest[]> {
     return mapConcurrently(snapshot.json.manifests ?? [], async (path) => {
-      const location = localPath(path);
-      const bytes = await readTableFile(this.storage, location);
+      const location = this.locate(path);
+      const bytes = await readTableFile(this.context.storage, location);
       return {
         ...VERSION_1_DEFAULTS,
         manifest_path: path,

@@ -44,7 +44,7 @@ const FIELD_SUMMARY = record("r508", [
   optional(511, "upper_bound", "bytes"),
 ]);
 
-const SCHEMA = record("manifest_file", [
+const VERSION_2_FIELDS = [
   required(500, "manifest_path", "string"),
   required(501, "manifest_length", "long"),
   required(502, "partition_spec_id", "int"),
@@ -60,8 +60,8 @@ const SCHEMA = record("manifest_file", [
   required(514, "deleted_rows_count", "long"),
   optional(507, "partitions", list(508, FIELD_SUMMARY)),
   optional(519, "key_metadata", "bytes"),
-  optional(520, "first_row_id", "long"),
-]);
+];
+const SCHEMA = record("manifest_file", [...VERSION_2_FIELDS, optional(520, "first_row_id", "long")]);
 
 const compile = schemaCompiler(SCHEMA);
 
@@ -92,7 +92,8 @@ export function encodeManifestList(
   manifests: readonly Manifest[],
   header: Readonly<Record<string, string>>,
 ): Buffer {
-  return encodeContainer(SCHEMA, compile, header, manifests);
+  const schema = header["format-version"] === "2" ? record("manifest_file", VERSION_2_FIELDS) : SCHEMA;
+  return encodeContainer(schema, compile, header, manifests);
 }
 
 export function hasCounts(manifest: ListedManifest): manifest is Manifest {

@@ -15,9 +15,8 @@ import {
   schemaCompiler,
 } from "./avro-schema.js";
 import { Content, type ListedManifest, ManifestContent, type ManifestCounts } from "./manifest-list.js";
-import { WRITTEN_FORMAT_VERSION } from "./metadata.js";
+import type { TableMetadata } from "./metadata.js";
 import type { Spec, SpecField } from "./partition-spec.js";
-import type { SchemaJson } from "./schema-json.js";
 import { avroType, fromAvroValue, toAvroValue } from "./values.js";
 
 export const Status = { EXISTING: 0, ADDED: 1, DELETED: 2 } as const;
@@ -42,6 +41,7 @@ export interface ContentFile extends FileMetrics {
   readonly record_count: bigint;
   readonly file_size_in_bytes: bigint;
   readonly key_metadata?: Buffer | null;
+  readonly equality_ids?: readonly (number | bigint)[] | null;
   readonly sort_order_id?: number | null;
   readonly first_row_id?: bigint | null;
   readonly referenced_data_file?: string | null;
@@ -57,10 +57,12 @@ export interface Entry {
   readonly data_file: ContentFile;
 }
 
-type StoredEntry = Partial<Omit<Entry, "data_file">> & { readonly data_file?: Partial<ContentFile> };
+export type StoredEntry = Partial<Omit<Entry, "data_file">> & { readonly data_file?: Partial<ContentFile> };
 
-function entrySchema(partition: readonly AvroField[]): AvroSchema {
-  const file = record("r2", [
+const SINCE_VERSION_3 = ["first_row_id", "content_offset", "content_size_in_bytes"];
+
+function entrySchema(partition: readonly AvroField[], formatVersion = 3): AvroSchema {
+  const fields = [
     required(134, "content", "int"),
     required(100, "file_path", "string"),
     required(101, "file_format", "string"),
@@ -81,7 +83,11 @@ function entrySchema(partition: readonly AvroField[]): AvroSchema {
     optional(143, "referenced_data_file", "string"),
     optional(144, "content_offset", "long"),
     optional(145, "content_size_in_bytes", "long"),
-  ]);
+  ];
+  const file = record(
+    "r2",
+    fields.filter(({ name }) => formatVersion >= 3 || !SINCE_VERSION_3.includes(name)),
+  );
   return record("manifest_entry", [
     required(0, "status", "int"),
     optional(1, "snapshot_id", "long"),
@@ -104,10 +110,14 @@ function checkedFile({ status, data_file: file }: StoredEntry): ContentFile {
   return { content: Content.DATA, partition: {}, ...file } as ContentFile;
 }
 
-/** The entries, with all that they inherit from the manifest list filled in. */
 export function decodeManifest(bytes: Uint8Array, manifest: ListedManifest): Entry[] {
+  return inheritedEntries(decodeContainer(bytes, compile).records as StoredEntry[], manifest);
+}
+
+/** The entries, with all that they inherit from the manifest list filled in. */
+export function inheritedEntries(entries: readonly StoredEntry[], manifest: ListedManifest): Entry[] {
   let nextRowId = manifest.first_row_id ?? undefined;
-  return (decodeContainer(bytes, compile).records as StoredEntry[]).map((stored) => {
+  return entries.map((stored) => {
     const status = stored.status ?? Status.EXISTING;
     let file = checkedFile(stored);
     if (nextRowId !== undefined && status !== Status.DELETED && typeof file.first_row_id !== "bigint") {
@@ -155,7 +165,7 @@ export function encodeManifest(
   entries: readonly Entry[],
   content: number,
   spec: Spec,
-  schema: SchemaJson,
+  { currentSchema: schema, formatVersion }: Pick<TableMetadata, "currentSchema" | "formatVersion">,
 ): Buffer {
   const partition = spec.fields.map(({ id, name, type }) =>
     optional(id, avroName(name), avroType(present(type), `fixed_${id}`)),
@@ -165,7 +175,7 @@ export function encodeManifest(
     "schema-id": String(schema["schema-id"] ?? 0),
     "partition-spec": printJson(spec.json.fields),
     "partition-spec-id": String(spec.id),
-    "format-version": String(WRITTEN_FORMAT_VERSION),
+    "format-version": String(formatVersion),
     content: content === ManifestContent.DATA ? "data" : "deletes",
   };
   const records = entries.map((entry) => ({
@@ -174,10 +184,12 @@ export function encodeManifest(
     // Encoded afresh, since a source column may have been promoted after the entry was written.
     data_file: {
       ...entry.data_file,
+      // Some writers store them as longs.
+      equality_ids: entry.data_file.equality_ids?.map(Number),
       partition: partitionRecord(spec, (field) => partitionValue(entry.data_file, field)),
     },
   }));
-  return encodeContainer(entrySchema(partition), compile, header, records);
+  return encodeContainer(entrySchema(partition, formatVersion), compile, header, records);
 }
 
 export function isLive(entry: Entry): boolean {

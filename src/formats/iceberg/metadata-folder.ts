@@ -1,7 +1,8 @@
 // Where a folder table's metadata lives, and how it is swapped: by creating `v<N+1>.metadata.json`.
 import { createHash } from "node:crypto";
+import path from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { decoding, InvalidInputError, missingFile, UnsupportedFeatureError } from "../../errors.js";
+import { decoding, InvalidInputError, missingFile, present, UnsupportedFeatureError } from "../../errors.js";
 import { claimVersion, type VersionClaim } from "../../storage/claim-version.js";
 import { hasScheme, localPath } from "../../storage/locations.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
@@ -9,8 +10,11 @@ import { isNotFound, type Storage } from "../../storage/storage.js";
 import type { CommitOutcome } from "../../table/change-set.js";
 import { parseJson, printJson } from "../../table/json.js";
 import { asBuffer } from "../../table/scalar.js";
+import type { Opening } from "../format.js";
+import { MAX_METADATA_BYTES } from "./avro-container.js";
 import { headOf, type MetadataJson, parseMetadata, type TableMetadata } from "./metadata.js";
 import { writeSettings } from "./settings.js";
+import { TablePaths } from "./table-paths.js";
 
 export interface MetadataFile {
   /** Where storage finds it. */
@@ -21,6 +25,7 @@ export interface MetadataFile {
   /** Of its bytes. The number alone recurs when a table is dropped and made again. */
   readonly digest: string;
   readonly metadata: TableMetadata;
+  readonly paths: TablePaths;
 }
 
 interface VersionName {
@@ -37,7 +42,11 @@ function digestOf(bytes: Uint8Array): string {
 
 function decodeMetadata(bytes: Uint8Array): TableMetadata {
   const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
-  return parseMetadata(parseJson((isGzip ? gunzipSync(bytes) : asBuffer(bytes)).toString()));
+  return parseMetadata(
+    parseJson(
+      (isGzip ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : asBuffer(bytes)).toString(),
+    ),
+  );
 }
 
 export class MetadataFolder {
@@ -47,8 +56,22 @@ export class MetadataFolder {
   constructor(
     private readonly storage: Storage,
     private readonly location: string,
+    readonly opening: Opening = {},
   ) {
     this.#folder = `${location}/metadata`;
+  }
+
+  /** Where storage finds a file that the table refers to. */
+  locate(recorded: string): string {
+    return present(this.#lastSeen).paths.locate(recorded);
+  }
+
+  checkWritable(): void {
+    const { metadataFile } = this.opening;
+    if (metadataFile === undefined) return;
+    throw new UnsupportedFeatureError(
+      `A table that is opened by its metadata file is read-only, since ${metadataFile} may not be the newest: ${this.location}`,
+    );
   }
 
   /** Returns the same object for as long as the table is unchanged. */
@@ -69,7 +92,7 @@ export class MetadataFolder {
 
   /** Returns false if another writer made the table first. */
   async create(json: MetadataJson): Promise<boolean> {
-    const { file, bytes } = this.#encode(1, json);
+    const { file, bytes } = this.#encode(1, json, undefined);
     if (!(await this.storage.createIfAbsent(file.location, bytes))) return false;
     await this.#writeHint(file).catch(() => undefined);
     return true;
@@ -102,6 +125,7 @@ export class MetadataFolder {
 
   /** Newest first. The hint is not consulted, since it may lag or point at a deleted file. */
   async #versions(): Promise<VersionName[]> {
+    if (this.opening.metadataFile !== undefined) return [{ name: this.opening.metadataFile, number: 0 }];
     const names = await this.storage.list(this.#folder);
     const versions = names.flatMap((name) => {
       const [, number] = VERSION_NAME.exec(name) ?? [];
@@ -112,7 +136,7 @@ export class MetadataFolder {
     );
     if (foreign !== undefined) {
       throw new UnsupportedFeatureError(
-        `Iceberg tables that belong to a catalog are not supported: only the catalog knows whether ${this.#folder}/${foreign} is current`,
+        `Iceberg tables that belong to a catalog are not supported: only the catalog knows whether ${this.#folder}/${foreign} is current. To read one, name its metadata file`,
       );
     }
     // Of two files for one version, Java takes the uncompressed one, whose name is the shorter.
@@ -124,33 +148,41 @@ export class MetadataFolder {
     const digest = digestOf(bytes);
     if (this.#lastSeen?.digest === digest && this.#lastSeen.location === location) return this.#lastSeen;
     const metadata = decoding(location, () => decodeMetadata(bytes));
-    await this.#checkLocation(metadata.location);
-    return (this.#lastSeen = this.#describe(version, digest, metadata));
+    const paths = new TablePaths(this.location, metadata, await this.#isMoved(metadata.location));
+    return (this.#lastSeen = this.#describe(version, digest, metadata, paths));
   }
 
   /** The paths in a copied table still lead to the original, which we would read and change instead. */
-  async #checkLocation(recorded: string): Promise<void> {
-    const isLocal = !hasScheme(recorded) || /^file:/i.test(recorded);
-    if (isLocal && (await this.storage.canonical(localPath(recorded))) === this.location) return;
+  async #isMoved(recorded: string | undefined): Promise<boolean> {
+    if (recorded === undefined) return false;
+    const isLocal = hasScheme(recorded) ? /^file:/i.test(recorded) : true;
+    if (
+      isLocal &&
+      (await this.storage.canonical(localPath(recorded))) === this.location &&
+      path.isAbsolute(localPath(recorded))
+    )
+      return false;
+    if (this.opening.allowMoved) return true;
     throw new UnsupportedFeatureError(
-      `Moved or copied Iceberg tables are not supported: the table at ${this.location} records its location as ${recorded}`,
+      `The Iceberg table at ${this.location} was moved or copied: it records its location as ${recorded}. ` +
+        "To take its files from this folder, give allowMoved (--allow-moved)",
     );
   }
 
-  #describe({ name, number }: VersionName, digest: string, metadata: TableMetadata): MetadataFile {
-    return {
-      location: `${this.#folder}/${name}`,
-      path: `${metadata.location}/metadata/${name}`,
-      number,
-      digest,
-      metadata,
-    };
+  #describe(
+    { name, number }: VersionName,
+    digest: string,
+    metadata: TableMetadata,
+    paths: TablePaths,
+  ): MetadataFile {
+    const location = `${this.#folder}/${name}`;
+    return { location, path: paths.record(location), number, digest, metadata, paths };
   }
 
   #encode(
     number: number,
     json: MetadataJson,
-    base?: MetadataFile,
+    base: MetadataFile | undefined,
   ): { file: MetadataFile; bytes: Uint8Array } {
     const metadata = parseMetadata(json);
     // Racing writers exclude one another only if they choose the same name, so the version before decides it.
@@ -158,7 +190,8 @@ export class MetadataFolder {
     const name = `v${number}${gzipsMetadata ? ".gz" : ""}.metadata.json`;
     const text = Buffer.from(printJson(json));
     const bytes = gzipsMetadata ? gzipSync(text) : text;
-    return { file: this.#describe({ name, number }, digestOf(bytes), metadata), bytes };
+    const paths = new TablePaths(this.location, metadata, base?.paths.isMoved);
+    return { file: this.#describe({ name, number }, digestOf(bytes), metadata, paths), bytes };
   }
 
   async #isInHistory(ours: MetadataFile, base: MetadataFile): Promise<boolean> {

@@ -6,26 +6,31 @@ import { optionalBigInt, toBigInt } from "../../table/json.js";
 import { allFields } from "../../table/schema.js";
 import type { TableDefinition } from "../../table/snapshot.js";
 import { txnPrefix, withHead } from "./branches.js";
+import { checkFitsVersion, VERSION_PROPERTY, writableVersion } from "./format-version.js";
 import {
+  DEFAULT_FORMAT_VERSION,
   MAIN_BRANCH,
   type MetadataJson,
   type SnapshotJson,
   type TableMetadata,
-  WRITTEN_FORMAT_VERSION,
 } from "./metadata.js";
 import { FIRST_PARTITION_FIELD_ID, printSpec } from "./partition-spec.js";
 import { keyFieldIds, printSchema } from "./print-schema.js";
-import { checkFormatVersion, NEW_TABLE_PROPERTIES, storedProperties, writeSettings } from "./settings.js";
+import { NEW_TABLE_PROPERTIES, writeSettings } from "./settings.js";
 
 export function firstMetadata(location: string, definition: TableDefinition, ambient: Ambient): MetadataJson {
   const { schema, partitioning } = definition;
-  checkFormatVersion(definition.formatVersion ?? WRITTEN_FORMAT_VERSION);
+  const properties = new Map([...NEW_TABLE_PROPERTIES, ...definition.properties]);
+  const version = writableVersion(
+    definition.formatVersion ?? properties.get(VERSION_PROPERTY) ?? DEFAULT_FORMAT_VERSION,
+  );
+  properties.delete(VERSION_PROPERTY);
+  checkFitsVersion(schema, version);
   if (definition.checks.length > 0) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
   if (definition.clusterBy.length > 0)
     throw new UnsupportedFeatureError("Iceberg has no clustering columns; use partitionBy");
-  const properties = [...NEW_TABLE_PROPERTIES, ...storedProperties(definition.properties)];
   return {
-    "format-version": WRITTEN_FORMAT_VERSION,
+    "format-version": version,
     "table-uuid": ambient.uuid(),
     location: `file://${location}`,
     "last-sequence-number": 0,
@@ -39,7 +44,7 @@ export function firstMetadata(location: string, definition: TableDefinition, amb
     "default-sort-order-id": 0,
     "sort-orders": [{ "order-id": 0, fields: [] }],
     properties: Object.fromEntries(properties),
-    "next-row-id": 0,
+    ...(version >= 3 && { "next-row-id": 0 }),
     refs: {},
     snapshots: [],
     "snapshot-log": [],
@@ -56,14 +61,14 @@ export interface MetadataUpdate {
 }
 
 function withSnapshot(
-  { json, nextRowId }: TableMetadata,
+  { json, nextRowId, formatVersion }: TableMetadata,
   branch: string,
   snapshot: SnapshotJson,
 ): MetadataJson {
   return {
     ...withHead(json, branch, snapshot["snapshot-id"]),
     "last-sequence-number": snapshot["sequence-number"],
-    "next-row-id": nextRowId + toBigInt(snapshot["added-rows"] ?? 0),
+    ...(formatVersion >= 3 && { "next-row-id": nextRowId + toBigInt(snapshot["added-rows"] ?? 0) }),
     snapshots: [...(json.snapshots ?? []), snapshot],
   };
 }

@@ -1,10 +1,11 @@
-// The table metadata document, in versions 1 to 3.
+// The table metadata document, in versions 1 to 4.
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import { isJsonObject, type JsonNumber, ownValue, primitiveText, toBigInt } from "../../table/json.js";
 import type { SpecJson } from "./partition-spec.js";
 import type { SchemaJson } from "./schema-json.js";
 
-export const WRITTEN_FORMAT_VERSION = 3;
+export const DEFAULT_FORMAT_VERSION = 3;
+export const NEWEST_FORMAT_VERSION = 4;
 export const MAIN_BRANCH = "main";
 
 export interface SnapshotJson {
@@ -24,7 +25,7 @@ export interface SnapshotJson {
 export interface MetadataJson {
   readonly "format-version": number;
   readonly "table-uuid"?: string;
-  readonly location: string;
+  readonly location?: string;
   readonly "last-sequence-number"?: JsonNumber;
   readonly "last-updated-ms": JsonNumber;
   readonly "next-row-id"?: JsonNumber;
@@ -60,8 +61,8 @@ export interface TableMetadata {
   /** As it was read, so that a commit carries along what we do not interpret. */
   readonly json: MetadataJson;
   readonly formatVersion: number;
-  /** As recorded, without a trailing slash. */
-  readonly location: string;
+  /** As recorded, without a trailing slash. Version 4 may leave it out. */
+  readonly location: string | undefined;
   readonly lastSequenceNumber: bigint;
   readonly lastUpdatedMs: number;
   readonly nextRowId: bigint;
@@ -114,7 +115,7 @@ export function parseMetadata(document: unknown): TableMetadata {
   }
   const json = document as MetadataJson;
   const formatVersion = json["format-version"];
-  if (formatVersion < 1 || formatVersion > WRITTEN_FORMAT_VERSION) {
+  if (formatVersion < 1 || formatVersion > NEWEST_FORMAT_VERSION) {
     throw new UnsupportedFeatureError(`Iceberg format version ${formatVersion} is not supported`);
   }
   const schemas = json.schemas ?? [found(json.schema, "a schema")];
@@ -133,7 +134,7 @@ export function parseMetadata(document: unknown): TableMetadata {
   return {
     json,
     formatVersion,
-    location: found(json.location, "a location").replace(/\/+$/, ""),
+    location: (formatVersion < 4 ? found(json.location, "a location") : json.location)?.replace(/\/+$/, ""),
     lastSequenceNumber: toBigInt(
       formatVersion < 2 ? 0 : found(json["last-sequence-number"], "last-sequence-number"),
     ),
@@ -167,7 +168,7 @@ export function headOf(metadata: TableMetadata, branch = MAIN_BRANCH): SnapshotR
   if (head) return head;
   throw new InvalidInputError(
     "BRANCH_NOT_FOUND",
-    `${metadata.location} has no branch "${branch}". Its branches are: ${branchNames(metadata).join(", ")}`,
+    `${metadata.location ?? "The table"} has no branch "${branch}". Its branches are: ${branchNames(metadata).join(", ")}`,
   );
 }
 

@@ -40,6 +40,7 @@ function refuseDeltaRules(field: Field): void {
 function printType(field: Field): TypeJson {
   const type: DataType = field.type;
   refuseDeltaRules(field);
+  if (field.storedAs) return field.storedAs === "void" ? "unknown" : "variant";
   switch (type.kind) {
     case "struct":
       return { type: "struct", fields: type.fields.map(printField) };

@@ -18,9 +18,10 @@ import {
   type Schema,
 } from "../../table/schema.js";
 import { changeBranch } from "./branches.js";
+import { checkFitsVersion, upgraded, VERSION_PROPERTY, writableVersion } from "./format-version.js";
 import { type MetadataJson, parseMetadata } from "./metadata.js";
 import { keyFieldIds, printSchema } from "./print-schema.js";
-import { COLUMN_METRICS, storedProperties } from "./settings.js";
+import { COLUMN_METRICS } from "./settings.js";
 import type { TableState } from "./table-state.js";
 
 /** Version 3 also lets a date become a timestamp, which Java does not read yet. */
@@ -83,9 +84,18 @@ function followMetricsProperties(before: Schema, after: Schema, properties: Map<
   }
 }
 
-function withSchema(state: TableState, { schema = state.schema, key }: Revision): MetadataJson {
-  const { json, schemas, currentSchema } = state.metadata;
-  for (const change of pairFields(state.schema, schema)) checkChange(state, change);
+function withSchema(
+  state: TableState,
+  json: MetadataJson,
+  { schema = state.schema, key }: Revision,
+): MetadataJson {
+  const { schemas, currentSchema, formatVersion } = parseMetadata(json);
+  for (const change of pairFields(state.schema, schema)) {
+    const { before, after } = change;
+    checkChange(state, change);
+    if (after && (!before || before.writeDefault !== after.writeDefault))
+      checkFitsVersion([after], formatVersion);
+  }
   let lastId = allFields(state.schema).reduce(
     (last, { id }) => Math.max(last, id),
     json["last-column-id"] ?? 0,
@@ -107,9 +117,16 @@ export function reviseMetadata(state: TableState, revision: Revision): MetadataJ
   if (revision.checks?.size) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
   const properties = new Map(state.metadata.properties);
   if (revision.schema) followMetricsProperties(state.schema, revision.schema, properties);
+  const changes = new Map(revision.properties);
+  const version = changes.get(VERSION_PROPERTY);
+  changes.delete(VERSION_PROPERTY);
+  const base =
+    version === undefined
+      ? state.metadata.json
+      : upgraded(state.metadata.json, writableVersion(version), revision.seed);
   const json = {
-    ...((revision.schema ?? revision.key) ? withSchema(state, revision) : state.metadata.json),
-    properties: Object.fromEntries(withChanges(properties, storedProperties(revision.properties ?? []))),
+    ...((revision.schema ?? revision.key) ? withSchema(state, base, revision) : base),
+    properties: Object.fromEntries(withChanges(properties, changes)),
   };
   return revision.branch ? changeBranch(parseMetadata(json), state.branch, revision.branch) : json;
 }

@@ -71,7 +71,12 @@ function parsePrimitive(text: string): PrimitiveType | undefined {
   return kind && { kind };
 }
 
+function storedAsOf(type: TypeJson): Field["storedAs"] {
+  return type === "variant" ? type : type === "unknown" ? "void" : undefined;
+}
+
 function parseType(json: TypeJson, path: string): DataType {
+  if (storedAsOf(json)) return { kind: "string" };
   if (typeof json === "string") {
     const type = parsePrimitive(json);
     if (!type) throw new UnsupportedFeatureError(`The type ${json} of column "${path}" is not supported`);
@@ -128,6 +133,7 @@ function parseField(json: FieldJson, prefix: string): Field {
     initialDefault,
     writeDefault,
     comment: json.doc ?? undefined,
+    storedAs: storedAsOf(json.type),
   };
 }
 
@@ -144,6 +150,18 @@ function parseFields({ fields }: StructJson, prefix: string): Field[] {
 
 export function parseSchema(json: SchemaJson): Schema {
   return parseFields(json, "");
+}
+
+/** Only the fields of these ids, and the structs above them. */
+export function parseFieldsOf({ fields }: StructJson, ids: readonly number[]): Schema {
+  const narrowed = (all: readonly FieldJson[]): FieldJson[] =>
+    all.flatMap((field) => {
+      if (ids.includes(field.id)) return [field];
+      const inner =
+        typeof field.type !== "string" && field.type.type === "struct" ? narrowed(field.type.fields) : [];
+      return inner.length > 0 ? [{ ...field, type: { type: "struct", fields: inner } }] : [];
+    });
+  return narrowed(fields).map((field) => parseField(field, ""));
 }
 
 /** Looks at one field only, so that it also works on a past schema that we could not read whole. */

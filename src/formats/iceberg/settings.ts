@@ -1,11 +1,8 @@
 // The table properties that we interpret.
-import path from "node:path";
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
 import type { Operation } from "../../table/change-set.js";
 import { choiceProperty, integerProperty } from "../../table/properties.js";
-import type { WriteMode } from "../../table/snapshot.js";
-import { WRITTEN_FORMAT_VERSION } from "./metadata.js";
+import type { MappedName, WriteMode } from "../../table/snapshot.js";
 
 type Properties = ReadonlyMap<string, string>;
 
@@ -14,7 +11,7 @@ export type MetricsMode = "none" | "counts" | number;
 
 export interface WriteSettings {
   readonly modes: Readonly<Record<Operation, WriteMode>>;
-  readonly dataFolder: string | undefined;
+  readonly dataPath: string | undefined;
   readonly compression: string;
   readonly compressionLevel: number | undefined;
   readonly targetFileSizeBytes: number;
@@ -45,25 +42,24 @@ function refuseProperty(properties: Properties, key: string, feature: string): v
   }
 }
 
-export function checkFormatVersion(version: unknown): void {
-  if (Number(version) === WRITTEN_FORMAT_VERSION) return;
-  throw new UnsupportedFeatureError(
-    `Making a table of Iceberg format version ${String(version)} is not supported; use 3`,
-  );
+interface MappedJson {
+  readonly "field-id"?: number | null;
+  readonly names: readonly string[];
+  readonly fields?: readonly MappedJson[] | null;
 }
 
-/** Spark's users name the format version as a property, which is not stored as one. */
-export function storedProperties<Value>(
-  given: Iterable<readonly [string, Value]>,
-): (readonly [string, Value])[] {
-  return [...given].filter(([key, value]) => {
-    if (key === "format-version") checkFormatVersion(value);
-    return key !== "format-version";
-  });
+export function nameMappingOf(properties: Properties): MappedName[] | undefined {
+  const text = properties.get("schema.name-mapping.default");
+  const parse = (list: readonly MappedJson[]): MappedName[] =>
+    list.map(({ "field-id": id, names, fields }) => ({
+      id: id ?? undefined,
+      names: [...names],
+      fields: parse(fields ?? []),
+    }));
+  return text === undefined ? undefined : parse(JSON.parse(text) as MappedJson[]);
 }
 
 export function checkReadable(properties: Properties): void {
-  refuseProperty(properties, "schema.name-mapping.default", "Iceberg name mapping");
   refuseProperty(properties, "encryption.key-id", "Iceberg encryption");
 }
 
@@ -77,14 +73,6 @@ function metricsMode(properties: Properties, key: string): MetricsMode {
     "INVALID_OPTION",
     `The table property ${key} is "${text}", but must be none, counts, truncate(n) or full`,
   );
-}
-
-function dataFolder(properties: Properties): string | undefined {
-  const location = properties.get("write.data.path");
-  if (location === undefined) return undefined;
-  const folder = localPath(location);
-  if (path.isAbsolute(folder)) return path.resolve(folder);
-  throw new UnsupportedFeatureError(`A relative write.data.path is not supported: ${location}`);
 }
 
 export function writeSettings(properties: Properties): WriteSettings {
@@ -106,7 +94,7 @@ export function writeSettings(properties: Properties): WriteSettings {
       INSERT: mode("write.merge.mode"),
       ALTER: mode("write.merge.mode"),
     },
-    dataFolder: dataFolder(properties),
+    dataPath: properties.get("write.data.path"),
     compression: codec === "lz4" ? "lz4_raw" : codec,
     // DuckDB takes a level for no other codec.
     compressionLevel:

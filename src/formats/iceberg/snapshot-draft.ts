@@ -1,12 +1,14 @@
 // Turns a change set into a snapshot and its files, in memory, so that all can be written at once.
 import { createHash } from "node:crypto";
-import { invariant } from "../../errors.js";
+import { invariant, present } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet } from "../../table/change-set.js";
 import { groupBy, mapConcurrently } from "../../table/collections.js";
 import type { NewFile } from "../../table/files.js";
+import { type ParquetCodec, POSITION_DELETE_IDS } from "../../table/parquet-codec.js";
 import type { Positions } from "../../table/positions.js";
-import type { IcebergDataFile, TrackedEntry } from "./data-file.js";
+import type { IcebergDataFile } from "./data-file.js";
+import type { TrackedEntry } from "./delete-index.js";
 import { countEntries, encodeManifest, type Entry, isLive, partitionRecord, Status } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import {
@@ -16,7 +18,7 @@ import {
   type Manifest,
   ManifestContent,
 } from "./manifest-list.js";
-import { type SnapshotJson, WRITTEN_FORMAT_VERSION } from "./metadata.js";
+import type { SnapshotJson } from "./metadata.js";
 import { metricsRecorder, summarizePartitions } from "./metrics.js";
 import type { Spec } from "./partition-spec.js";
 import { encodePuffin } from "./puffin.js";
@@ -29,6 +31,7 @@ export interface DraftBase {
   readonly state: TableState;
   readonly manifests: readonly Manifest[];
   readonly cache: ManifestCache;
+  readonly parquet: ParquetCodec;
   readonly fileAt: (path: string) => IcebergDataFile;
 }
 
@@ -59,13 +62,15 @@ export class SnapshotDraft {
     const { metadata, snapshot: parent } = state;
     const describe = this.#newFileDescriber();
     const written = changes.added.map((file) => ({ target: describe(file), positions: file.withdrawn }));
-    const vectors = this.#addVectors([
+    const masks = [
       ...changes.masked.map(({ file, deleted }) => ({
         target: this.#partitioned(fileAt(file.path)),
         positions: deleted,
       })),
       ...written.filter((mask): mask is Mask => Boolean(mask.positions?.size)),
-    ]);
+    ];
+    const hasLineage = metadata.formatVersion >= 3;
+    const vectors = hasLineage ? this.#addVectors(masks) : await this.#addPositionFiles(masks);
     const copies = changes.removed.flatMap(({ file, copies: own }) =>
       own.map((copy) => describe(copy, this.#partitioned(fileAt(file.path)))),
     );
@@ -74,19 +79,22 @@ export class SnapshotDraft {
     invariant(new Set(touched).size === touched.length, "a commit changes each data file once");
     const retired: TrackedEntry[] = [
       ...changes.removed.map(({ file }) => fileAt(file.path)),
-      ...touched.flatMap((file) => file.trackedVector ?? []),
+      ...touched.flatMap((file) => file.ownDeletes),
     ];
-    const { manifests, addedRows } = assignRowIds(metadata.nextRowId, [
+    const listed = [
       ...this.#addManifests(dataFiles, ManifestContent.DATA),
       ...this.#addManifests(vectors, ManifestContent.DELETES),
       ...(await this.#carryManifests(retired)),
-    ]);
+    ];
+    const { manifests, addedRows } = hasLineage
+      ? assignRowIds(metadata.nextRowId, listed)
+      : { manifests: listed, addedRows: undefined };
     const list = encodeManifestList(manifests, {
       "snapshot-id": String(this.#id),
       "parent-snapshot-id": String(parent?.id ?? null),
       "sequence-number": String(this.#sequenceNumber),
-      "first-row-id": String(metadata.nextRowId),
-      "format-version": String(WRITTEN_FORMAT_VERSION),
+      ...(hasLineage && { "first-row-id": String(metadata.nextRowId) }),
+      "format-version": String(metadata.formatVersion),
     });
     const removed = retired.map((tracked) => this.#partitioned(tracked));
     return {
@@ -107,14 +115,13 @@ export class SnapshotDraft {
         list,
       ),
       "schema-id": metadata.currentSchema["schema-id"],
-      "first-row-id": metadata.nextRowId,
-      "added-rows": addedRows,
+      ...(hasLineage && { "first-row-id": metadata.nextRowId, "added-rows": addedRows }),
     };
   }
 
   #addFile(location: string, bytes: Uint8Array): string {
     this.files.push({ location, bytes });
-    return this.base.state.recordedPath(location);
+    return this.base.state.paths.record(location);
   }
 
   #partitioned({ manifest, entry }: TrackedEntry): PartitionedFile {
@@ -136,7 +143,7 @@ export class SnapshotDraft {
         spec: original?.spec ?? spec,
         file: {
           content: Content.DATA,
-          file_path: state.recordedPath(file.location),
+          file_path: state.paths.record(file.location),
           file_format: "PARQUET",
           partition:
             original?.file.partition ??
@@ -171,6 +178,34 @@ export class SnapshotDraft {
         content_size_in_bytes: BigInt(length),
       },
     }));
+  }
+
+  /** Version 2's stand-in for a vector: a file for one data file, with all its deleted rows. */
+  async #addPositionFiles(masks: readonly Mask[]): Promise<PartitionedFile[]> {
+    if (masks.length === 0) return [];
+    const { parquet, state } = this.base;
+    const files = await parquet.encodePositions(
+      masks.map(({ target, positions }) => ({ path: target.file.file_path, positions })),
+    );
+    return masks.map(({ target, positions }, index) => {
+      const bytes = present(files[index]);
+      // Readers that do not know `referenced_data_file` tell the scope from these.
+      const bounds = [{ key: POSITION_DELETE_IDS.file_path, value: Buffer.from(target.file.file_path) }];
+      return {
+        spec: target.spec,
+        file: {
+          content: Content.POSITION_DELETES,
+          file_path: this.#addFile(`${dataFolder(state)}/${this.#uuid}-${index}-deletes.parquet`, bytes),
+          file_format: "PARQUET",
+          partition: target.file.partition,
+          record_count: BigInt(positions.size),
+          file_size_in_bytes: BigInt(bytes.length),
+          referenced_data_file: target.file.file_path,
+          lower_bounds: bounds,
+          upper_bounds: bounds,
+        },
+      };
+    });
   }
 
   #addManifests(files: readonly PartitionedFile[], content: number): Manifest[] {
@@ -211,7 +246,7 @@ export class SnapshotDraft {
 
   #addManifest(entries: readonly Entry[], content: number, spec: Spec): Manifest {
     const { location, metadata } = this.base.state;
-    const bytes = encodeManifest(entries, content, spec, metadata.currentSchema);
+    const bytes = encodeManifest(entries, content, spec, metadata);
     return {
       manifest_path: this.#addFile(`${location}/metadata/${this.#uuid}-m${this.files.length}.avro`, bytes),
       manifest_length: BigInt(bytes.length),

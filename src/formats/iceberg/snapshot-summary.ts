@@ -1,6 +1,7 @@
 // A snapshot's summary, in the terms that Spark uses.
 import type { ChangeSet } from "../../table/change-set.js";
 import { primitiveText, printJson } from "../../table/json.js";
+import { isVector } from "./delete-index.js";
 import { type ContentFile, partitionValue } from "./manifest.js";
 import { Content, type Manifest } from "./manifest-list.js";
 import type { SnapshotRecord } from "./metadata.js";
@@ -11,13 +12,14 @@ export interface PartitionedFile {
   readonly file: ContentFile;
 }
 
-type Tally = Record<"dataFiles" | "records" | "bytes" | "vectors" | "positions", bigint>;
+type Tally = Record<"dataFiles" | "records" | "bytes" | "deleteFiles" | "vectors" | "positions", bigint>;
 
 function tally(files: readonly PartitionedFile[]): Tally {
-  const total: Tally = { dataFiles: 0n, records: 0n, bytes: 0n, vectors: 0n, positions: 0n };
+  const total: Tally = { dataFiles: 0n, records: 0n, bytes: 0n, deleteFiles: 0n, vectors: 0n, positions: 0n };
   for (const { file } of files) {
     const isData = file.content === Content.DATA;
-    total[isData ? "dataFiles" : "vectors"]++;
+    total[isData ? "dataFiles" : "deleteFiles"]++;
+    if (isVector(file)) total.vectors++;
     total[isData ? "records" : "positions"] += file.record_count;
     total.bytes += file.content_size_in_bytes ?? file.file_size_in_bytes;
   }
@@ -26,7 +28,7 @@ function tally(files: readonly PartitionedFile[]): Tally {
 
 /** Java's conflict checks look only at the snapshots whose operation says that they may matter. */
 function operationOf(added: Tally, removed: Tally): string {
-  if (added.vectors === 0n && removed.dataFiles === 0n) return "append";
+  if (added.deleteFiles === 0n && removed.dataFiles === 0n) return "append";
   return added.dataFiles === 0n ? "delete" : "overwrite";
 }
 
@@ -59,8 +61,10 @@ export function snapshotSummary(
   const amounts = Object.entries({
     "added-data-files": added.dataFiles,
     "deleted-data-files": removed.dataFiles,
-    "added-delete-files": added.vectors,
-    "removed-delete-files": removed.vectors,
+    "added-delete-files": added.deleteFiles,
+    "removed-delete-files": removed.deleteFiles,
+    "added-position-delete-files": added.deleteFiles - added.vectors,
+    "removed-position-delete-files": removed.deleteFiles - removed.vectors,
     "added-dvs": added.vectors,
     "removed-dvs": removed.vectors,
     "added-records": added.records,
@@ -74,7 +78,7 @@ export function snapshotSummary(
     "total-records": added.records - removed.records,
     "total-files-size": added.bytes - removed.bytes,
     "total-data-files": added.dataFiles - removed.dataFiles,
-    "total-delete-files": added.vectors - removed.vectors,
+    "total-delete-files": added.deleteFiles - removed.deleteFiles,
     "total-position-deletes": added.positions - removed.positions,
     "total-equality-deletes": 0n,
   }).flatMap(([key, growth]): [string, bigint][] => {

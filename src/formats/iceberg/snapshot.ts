@@ -1,23 +1,25 @@
 import { damagedFile, decoding, invariant, present } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
 import { mapConcurrently, sum } from "../../table/collections.js";
 import type { Summary, SummaryFilter } from "../../table/files.js";
 import { printJson } from "../../table/json.js";
+import type { ParquetCodec } from "../../table/parquet-codec.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import type { Revision } from "../../table/revision.js";
 import type { Schema } from "../../table/schema.js";
 import type {
   FileListing,
   Lineage,
+  MappedName,
   Snapshot,
   VersionSelector,
   WriteIntent,
   WriteLayout,
 } from "../../table/snapshot.js";
 import { isTxnProperty, txnPrefix } from "./branches.js";
-import { IcebergDataFile, type TrackedEntry, type TrackedVector, trackVector } from "./data-file.js";
+import { IcebergDataFile } from "./data-file.js";
+import { DeleteIndex, type TrackedEntry } from "./delete-index.js";
 import { isLive } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
@@ -28,6 +30,7 @@ import { manifestSummary } from "./metrics.js";
 import { isPromotion, reviseMetadata } from "./revise.js";
 import { writeRuleProperties } from "./settings.js";
 import { SnapshotDraft } from "./snapshot-draft.js";
+import { TablePaths } from "./table-paths.js";
 import { TableState } from "./table-state.js";
 import { checkWritable, writeLayout } from "./write-layout.js";
 
@@ -38,6 +41,7 @@ export interface TableParts {
   readonly folder: MetadataFolder;
   readonly cache: ManifestCache;
   readonly ambient: Ambient;
+  readonly parquet: ParquetCodec;
 }
 
 async function kept<T>(
@@ -64,6 +68,7 @@ export class IcebergSnapshot implements Snapshot {
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
   readonly lineage: Lineage | undefined;
+  readonly nameMapping: readonly MappedName[] | undefined;
   readonly key: readonly string[];
   readonly checks = [];
   readonly identityMarks = new Map<number, bigint>();
@@ -81,7 +86,12 @@ export class IcebergSnapshot implements Snapshot {
   constructor(table: TableParts, file: MetadataFile, at?: VersionSelector, revision?: Revision) {
     let state = new TableState(table.location, file, at, table.branch);
     if (revision) {
-      const revised = { ...file, metadata: parseMetadata(reviseMetadata(state, revision)) };
+      const next = parseMetadata(reviseMetadata(state, revision));
+      const revised = {
+        ...file,
+        metadata: next,
+        paths: new TablePaths(table.location, next, file.paths.isMoved),
+      };
       state = new TableState(table.location, revised, at, table.branch);
     }
     const { metadata } = state;
@@ -91,7 +101,7 @@ export class IcebergSnapshot implements Snapshot {
     this.#state = state;
     this.#isPast = at !== undefined;
     this.location = table.location;
-    this.tableId = metadata.json["table-uuid"] ?? metadata.location;
+    this.tableId = metadata.json["table-uuid"] ?? state.paths.root;
     this.version = state.snapshot?.sequenceNumber ?? 0;
     this.snapshotId = state.snapshot?.id;
     this.stateId = `${file.digest}:${this.snapshotId ?? ""}`;
@@ -100,6 +110,7 @@ export class IcebergSnapshot implements Snapshot {
     this.partitioning = state.partitioning;
     this.properties = new Map([...metadata.properties].filter(([key]) => !isTxnProperty(key)));
     this.lineage = state.lineage;
+    this.nameMapping = state.nameMapping;
     this.key = state.key;
     this.branch = table.branch;
     this.branches = branchNames(metadata);
@@ -109,6 +120,7 @@ export class IcebergSnapshot implements Snapshot {
       metadata.json["last-column-id"],
       state.schema,
       state.key,
+      state.nameMapping,
       state.defaultSpec.id,
       state.defaultSpec.fields.map(({ id, transform, field }) => [id, transform, field?.source.field.id]),
       writeRuleProperties(metadata.properties),
@@ -119,19 +131,23 @@ export class IcebergSnapshot implements Snapshot {
     const state = this.#state;
     const live = (await this.#manifests()).filter((manifest) => liveFileCount(manifest) > 0);
     const data = live.filter((manifest) => manifest.content === ManifestContent.DATA);
-    const vectors = await this.#vectorsIn(
-      live.filter((manifest) => manifest.content !== ManifestContent.DATA),
+    const deletes = new DeleteIndex(
+      state,
+      await this.#liveEntries(live.filter((manifest) => manifest.content !== ManifestContent.DATA)),
     );
     const isPartitioned = data.some((manifest) => state.specOf(manifest).fields.length > 0);
     const relevant = await kept(data, isPartitioned ? filter : undefined, (manifest) =>
       manifestSummary(manifest, state.specOf(manifest)),
     );
     const files = new Map<string, IcebergDataFile>();
-    for (const { manifest, entry } of await this.#liveEntries(relevant)) {
-      const path = entry.data_file.file_path;
+    for (const tracked of await this.#liveEntries(relevant)) {
+      const file = new IcebergDataFile(state, tracked, deletes);
+      const { path } = file;
       if (files.has(path))
-        throw damagedFile(localPath(manifest.manifest_path), `it lists ${path} a second time`);
-      const file = new IcebergDataFile(manifest, entry, state.specOf(manifest), vectors.get(path));
+        throw damagedFile(
+          state.paths.locate(tracked.manifest.manifest_path),
+          `it lists ${path} a second time`,
+        );
       files.set(path, file);
       this.#listed.set(path, file);
     }
@@ -151,14 +167,16 @@ export class IcebergSnapshot implements Snapshot {
   }
 
   layoutFor(intent: WriteIntent): WriteLayout {
+    this.#table.folder.checkWritable();
     return writeLayout(this.#state, intent);
   }
 
   async commit(changes: ChangeSet): Promise<CommitOutcome> {
     invariant(!this.#isPast, "a commit builds on the newest state, not on one from time travel");
-    const { folder, cache, ambient, branch } = this.#table;
+    const { folder, cache, ambient, parquet, branch } = this.#table;
     const state = this.#state;
     const touched = [...changes.masked, ...changes.removed];
+    folder.checkWritable();
     checkWritable(state, touched.length > 0);
     // Java refuses a log that runs backwards, and time travel needs the times apart.
     const timeMs = Math.max(ambient.nowMs(), state.metadata.lastUpdatedMs + 1);
@@ -172,7 +190,10 @@ export class IcebergSnapshot implements Snapshot {
       if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
       const fileAt = (path: string): IcebergDataFile =>
         present(this.#listed.get(path), `the changed file ${path}`);
-      const draft = new SnapshotDraft({ state, manifests: await this.#manifests(), cache, fileAt }, ambient);
+      const draft = new SnapshotDraft(
+        { state, manifests: await this.#manifests(), cache, parquet, fileAt },
+        ambient,
+      );
       const snapshot = await draft.build(changes, timeMs);
       await mapConcurrently(draft.files, ({ location, bytes }) => owned.write(location, bytes));
       return next(snapshot, emptyBranch);
@@ -189,21 +210,5 @@ export class IcebergSnapshot implements Snapshot {
       (await this.#table.cache.entriesOf(manifest)).filter(isLive).map((entry) => ({ manifest, entry })),
     );
     return entries.flat();
-  }
-
-  /** By the path of the data file. */
-  async #vectorsIn(manifests: readonly Manifest[]): Promise<Map<string, TrackedVector>> {
-    const vectors = new Map<string, TrackedVector>();
-    for (const { manifest, entry } of await this.#liveEntries(manifests)) {
-      const vector = trackVector(manifest, entry);
-      if (vectors.has(vector.dataPath)) {
-        throw damagedFile(
-          localPath(manifest.manifest_path),
-          `it lists a second deletion vector for ${vector.dataPath}`,
-        );
-      }
-      vectors.set(vector.dataPath, vector);
-    }
-    return vectors;
   }
 }

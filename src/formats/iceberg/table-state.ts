@@ -1,17 +1,19 @@
 import { damagedFile, decoding, InvalidInputError, present } from "../../errors.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import { dottedName, type Field, leavesOf, newField, type Schema, unusedName } from "../../table/schema.js";
-import type { Lineage, VersionSelector } from "../../table/snapshot.js";
+import type { Lineage, MappedName, VersionSelector } from "../../table/snapshot.js";
 import type { Manifest } from "./manifest-list.js";
 import { ancestry, headOf, MAIN_BRANCH, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 import { bindSpec, type Spec } from "./partition-spec.js";
 import { parseSchema, type SchemaJson } from "./schema-json.js";
-import { checkReadable } from "./settings.js";
+import { checkReadable, nameMappingOf } from "./settings.js";
+import type { TablePaths } from "./table-paths.js";
 
 interface Source {
   /** Of the metadata file, which is to blame for what does not fit together. */
   readonly location: string;
   readonly metadata: TableMetadata;
+  readonly paths: TablePaths;
 }
 
 function notFound(location: string, what: string): InvalidInputError {
@@ -74,6 +76,8 @@ export class TableState {
   readonly snapshot: SnapshotRecord | undefined;
   readonly schema: Schema;
   readonly lineage: Lineage | undefined;
+  readonly nameMapping: readonly MappedName[] | undefined;
+  readonly paths: TablePaths;
   readonly key: readonly string[];
   readonly specs: readonly Spec[];
   readonly defaultSpec: Spec;
@@ -92,6 +96,8 @@ export class TableState {
     const schemaJson = at ? schemaAt(metadata, this.snapshot) : metadata.currentSchema;
     this.schema = decoding(source.location, () => parseSchema(schemaJson));
     this.lineage = metadata.formatVersion >= 3 ? lineageOf(this.schema) : undefined;
+    this.nameMapping = decoding(source.location, () => nameMappingOf(metadata.properties));
+    this.paths = source.paths;
     this.key = leavesOf(this.schema)
       .filter(({ field }) => schemaJson["identifier-field-ids"]?.includes(field.id))
       .map(({ path }) => dottedName(path));
@@ -106,11 +112,5 @@ export class TableState {
     const spec = this.specs.find((candidate) => candidate.id === id);
     if (!spec) throw damagedFile(this.source.location, `it lacks partition spec ${id}, which ${path} uses`);
     return spec;
-  }
-
-  /** Spells a new file's path as the table spells its own, since Java compares paths as text. */
-  recordedPath(location: string): string {
-    const isInside = location.startsWith(`${this.location}/`);
-    return isInside ? this.metadata.location + location.slice(this.location.length) : `file://${location}`;
   }
 }

@@ -119,6 +119,7 @@ function fittingScalar(type: PrimitiveType, value: unknown): Scalar | undefined 
       if (typeof value === "string") return parseScalar(type, value);
       return Buffer.isBuffer(value) ? decodeBound(type, value) : undefined;
     default:
+      if (typeof value === "string") return parseScalar(type, value);
       return typeof value === "bigint" || typeof value === "number" ? BigInt(value) : undefined;
   }
 }

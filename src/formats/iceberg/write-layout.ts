@@ -1,20 +1,16 @@
 // Whether we may write to a table, and how its new data files must look.
+import path from "node:path";
 import { UnsupportedFeatureError } from "../../errors.js";
-import { allFields } from "../../table/schema.js";
 import type { WriteIntent, WriteLayout } from "../../table/snapshot.js";
-import { WRITTEN_FORMAT_VERSION } from "./metadata.js";
 import { writeSettings } from "./settings.js";
 import type { TableState } from "./table-state.js";
 
 export function checkWritable(state: TableState, changesRows: boolean): void {
-  const { formatVersion } = state.metadata;
-  if (formatVersion !== WRITTEN_FORMAT_VERSION) {
+  if (state.metadata.formatVersion < 2) {
     throw new UnsupportedFeatureError(
-      `Writing to Iceberg format version ${formatVersion} is not supported; upgrade ${state.location} to version 3`,
+      `Writing to Iceberg format version 1 is not supported. Upgrade ${state.location} with alter's formatVersion (--format-version 2)`,
     );
   }
-  const fixed = allFields(state.schema).find((field) => field.type.kind === "fixed");
-  if (fixed) throw new UnsupportedFeatureError(`Writing the fixed column "${fixed.name}" is not supported`);
   const unknown =
     state.defaultSpec.fields.find(({ field, transform }) => !field && transform !== "void") ??
     // A deletion vector is recorded under its data file's spec, which may be any of the table's.
@@ -26,8 +22,15 @@ export function checkWritable(state: TableState, changesRows: boolean): void {
   }
 }
 
-export function dataFolder({ location, metadata }: TableState): string {
-  return writeSettings(metadata.properties).dataFolder ?? `${location}/data`;
+export function dataFolder({ location, metadata, paths }: TableState): string {
+  const { dataPath } = writeSettings(metadata.properties);
+  if (dataPath === undefined) return `${location}/data`;
+  const folder = paths.locate(`${dataPath}/`);
+  if (!path.isAbsolute(folder))
+    throw new UnsupportedFeatureError(`A relative write.data.path is not supported: ${dataPath}`);
+  // Asked now, since a moved table must refuse before it writes beside its original.
+  paths.record(folder);
+  return path.resolve(folder);
 }
 
 export function writeLayout(state: TableState, { operation, changesRows, mode }: WriteIntent): WriteLayout {

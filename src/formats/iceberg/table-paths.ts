@@ -1,0 +1,46 @@
+// Between the paths that a table records and the locations at which storage finds its files.
+import { UnsupportedFeatureError } from "../../errors.js";
+import { hasScheme, localPath } from "../../storage/locations.js";
+import type { TableMetadata } from "./metadata.js";
+
+/** One table spells its place as s3: and s3a:, or with a host and without. */
+function bare(path: string): string {
+  return path.replace(/^[a-z][a-z\d+.-]+:(\/\/[^/]*)?/i, "").replace(/^\.\//, "");
+}
+
+export class TablePaths {
+  /** As the table records it. */
+  readonly root: string;
+  readonly #allowsRelative: boolean;
+
+  constructor(
+    readonly folder: string,
+    { location, formatVersion }: Pick<TableMetadata, "location" | "formatVersion">,
+    readonly isMoved = false,
+  ) {
+    this.root = location ?? `file://${folder}`;
+    this.#allowsRelative = formatVersion >= 4;
+  }
+
+  /** The form in which paths are compared. Older versions compare them as they stand. */
+  absolute(path: string): string {
+    return this.#allowsRelative && !hasScheme(path) && !path.startsWith("/") ? `${this.root}/${path}` : path;
+  }
+
+  locate(recorded: string): string {
+    const path = this.absolute(recorded);
+    const prefix = `${bare(this.root)}/`;
+    return this.isMoved && bare(path).startsWith(prefix)
+      ? `${this.folder}/${bare(path).slice(prefix.length)}`
+      : localPath(path);
+  }
+
+  /** Spells a new file's path as the table spells its own, since Java compares paths as text. */
+  record(location: string): string {
+    if (location.startsWith(`${this.folder}/`)) return this.root + location.slice(this.folder.length);
+    if (!this.isMoved) return `file://${location}`;
+    throw new UnsupportedFeatureError(
+      `A moved table cannot have its files written outside its folder, as in ${location}`,
+    );
+  }
+}
