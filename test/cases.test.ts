@@ -3,6 +3,8 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
+import { MODES } from "./support/features.js";
+import { alterIceberg } from "./support/foreign-commits.js";
 import { FORMATS, listFiles } from "./support/lake.js";
 import { countsOf, expectError, tableWith } from "./support/tables.js";
 
@@ -41,13 +43,13 @@ describe.each(FORMATS)("%s", (format) => {
     expect(await query("SELECT * FROM t WHERE v <> id * 2")).toEqual([{ id: 299999n, v: 599999n }]);
   });
 
-  test("an upsert within a day's partition keeps the other rows", async () => {
+  test.each(MODES)("a %s upsert within a day's partition keeps the other rows", async (mode) => {
     const row = (id: string, n: number) => ({ id, n, ts: "2026-01-02T03:00:00", day: "2026-01-02" });
     const { table, query } = await tableWith(format, "id VARCHAR, n INT, ts TIMESTAMP, day DATE", {
       partitionBy: [format === "iceberg" ? "day(ts)" : "day"],
       files: [[row("p", 1), row("q", 2)]],
     });
-    await table.upsert([row("p", 9)], KEY);
+    await table.upsert([row("p", 9)], { ...KEY, mode });
     expect(await query("SELECT id, n FROM t ORDER BY id")).toEqual([
       { id: "p", n: 9 },
       { id: "q", n: 2 },
@@ -60,6 +62,7 @@ describe.each(FORMATS)("%s", (format) => {
     });
     const result = await run("UPDATE t SET id = 20 WHERE id IN (SELECT id FROM s)", {
       tables: { s: withIds(2) },
+      mode: "copy-on-write",
     });
     expect(result).toMatchObject({ updated: 1, filesAdded: 1, filesRemoved: 1, deletionVectorsWritten: 0 });
     expect(await tuples()).toEqual([[1], [3], [20]]);
@@ -90,6 +93,33 @@ describe.each(FORMATS)("%s", (format) => {
       .whenMatchedUpdateAll("t.v IS DISTINCT FROM s.v")
       .execute();
     expect(await tuples()).toEqual([[1, 4]]);
+  });
+
+  test.each(MODES)("a NULL struct stays NULL when a %s upsert adds a field to it", async (mode) => {
+    const { table, tuples } = await tableWith(format, "id INT, s STRUCT(x INT)", {
+      files: [
+        [
+          { id: 1, s: { x: 1 } },
+          { id: 2, s: null },
+        ],
+      ],
+    });
+    await table.upsert([{ id: 1, s: { x: 1, y: "new" } }], { ...KEY, mode, evolveSchema: true });
+    expect(await tuples()).toEqual([
+      [1, { x: 1, y: "new" }],
+      [2, null],
+    ]);
+  });
+
+  test("an added column takes a value in one row, and is NULL in the others", async () => {
+    const files = [[1, 2].map((id) => ({ id, v: "a" }))];
+    const { table, run, tuples } = await tableWith(format, "id INT, v VARCHAR", { files });
+    await run("ALTER TABLE t ADD COLUMN note VARCHAR");
+    await table.upsert([{ id: 1, v: "a", note: "hi" }], KEY);
+    expect(await tuples()).toEqual([
+      [1, "a", "hi"],
+      [2, "a", null],
+    ]);
   });
 
   test("awkward column names work as keys and as targets", async () => {
@@ -140,7 +170,45 @@ describe.each(FORMATS)("%s", (format) => {
   });
 });
 
+test.each([2, 3])("a delete in Iceberg v%i goes by its file's own partition spec", async (formatVersion) => {
+  const row = (id: number, n: number) => ({ id, n, ts: `2026-01-0${id}T00:00:00` });
+  const { table, location, query } = await tableWith("iceberg", "id INT, n INT, ts TIMESTAMP", {
+    formatVersion,
+    partitionBy: ["month(ts)"],
+    files: [[row(1, 0), row(2, 0)]],
+  });
+  const daily = {
+    "spec-id": 1,
+    fields: [{ name: "ts_day", transform: "day", "source-id": 3, "field-id": 1001 }],
+  };
+  await alterIceberg(location, (json) => ({
+    "partition-specs": [...json["partition-specs"], daily],
+    "default-spec-id": 1,
+    "last-partition-id": 1001,
+  }));
+  await table.update({ set: { n: 1 }, where: "id = 2" });
+  expect(await query("SELECT id, n FROM t WHERE ts < '2026-02-01' ORDER BY id")).toEqual([
+    { id: 1, n: 0 },
+    { id: 2, n: 1 },
+  ]);
+  expect(await query("SELECT n FROM t WHERE ts = '2026-01-02'")).toEqual([{ n: 1 }]);
+});
+
 describe("delta's log", () => {
+  test("a vector outlives a checkpoint and its property, and goes with its file", async () => {
+    const { table, run, lake, location } = await tableWith("delta", "id INT", {
+      properties: { "delta.checkpointInterval": "2" },
+      files: [withIds(1, 2, 3)],
+    });
+    await table.delete({ where: "id = 2" });
+    await run("ALTER TABLE t SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'false')");
+    const ids = () => lake.query("FROM t ORDER BY id", { tables: { t: location } });
+    expect(await ids()).toEqual(withIds(1, 3));
+    await table.update({ set: { id: 1 }, where: "id = 1" });
+    expect(await table.describe()).toMatchObject({ deletionVectors: 0 });
+    expect(await ids()).toEqual(withIds(1, 3));
+  });
+
   test("a second delete removes the file under its first vector", async () => {
     const { table, location } = await tableWith("delta", "id INT", { files: [withIds(1, 2, 3, 4)] });
     const actionsOf = async (where: string) => {

@@ -348,7 +348,7 @@ describeWithCorpus("feeds that other engines wrote", () => {
   test.each([
     ["cdf-table", 3, 6],
     // Its version 5 has a vector that is padded in a way that Z85 does not allow.
-    ["cdf-table-with-dv", 4, 0],
+    ["cdf-table-with-dv", 6, 0],
     ["cdf-table-with-cdc-and-dvs", 25, 6],
     ["cdf-column-mapping-id-mode", 4, 1],
     ["cdf-column-mapping-name-mode-3-7", 4, 1],

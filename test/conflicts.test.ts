@@ -27,22 +27,35 @@ describe("staged pairs equal the serial order", () => {
   const losers = statementsOn(1, 2);
   const kinds = Object.keys(losers) as (keyof typeof losers)[];
   const WINNERS_ROW = { "the same row": 1, "the same file": 2, "other files": 11 };
-  const pairs = FORMATS.flatMap((format) =>
+  const tables = [["delta"], ["iceberg", 2], ["iceberg", 3], ["iceberg", 4]] as const;
+  const pairs = tables.flatMap(([format, formatVersion]) =>
     ["unpartitioned", "partitioned"].flatMap((layout) =>
       kinds.flatMap((loser) =>
         kinds.flatMap((winner) =>
-          Object.entries(WINNERS_ROW).map(([place, id]) => ({ format, layout, loser, winner, place, id })),
+          Object.entries(WINNERS_ROW).map(([place, id]) => ({
+            format,
+            formatVersion,
+            layout,
+            loser,
+            winner,
+            place,
+            id,
+          })),
         ),
       ),
     ),
   );
   // The stride is prime to the length of every dimension, so the spread has all values of each.
-  const chosen = process.env.LAKEMERGE_FULL === "1" ? pairs : pairs.filter((_, index) => index % 23 === 0);
+  const chosen = process.env.LAKEMERGE_FULL === "1" ? pairs : pairs.filter((_, index) => index % 43 === 0);
 
-  for (const { format, layout, loser, winner, place, id } of chosen) {
-    test(`${format}, ${layout}: ${loser} after ${winner} on ${place}`, async () => {
+  for (const { format, formatVersion, layout, loser, winner, place, id } of chosen) {
+    test(`${format}${formatVersion ?? ""}, ${layout}: ${loser} after ${winner} on ${place}`, async () => {
       const files = [rowsOf([1, 2, 3, 4, 5, 6], "a"), rowsOf([11, 12, 13, 14], "b")];
-      const table = await racedTable(format, { files, partitionBy: layout === "partitioned" ? ["p"] : [] });
+      const table = await racedTable(format, {
+        files,
+        formatVersion,
+        partitionBy: layout === "partitioned" ? ["p"] : [],
+      });
       await table.run(deletion(6));
       const base = files.flat().filter((row) => row.id !== 6);
 

@@ -20,13 +20,14 @@ describeWithCorpus("nested columns that other engines wrote", () => {
     },
   );
 
-  test("legacy lists are refused by name, and the lake lives on", async () => {
+  test("legacy lists read as the standard ones do", async () => {
     const lake = await tempLake();
-    const tables = { t: corpusPath("delta", "parquet-all-types-legacy-format") };
-    await expect(lake.query("SELECT * FROM t", { tables })).rejects.toMatchObject({
-      code: "UNSUPPORTED_FEATURE",
-      message: expect.stringMatching(/part-00000.*legacy layouts/),
-    });
-    expect(await lake.query("SELECT 1 AS n")).toEqual([{ n: 1 }]);
+    const [legacy, standard] = await Promise.all(
+      ["parquet-all-types-legacy-format", "parquet-all-types"].map((name) =>
+        lake.query("SELECT * FROM t ORDER BY ALL", { tables: { t: corpusPath("delta", name) } }),
+      ),
+    );
+    expect(legacy).toHaveLength(200);
+    expect(legacy).toEqual(standard);
   });
 });

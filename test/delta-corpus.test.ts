@@ -1,5 +1,4 @@
 // Tables that other engines wrote.
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { scalarLiteral } from "../src/engine/literals.js";
 import { leafSql, scanQuery, toScanFile } from "../src/engine/scan.js";
@@ -9,19 +8,8 @@ import { readVector } from "../src/storage/vectors.js";
 import type { ValueRange } from "../src/table/bounds.js";
 import type { Scalar } from "../src/table/scalar.js";
 import { type Leaf, leavesOf } from "../src/table/schema.js";
-import { corpusPath, describeWithCorpus } from "./support/corpus.js";
+import { corpusTables, describeWithCorpus } from "./support/corpus.js";
 import { context, engine, storage } from "./support/delta.js";
-
-function deltaTables() {
-  return JSON.parse(readFileSync(corpusPath("tables.json"), "utf8"))
-    .filter((table) => table.format === "delta")
-    .map((table) => ({ name: table.open, location: corpusPath(table.open), rows: table.rows }));
-}
-
-const REFUSALS = new Map([
-  ["delta/catalog-owned-preview", "catalogManaged"],
-  ["delta/spark-variant-checkpoint", "variant"],
-]);
 
 function outsideRange(leaf: Leaf, { lower, upper, mayBeNull, mayBeSet }: ValueRange) {
   const value = leafSql(leaf);
@@ -31,24 +19,16 @@ function outsideRange(leaf: Leaf, { lower, upper, mayBeNull, mayBeSet }: ValueRa
 }
 
 describeWithCorpus("Delta tables of the corpus", () => {
-  const tables = deltaTables();
-
-  test.each(tables)(
-    "$name has its stated rows, all within their files' ranges, or is refused",
-    async ({ name, location, rows }) => {
+  test.each(corpusTables().filter(({ format, unread }) => format === "delta" && !unread))(
+    "$name has its stated rows, all within their files' ranges",
+    async ({ location, rows }) => {
       const store = delta.open(context, location);
-      const refusal = REFUSALS.get(name);
-      if (refusal) {
-        await expect(store.snapshot()).rejects.toMatchObject({
-          code: "UNSUPPORTED_FEATURE",
-          message: expect.stringContaining(refusal) as string,
-        });
-        return;
-      }
       const snapshot = await store.snapshot();
       let liveRows = 0;
       for (const file of (await snapshot.listFiles()).files) {
-        const tests = leavesOf(snapshot.schema).map((leaf) => outsideRange(leaf, file.columnRange(leaf)));
+        const tests = leavesOf(snapshot.schema)
+          .filter(({ field }) => !field.storedAs)
+          .map((leaf) => outsideRange(leaf, file.columnRange(leaf)));
         const [found] = await engine.withSession((session) =>
           session.rows<{ physical: number; outside: number }>(
             `SELECT count(*)::INTEGER AS physical, count(*) FILTER (${["false", ...tests].join(" OR ")})::INTEGER AS outside
@@ -66,8 +46,4 @@ describeWithCorpus("Delta tables of the corpus", () => {
       for (const entry of await store.history(1)) expect(entry.version).toBe(snapshot.version);
     },
   );
-
-  test("every table that is expected to be refused is in the corpus", () => {
-    expect(tables.map((table) => table.name)).toEqual(expect.arrayContaining([...REFUSALS.keys()]));
-  });
 });

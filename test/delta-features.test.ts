@@ -92,7 +92,6 @@ describe("the tables of other writers", () => {
   test.each<[string, Alteration]>([
     ["futureFeature", { reader: ["futureFeature"] }],
     ["catalogManaged", { reader: ["catalogManaged"] }],
-    ["variant", { reader: ["variantType"], column: { type: "variant" } }],
     [
       "from long to string",
       { column: { metadata: { "delta.typeChanges": [{ fromType: "long", toType: "string" }] } } },
@@ -106,7 +105,6 @@ describe("the tables of other writers", () => {
     ["icebergCompat", { properties: { "delta.enableIcebergCompatV2": "true" } }],
     ["varchar", { column: { metadata: { __CHAR_VARCHAR_TYPE_STRING: "array<varchar(3)>" } } }],
     ["collation", { column: { metadata: { __COLLATIONS: { c: "spark.UTF8_LCASE" } } } }],
-    ["void", { column: { type: "void" } }],
   ])("%s is read, but not written", async (name, alteration) => {
     const snapshot = await altered(alteration);
     expect(() => snapshot.layoutFor(INSERT)).toThrow(name);

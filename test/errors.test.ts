@@ -222,9 +222,9 @@ describe("table features", () => {
       partitionBy: ["v"],
     });
     expect((await failure(() => table.append([{ id: 1, v: "" }]))).message).toMatch(/"v"/);
-    const byBytes = { format: "delta", schema: "id INT, odd BLOB", partitionBy: ["odd"] } as const;
-    const refusal = await failure(() => lake.createTable(join(folder, "bytes"), byBytes));
-    expectError(refusal, InvalidInputError, "INVALID_SCHEMA", /odd/);
+    const byBytes = await tableWith("delta", "id INT, odd BLOB", { lake, partitionBy: ["odd"] });
+    const notText = [{ id: 1, odd: Uint8Array.of(255) }];
+    expect((await byBytes.failure(() => byBytes.table.append(notText))).message).toMatch(/"odd"/);
     for (const type of ["TIME", "UUID", "TIMESTAMP_NS"]) {
       const error = await failure(() =>
         lake.createTable(join(folder, type), { format: "delta", schema: `odd ${type}` }),

@@ -178,10 +178,7 @@ describeWithCorpus("manifests that others wrote", () => {
     for (const { manifest, entries } of manifests) {
       const json = present(metadata.specs.find((spec) => spec["spec-id"] === manifest.partition_spec_id));
       const spec = bindSpec(json, parseSchema(metadata.currentSchema), metadata.schemas);
-      const rewritten = decodeManifest(
-        encodeManifest(entries, manifest.content, spec, metadata.currentSchema),
-        manifest,
-      );
+      const rewritten = decodeManifest(encodeManifest(entries, manifest.content, spec, metadata), manifest);
       const essence = ({ data_file: file }: (typeof entries)[number]) => [
         file.file_path,
         file.lower_bounds,

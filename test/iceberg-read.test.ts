@@ -66,12 +66,9 @@ describe("older Iceberg tables", () => {
 
 describe("Iceberg refuses by name", () => {
   it.each<[string, Partial<MetadataJson>]>([
-    ["format version 4", { "format-version": 4 }],
-    ["name mapping", { properties: { "schema.name-mapping.default": "[]" } }],
+    ["format version 5", { "format-version": 5 }],
     ["encryption", { properties: { "encryption.key-id": "k" } }],
-    ["variant", withColumns({ type: "variant" })],
     ["geometry", withColumns({ type: "geometry(srid:4326)" })],
-    ["unknown", withColumns({ type: "unknown" })],
     ["only by case", withColumns({ name: "a" }, { name: "A" })],
     [
       "default value of the struct",
@@ -85,8 +82,8 @@ describe("Iceberg refuses by name", () => {
   });
 
   it.each<[string, number, Partial<ContentFile>]>([
-    ["position delete", 1, { file_format: "PARQUET" }],
-    ["equality delete", 1, { file_format: "PARQUET", content: 2 }],
+    ["ORC delete", 1, { file_format: "ORC" }],
+    ["AVRO data", 0, { file_format: "AVRO" }],
     ["ORC data", 0, { file_format: "orc" }],
     ["encryption", 0, { key_metadata: Buffer.of(1) }],
   ])("to list %s files", async (feature, content, change) => {
@@ -96,15 +93,19 @@ describe("Iceberg refuses by name", () => {
       ...entry,
       data_file: { ...entry.data_file, ...change },
     }));
-    const { currentSchema, defaultSpec } = await table.metadata();
-    const bytes = encodeManifest(entries, content, { id: 0, json: defaultSpec, fields: [] }, currentSchema);
+    const metadata = await table.metadata();
+    const bytes = encodeManifest(
+      entries,
+      content,
+      { id: 0, json: metadata.defaultSpec, fields: [] },
+      metadata,
+    );
     await writeFile(localPath(manifest.manifest_path), bytes);
     await expect(table.files()).rejects.toSatisfy(refusal(feature));
   });
 
   it.each<[string, Partial<MetadataJson>]>([
-    ["format version 2", { "format-version": 2 }],
-    ["fixed column", withColumns({ type: "fixed[4]" })],
+    ["format version 1", { "format-version": 1 }],
     [
       "transform zorder",
       { "partition-specs": [{ "spec-id": 0, fields: [{ name: "z", transform: "zorder", "source-id": 1 }] }] },
@@ -118,7 +119,7 @@ describe("Iceberg refuses by name", () => {
   });
 
   it("to create what it could not write", async () => {
-    await expect(icebergTable({ formatVersion: 2 })).rejects.toSatisfy(refusal("format version 2"));
+    await expect(icebergTable({ formatVersion: 1 })).rejects.toSatisfy(refusal("format version 1"));
     await expect(icebergTable({ properties: { "write.merge.mode": "fast" } })).rejects.toSatisfy(
       failure("INVALID_OPTION", "write.merge.mode"),
     );
@@ -137,7 +138,7 @@ describe("Iceberg refuses by name", () => {
     const table = await icebergTable();
     await cp(join(table.root, "metadata"), join(table.root, "copy/metadata"), { recursive: true });
     await expect(table.reopen(join(table.root, "copy")).snapshot()).rejects.toSatisfy(
-      refusal("Moved or copied"),
+      refusal("moved or copied"),
     );
     await symlink(table.root, join(table.root, "link"));
     await table.alter(() => ({ location: `file:${table.root}/link/` }));

@@ -11,6 +11,7 @@ import type { ReadLayout } from "../table/snapshot.js";
 import { blameFile } from "./blame.js";
 import { readFooter, withFooter } from "./footers.js";
 import { collectPositions } from "./positions.js";
+import { quoteText } from "./quote.js";
 import { leafSql, plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
 import type { Session } from "./session.js";
 
@@ -28,18 +29,27 @@ const POSITION_COLUMNS: Schema = [
 ];
 
 async function openDeleteFile(storage: Storage, layout: ReadLayout, file: DeleteFile): Promise<ScanFile> {
-  const footer = await readFooter(storage, layout, file);
+  // Some writers record a wrong number of rows for a delete file, and nothing depends on it.
+  const plain = plainScanFile({ ...file, recordCount: undefined });
+  const footer = await readFooter(storage, layout, plain);
   // It would read as NULL, and so delete other rows or none.
   const lacking = layout.schema.find((column: Field) => footer.columnBytes(column) === undefined);
   if (lacking)
     throw damagedFile(file.location, `it lacks the column "${lacking.physicalName}", by which it deletes`);
-  return withFooter(plainScanFile(file), footer);
+  return withFooter(plain, footer);
 }
 
 /** A query for `file` and `position`. `pairs` is a table of `(list, file, path, rows)`. */
-function listedRows(layout: ReadLayout, lists: readonly ScanFile[], pairs: string): string {
+function listedRows(
+  layout: ReadLayout,
+  lists: readonly ScanFile[],
+  pairs: string,
+  ignoredPrefix: string | undefined,
+): string {
+  const compared = (path: string): string =>
+    ignoredPrefix ? `regexp_replace(${path}, ${quoteText(ignoredPrefix)}, '')` : path;
   return `SELECT file, pos AS position FROM (${scanQuery(layout, lists, layout.schema)})
-    JOIN ${pairs} ON list = ${SLOT} AND path = file_path WHERE pos >= 0 AND pos < rows`;
+    JOIN ${pairs} ON list = ${SLOT} AND ${compared("path")} = ${compared("file_path")} WHERE pos >= 0 AND pos < rows`;
 }
 
 function equalRows(
@@ -67,7 +77,7 @@ async function deletedByFiles(
   pairs: readonly Pair[],
 ): Promise<Map<number, Positions>> {
   const { session, storage } = reader;
-  const { equalityFields } = present(pairs[0])[0];
+  const { equalityFields, ignoredPrefix } = present(pairs[0])[0];
   const layout: ReadLayout = equalityFields
     ? { ...table, schema: equalityFields }
     : { schema: POSITION_COLUMNS, findColumnsBy: "name", lineage: undefined };
@@ -94,7 +104,7 @@ async function deletedByFiles(
   try {
     const query = equalityFields
       ? equalRows(layout, lists, pairTable, targets)
-      : listedRows(layout, lists, pairTable);
+      : listedRows(layout, lists, pairTable, ignoredPrefix);
     const { groups } = await collectPositions(session, "file", `(${query})`);
     await session.run(`DROP TABLE ${pairTable}`);
     return groups;

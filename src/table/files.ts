@@ -18,7 +18,8 @@ export interface VectorPlace {
 export interface DeleteFile {
   readonly location: string;
   readonly sizeBytes: number;
-  readonly recordCount: number;
+  /** A pattern for the start of a data file's path, by which two spellings of it may differ. */
+  readonly ignoredPrefix: string | undefined;
   /** The fields by whose values it deletes, with only the structs above them. Absent if it lists positions. */
   readonly equalityFields: Schema | undefined;
 }

@@ -1,5 +1,5 @@
 // Tables and bitmaps that other engines wrote. They are kept outside the repository.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe } from "vitest";
@@ -10,6 +10,25 @@ const folder = resolve(
 
 export function corpusPath(...parts: string[]) {
   return resolve(folder, ...parts);
+}
+
+/** What the refusal must name. */
+const UNREAD = { "catalog-owned-preview": "catalogManaged" };
+
+const UNWRITTEN = {
+  "collations-table": "collation",
+  "table-with-icebegCompatV2Enabled": "icebergCompat",
+  table_with_liquid_clustering: "the feature liquid",
+  "spark-variant-checkpoint": "variant",
+  trino_variant: "variant",
+};
+
+export function corpusTables() {
+  return JSON.parse(readFileSync(corpusPath("tables.json"), "utf8")).map(({ format, open, rows }) => {
+    const name = open.split("/")[1];
+    const [location, root] = [corpusPath(open), corpusPath(format, name)];
+    return { format, name, location, root, rows, unread: UNREAD[name], unwritten: UNWRITTEN[name] };
+  });
 }
 
 /** Registers the suite only if the corpus is there. CI must not pass without it. */

@@ -40,7 +40,13 @@ export function leafNamed(schema: Schema, name: string) {
 /** The change that leaves the named file with just these rows deleted. */
 export async function masking(snapshot: Snapshot, path: string, positions: number[]) {
   const file = present((await snapshot.listFiles()).files.find((live) => live.path === path));
-  return { file, recordCount: 10, deleted: Positions.of(positions), copies: [] };
+  return {
+    file,
+    recordCount: 10,
+    deleted: Positions.of(positions),
+    deletedBefore: file.vector?.cardinality ?? 0,
+    copies: [],
+  };
 }
 
 export async function livePaths(snapshot: Snapshot) {

@@ -78,7 +78,7 @@ async function commitIceberg(
 }
 
 /** As in Java, a change of metadata alone makes no snapshot, so the table's version number stays. */
-function alterIceberg(location: string, change: (json: MetadataJson) => Partial<MetadataJson>) {
+export function alterIceberg(location: string, change: (json: MetadataJson) => Partial<MetadataJson>) {
   return commitIceberg(location, ({ metadata: { json, lastUpdatedMs }, path }) => ({
     ...json,
     ...change(json),

@@ -20,7 +20,8 @@ import { type DataType, leavesOf, newField, numberFields } from "../../src/table
 import { changes, PLAIN_DEFINITION } from "./change-sets.js";
 
 export { changes };
-const unused = () => Promise.reject(new Error("Iceberg keeps no metadata in Parquet"));
+const unused = () => Promise.reject(new Error("Format version 3 keeps no metadata in Parquet"));
+const parquet = { read: unused, encode: unused, readRecords: unused, encodePositions: unused };
 
 export const INSERT = { operation: "INSERT", changesRows: false, mode: undefined } as const;
 export const DELETE = { operation: "DELETE", changesRows: true, mode: undefined } as const;
@@ -41,7 +42,7 @@ export async function icebergTable(options: TableOptions = {}) {
   const { columns = { id: "long", name: "string" }, storage = new LocalStorage() } = options;
   const root = await realpath(await mkdtemp(join(tmpdir(), "lakemerge-iceberg-")));
   onTestFinished(() => rm(root, { recursive: true, force: true }));
-  const context = { storage, ambient: systemAmbient, parquet: { read: unused, encode: unused } };
+  const context = { storage, ambient: systemAmbient, parquet };
   const schema = numberFields(
     Object.entries(columns).map(([name, type]) =>
       newField(name, typeof type === "string" ? ({ kind: type } as DataType) : type),
@@ -96,6 +97,7 @@ export async function icebergTable(options: TableOptions = {}) {
       file: await live(name),
       recordCount: 10,
       deleted: Positions.of(positions),
+      deletedBefore: (await live(name)).vector?.cardinality ?? 0,
       copies: [],
     }),
     /** Commits a change of metadata alone, as another engine would. */

@@ -88,7 +88,7 @@ export class SnapshotFiles {
 
   #pathOf(tracked: TrackedEntry): string | undefined {
     return isData(tracked)
-      ? this.state.paths.absolute(tracked.entry.data_file.file_path)
+      ? this.state.paths.comparable(tracked.entry.data_file.file_path)
       : targetOf(this.state, tracked);
   }
 

@@ -47,7 +47,7 @@ export function targetOf(
     bounds?.find(({ key }) => key === POSITION_DELETE_IDS.file_path)?.value.toString();
   const lower = bound(file.lower_bounds);
   const path = file.referenced_data_file ?? (lower === bound(file.upper_bounds) ? lower : undefined);
-  return path === undefined ? undefined : paths.absolute(path);
+  return path === undefined ? undefined : paths.comparable(path);
 }
 
 const EVERYWHERE = "";
@@ -71,7 +71,7 @@ export class DeleteIndex {
   }
 
   of(data: TrackedEntry): TrackedDeletes {
-    const path = this.state.paths.absolute(data.entry.data_file.file_path);
+    const path = this.state.paths.comparable(data.entry.data_file.file_path);
     const own = this.#byTarget.get(path) ?? [];
     if (own.length + this.#byPartition.size === 0) return NO_DELETES;
     const shared =
@@ -156,7 +156,7 @@ export class DeleteIndex {
     const described = {
       location: this.state.paths.locate(file.file_path),
       sizeBytes: Number(file.file_size_in_bytes),
-      recordCount: Number(file.record_count),
+      ignoredPrefix: this.state.paths.ignoredPrefix,
       equalityFields: file.content === Content.EQUALITY_DELETES ? this.#equalityFields(tracked) : undefined,
     };
     this.#described.set(tracked, described);

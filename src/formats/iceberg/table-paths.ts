@@ -4,8 +4,10 @@ import { hasScheme, localPath } from "../../storage/locations.js";
 import type { TableMetadata } from "./metadata.js";
 
 /** One table spells its place as s3: and s3a:, or with a host and without. */
+const SCHEME_AND_HOST = /^([A-Za-z][A-Za-z\d+.-]+:(\/\/[^/]*)?|\.\/)/;
+
 function bare(path: string): string {
-  return path.replace(/^[a-z][a-z\d+.-]+:(\/\/[^/]*)?/i, "").replace(/^\.\//, "");
+  return path.replace(SCHEME_AND_HOST, "");
 }
 
 export class TablePaths {
@@ -22,7 +24,17 @@ export class TablePaths {
     this.#allowsRelative = formatVersion >= 4;
   }
 
-  /** The form in which paths are compared. Older versions compare them as they stand. */
+  /** Java compares paths as text. But tools that move a table leave the old host in its delete files. */
+  get ignoredPrefix(): string | undefined {
+    return this.isMoved ? SCHEME_AND_HOST.source : undefined;
+  }
+
+  /** The form in which a delete entry and its data file are compared. */
+  comparable(path: string): string {
+    return this.isMoved ? bare(this.absolute(path)) : this.absolute(path);
+  }
+
+  /** Before version 4, a path stands as it is. */
   absolute(path: string): string {
     return this.#allowsRelative && !hasScheme(path) && !path.startsWith("/") ? `${this.root}/${path}` : path;
   }
