@@ -27,7 +27,7 @@ describe("paths and vectors", () => {
     const bytes = Buffer.from("864fd26fb559f75b", "hex");
     expect(encodeZ85(bytes)).toBe("HelloWorld");
     expect(decodeZ85("HelloWorld")).toEqual(bytes);
-    for (const text of ["H", "Hell~", "#####"]) expect(() => decodeZ85(text)).toThrow(/Z85/);
+    for (const text of ["Hell", "Hell~", "%%%%%"]) expect(() => decodeZ85(text)).toThrow(/Z85/);
   });
 
   test("a path is decoded once, and a remove may spell it in another way", async () => {

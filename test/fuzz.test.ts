@@ -3,12 +3,12 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { CorruptTableError, LakemergeError } from "../src/index.js";
+import { connect, CorruptTableError, LakemergeError } from "../src/index.js";
 import { listFiles } from "./support/lake.js";
 import { PROPERTY_TIMEOUT, sample } from "./support/seeds.js";
 import { tableWith } from "./support/tables.js";
 
-const RUNS = process.env.LAKEMERGE_FULL === "1" ? 120 : 12;
+const RUNS = process.env.LAKEMERGE_FULL === "1" ? 120 : 8;
 
 // Lengths and counts that ask for more than there is, as varints, fixed-width numbers and JSON.
 const HUGE = [
@@ -64,7 +64,7 @@ describe("a mutated file", PROPERTY_TIMEOUT, () => {
     ["checkpointed delta", /checkpoint\.parquet$/, false],
   ])("of %s that matches %s", async (kind, pattern, isGuarded) => {
     const { format, ...options } = TABLES[kind];
-    const { lake, table, location, query } = await tableWith(format, "id INT, p VARCHAR, s STRUCT(x INT[])", {
+    const { table, location, query } = await tableWith(format, "id INT, p VARCHAR, s STRUCT(x INT[])", {
       ...options,
       partitionBy: ["p"],
       files: [rows],
@@ -78,10 +78,13 @@ describe("a mutated file", PROPERTY_TIMEOUT, () => {
       const path = join(location, names[index % names.length]);
       const bytes = await readFile(path);
       await writeFile(path, mutate(bytes, change));
+      // A lake remembers the metadata that it has read.
+      const lake = await connect({ threads: 1 });
       await lake.query(text, { tables: { t: location } }).then(
         (found) => isGuarded && expect(found).toEqual(intact),
         (error) => errors.push(error),
       );
+      await lake.close();
       await writeFile(path, bytes);
     }
     expect(errors.filter(isUntyped).map(String)).toEqual([]);

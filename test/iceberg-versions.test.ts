@@ -2,7 +2,7 @@
 import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { CorruptTableError, InvalidInputError, UnsupportedFeatureError } from "../src/index.js";
+import { CorruptTableError, UnsupportedFeatureError } from "../src/index.js";
 import { listFiles } from "./support/lake.js";
 import { collect, expectError, tableWith } from "./support/tables.js";
 
@@ -83,7 +83,8 @@ describe("an upgrade", () => {
 
   test("cannot be undone", async () => {
     const { table, failure } = await tableAt(3);
-    expectError(await failure(() => table.alter({ formatVersion: 2 })), InvalidInputError, "INVALID_OPTION");
+    const error = await failure(() => table.alter({ formatVersion: 2 }));
+    expectError(error, UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /from format version 3 to 2/);
   });
 });
 

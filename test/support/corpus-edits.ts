@@ -58,6 +58,7 @@ const OWN_EDITS = {
       expected: "SELECT * REPLACE (if(id = 2, 'y', name) AS name) FROM o WHERE id <> 1",
     },
   ],
+  add_columns_with_defaults_in_struct: [{ run: "UPDATE t SET a = a" }],
   "collations-table": [{ run: "DELETE FROM t WHERE true" }],
 };
 

@@ -20,6 +20,8 @@ const UNWRITTEN = {
   "table-with-icebegCompatV2Enabled": "icebergCompat",
   table_with_liquid_clustering: "the feature liquid",
   "spark-variant-checkpoint": "variant",
+  add_columns_with_defaults: "fixed",
+  add_columns_with_defaults_in_struct: "fixed",
   trino_variant: "variant",
 };
 
