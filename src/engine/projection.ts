@@ -1,6 +1,6 @@
 // Fits a file's values to a table's fields in SQL, where `read_parquet` cannot.
 import { raiseSql } from "./failures.js";
-import { childrenOf, type Field, isPrimitive } from "../table/schema.js";
+import { allFields, childrenOf, type Field, isPrimitive } from "../table/schema.js";
 import { castText } from "./literals.js";
 import { helperName, quoteText } from "./quote.js";
 import { findStored, type StoredField } from "./stored-fields.js";
@@ -54,4 +54,25 @@ export function fieldFrom(
   const found = findStored(stored, field, byId);
   if (!found) return castText(field.initialDefault, field.type);
   return projected(valueAt(stored.indexOf(found)), found, field, byId, depth);
+}
+
+/** Spark may store a CHAR short, and pads it when it reads. */
+export function withPadding(value: string, field: Field, depth = 0): string {
+  const { type, textLength } = field;
+  if (textLength?.isPadded) return `${value} || repeat(' ', ${textLength.limit} - length(${value}))`;
+  if (!allFields([field]).some((part) => part.textLength?.isPadded)) return value;
+  const item = helperName(`short${depth}`);
+  const part = (sql: string, inner: Field): string => withPadding(sql, inner, depth + 1);
+  switch (type.kind) {
+    case "list":
+      return `list_transform(${value}, lambda ${item}: ${part(item, type.element)})`;
+    case "map":
+      return `map_from_entries(list_transform(map_entries(${value}), lambda ${item}: {key: ${part(`${item}.key`, type.key)}, value: ${part(`${item}.value`, type.value)}}))`;
+    default: {
+      const packed = packStruct(childrenOf(type), (inner) =>
+        part(`struct_extract(${value}, ${quoteText(inner.name)})`, inner),
+      );
+      return `CASE WHEN ${value} IS NOT NULL THEN ${packed} END`;
+    }
+  }
 }

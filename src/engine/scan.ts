@@ -5,7 +5,7 @@ import { type Scalar } from "../table/scalar.js";
 import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { castText, scalarLiteral } from "./literals.js";
-import { fieldFrom } from "./projection.js";
+import { fieldFrom, withPadding } from "./projection.js";
 import { helperName, quoteName, quotePaths, quoteText } from "./quote.js";
 import type { StoredField } from "./stored-fields.js";
 import { sqlType } from "./types.js";
@@ -129,7 +129,7 @@ function alikeScan(
     );
     if (isPrimitive(type) && !isStored(column, files)) {
       const constants = files.map((file) => scalarLiteral(type, file.constants.get(column.id) ?? null));
-      return `${bySlot(constants, slot)} AS ${quoteName(column.name)}`;
+      return `${withPadding(bySlot(constants, slot), column)} AS ${quoteName(column.name)}`;
     }
     // Under a generated name, a column cannot hide `file_row_number`.
     if (index === place) entries.push(fieldEntry(column, column.physicalName, `c${index}`, layout));
@@ -138,7 +138,7 @@ function alikeScan(
       : `c${index}`;
     const value = column.inherits
       ? `coalesce(${stored}, ${inheritedSql(column, files, slot, "file_row_number")})`
-      : stored;
+      : withPadding(stored, column);
     return `${value} AS ${quoteName(column.name)}`;
   });
   if (entries.length === 0)

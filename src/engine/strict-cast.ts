@@ -202,10 +202,7 @@ function convertType(value: TypedValue, to: DataType, site: CastSite, storing: b
   return unlessNull(value, to, nested ?? rejection(value, to, site));
 }
 
-/**
- * As in standard SQL, spaces beyond the limit are cut.
- * CHAR is padded also where it is only compared, so that a key finds its stored form.
- */
+/** CHAR is padded also where it is only compared, so that a key finds its stored form. */
 function fitLength(text: string, { textLength }: Field, site: CastSite, storing: boolean): string {
   if (!textLength) return text;
   const { limit, isPadded } = textLength;
@@ -217,8 +214,8 @@ function fitLength(text: string, { textLength }: Field, site: CastSite, storing:
     quoteText("'"),
     site.origin ?? "''",
   );
-  const fitting = isPadded ? `rpad(${text}, ${limit}, ' ')` : `left(${text}, ${limit})`;
-  return `CASE WHEN length(rtrim(${text}, ' ')) > ${limit} THEN ${storing ? tooLong : text} ELSE ${fitting} END`;
+  const fitting = isPadded ? `rpad(${text}, ${limit}, ' ')` : text;
+  return `CASE WHEN length(${text}) > ${limit} THEN ${storing ? tooLong : text} ELSE ${fitting} END`;
 }
 
 function convert(value: TypedValue, field: Field, site: CastSite, storing: boolean): string {

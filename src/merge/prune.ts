@@ -11,9 +11,10 @@ import type { Snapshot } from "../table/snapshot.js";
 import { InvalidInputError, present } from "../errors.js";
 
 function factsOf(summary: Summary, leaf: Leaf): ColumnFacts {
-  // The bounds of a variant are not those of its JSON.
-  let range = leaf.field.storedAs ? ANY_VALUE : summary.columnRange(leaf);
   const buckets = new Map<number, readonly [bigint, bigint]>();
+  // Bounds tell of what is stored, and not of a variant's JSON or of a CHAR that is padded when read.
+  if (leaf.field.storedAs ?? leaf.field.textLength?.isPadded) return { range: ANY_VALUE, buckets };
+  let range = summary.columnRange(leaf);
   for (const { field, range: values } of summary.partitionRanges()) {
     if (field.source.field.id !== leaf.field.id) continue;
     range = intersect(range, sourceRange(field, values));
