@@ -79,11 +79,10 @@ describe("a column that the table lacks", () => {
 
 describe("CSV", () => {
   test.each([
-    ["a row with a cell too many", "id,v\n1,Ann\n2,Smith, John\n", /Line: 3/],
-    ["a last line that is cut short", "id,v\n1,Ann\n2", /Line: 3/],
-    ["a quote that is never closed", 'id,v\n1,"Ann\n2,Bo\n', /Line: 2/],
+    ["a row with a cell too many", "id,v\n1,Ann\n2,Smith, John\n", /line 3 has 3 cell/],
+    ["a last line that is cut short", "id,v\n1,Ann\n2", /line 3 has 1 cell/],
+    ["a quote that is never closed", 'id,v\n1,"Ann\n2,Bo\n', /line 2 has a quote/],
     ["a repeated column", "id,v,V\n1,a,b\n", /two columns named "V"/],
-    ["UTF-16", Buffer.from("\uFEFFid,v\n1,a\n", "utf16le"), /not UTF-8/],
   ])("%s is refused, and no table is made", async (_, content, cause) => {
     const { folder, lake, file } = await setUp("id INT");
     const from = await file("bad.csv", content);

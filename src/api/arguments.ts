@@ -38,7 +38,7 @@ export function toInput(source: Source, parameters: Parameters): Input {
   }
   throw new InvalidInputError(
     "INVALID_SOURCE",
-    "A source must be an array or iterable of objects, a path, { path }, a Table or a query in the sql tag",
+    "A source must be an array or iterable of objects, an Arrow table, a path, { path }, a Table or a query in the sql tag",
   );
 }
 

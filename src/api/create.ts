@@ -1,8 +1,10 @@
 import { quoteName } from "../engine/quote.js";
+import { blameCell } from "../engine/sources/blame-cell.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { storedValue } from "../engine/strict-cast.js";
 import { tableTypeOf } from "../engine/types.js";
 import { InvalidInputError, present } from "../errors.js";
+import { SOURCE_ROW } from "../executors/plan.js";
 import { checkCommitProperties } from "../merge/commit-properties.js";
 import { type Columns, finishSchema, namesOf, parseColumns, resolvePath } from "../statement/ddl.js";
 import { defaultSql, settleDefault } from "../statement/defaults.js";
@@ -11,6 +13,7 @@ import { insertStatement } from "../statement/parser.js";
 import { parsePartitioning } from "../statement/partition-by.js";
 import { rowSteps, type Ruled, ruledColumns } from "../statement/row-rules.js";
 import type { Input } from "../statement/tree.js";
+import { numberedQuery } from "../statement/upsert-rows.js";
 import type { Check } from "../table/revision.js";
 import { type Field, fillsItself, findNamed, newField, type Schema } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
@@ -63,7 +66,14 @@ async function rehearseLoad({ session, inputs }: Workspace, input: Input, table:
     (from, step) => `(SELECT ${step.join(", ")} FROM ${from}) step(${names})`,
     typed.table,
   );
-  await session.run(`SELECT max(hash(${names})) FROM ${rows}`);
+  await session.run(`SELECT max(hash(${names})) FROM ${rows}`).catch(async (error: unknown) => {
+    throw await blameCell(error, session, {
+      source: typed,
+      schema,
+      from: `(${numberedQuery(typed)})`,
+      row: SOURCE_ROW,
+    });
+  });
 }
 
 export async function createTable(

@@ -1,5 +1,7 @@
 // JavaScript callers have no compiler, and an option that is silently ignored can cost rows.
 import { isPlainObject } from "../engine/literals.js";
+import { encodingNamed } from "../engine/sources/encoding.js";
+import { isDateFormat } from "../engine/sources/local-dates.js";
 import { InvalidInputError } from "../errors.js";
 import { Sql } from "../statement/sql.js";
 
@@ -24,6 +26,7 @@ const texts = rule("an array of strings", isTexts);
 const names = rule("an array of one or more column names", (value) => isTexts(value) && value.length > 0);
 const flag = rule("true or false", (value) => typeof value === "boolean");
 const count = rule("a whole number from 1", (value) => Number.isSafeInteger(value) && (value as number) > 0);
+const countFromZero = rule("a whole number from 0", (value) => value === 0 || count.accepts(value));
 const object = rule("an object", isPlainObject);
 const textsByName = rule(
   "an object of strings",
@@ -57,7 +60,7 @@ const write = {
   mode: oneOf("merge-on-read", "copy-on-write"),
   txn,
   evolveSchema: flag,
-  maxDeleted: rule("a whole number from 0", (value) => value === 0 || count.accepts(value)),
+  maxDeleted: countFromZero,
 };
 
 const RULES = {
@@ -88,6 +91,16 @@ const RULES = {
     format: oneOf("csv", "json", "parquet"),
     delimiter: rule('a separator such as ";"', (value) => isText(value) && /^[^"\r\n\0]+$/.test(value)),
     nullText: text,
+    skipLines: countFromZero,
+    encoding: rule(
+      'an encoding such as "windows-1252"',
+      (value) => isText(value) && encodingNamed(value) !== undefined,
+    ),
+    dateFormat: rule(
+      'a format such as "DD/MM/YYYY", without the time',
+      (value) => isText(value) && isDateFormat(value),
+    ),
+    decimalSeparator: oneOf(".", ","),
   },
   query,
   scan: { ...query, where: sqlText, columns: names, version: anything, branch: text },

@@ -41,7 +41,9 @@ export interface Workspace {
   readonly nowMs: number;
 }
 
-type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind">;
+type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind"> & {
+  readonly blameCell: (error: unknown) => Promise<unknown>;
+};
 
 /** Carries out the calls of one lake, and knows which are under way. */
 export class Runner {
@@ -142,8 +144,7 @@ export class Runner {
     try {
       await write.stage();
     } catch (error) {
-      await write.close();
-      throw error;
+      throw await opened.blameCell(error).finally(() => write.close());
     }
     return write;
   }
@@ -183,6 +184,7 @@ function aimedAt(
   return {
     session,
     store,
+    blameCell: (error) => inputs.blameCell(error),
     bind: (snapshot) =>
       bind({ ...workspace, mode }, evolving, snapshot).catch(async (error: unknown) => {
         throw await inputs.blame(error);

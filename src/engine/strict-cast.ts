@@ -19,11 +19,13 @@ export interface CastSite {
   readonly path: readonly string[];
   /** SQL for text that says where the value came from. */
   readonly origin?: string;
+  /** SQL for the value as the source has it, if it was rewritten on the way. */
+  readonly shown?: string;
 }
 
 function rejection(value: TypedValue, to: DataType, site: CastSite, reason = ""): string {
   const column = `Column "${site.path.join(".")}" is ${sqlType(to)}, and cannot take the ${value.type.toString()} value '`;
-  const shown = `left(CAST(${value.sql} AS VARCHAR), 100)`;
+  const shown = `left(CAST(${site.shown ?? value.sql} AS VARCHAR), 100)`;
   return raiseSql("BAD_CAST", quoteText(column), shown, quoteText(`'${reason}`), site.origin ?? "''");
 }
 

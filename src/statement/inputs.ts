@@ -4,8 +4,9 @@ import { quoteName } from "../engine/quote.js";
 import { castText } from "../engine/literals.js";
 import { type ScanFile, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
-import { formatByExtension, parquetQuery, stageFile } from "../engine/sources/files.js";
-import { stageRows } from "../engine/sources/rows.js";
+import { stageIterable } from "../engine/sources/arrow.js";
+import { blameCell, type StorableRows } from "../engine/sources/blame-cell.js";
+import { formatByExtension, hasFileExtension, parquetQuery, stageFile } from "../engine/sources/files.js";
 import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
@@ -59,6 +60,8 @@ export interface TableScan {
  */
 export class Inputs {
   readonly scans: TableScan[] = [];
+  /** Where to look for the cell behind an error. */
+  storableRows: StorableRows | undefined;
   #target: Snapshot | undefined;
   #targetReads = 0;
   readonly #resolved = new Map<string, Resolved>();
@@ -165,6 +168,11 @@ export class Inputs {
     return error;
   }
 
+  /** The error with its place in the source, if a cell there could not be stored. */
+  async blameCell(error: unknown): Promise<unknown> {
+    return this.storableRows ? await blameCell(error, this.context.session, this.storableRows) : error;
+  }
+
   async #resolve(input: Input): Promise<Resolved> {
     if (input.kind !== "name" && input.kind !== "location") return input;
     const key = input.kind === "name" ? `name:${input.name}` : `location:${input.location}`;
@@ -179,7 +187,7 @@ export class Inputs {
     const { name, at, branch } = unmarkTimeTravel(marked);
     const binding = findNamed(this.context.bindings, name);
     const input = await this.#resolve(binding?.input ?? { kind: "location", location: name });
-    if (!binding && input.kind === "file" && !formatByExtension(name)) {
+    if (!binding && input.kind === "file" && !hasFileExtension(name)) {
       throw new InvalidInputError(
         "TABLE_NOT_FOUND",
         `"${name}" is not bound to a table, and there is no table at that location`,
@@ -200,7 +208,7 @@ export class Inputs {
 
   async #read(input: Resolved, notesAbsence: boolean): Promise<StagedSource> {
     const { session } = this.context;
-    if (input.kind === "rows") return stageRows(session, input.rows, notesAbsence);
+    if (input.kind === "rows") return stageIterable(session, input.rows, notesAbsence);
     if (input.kind === "file") return stageFile(session, input.file, notesAbsence);
     if (input.kind === "table")
       return stageQuery(

@@ -1,4 +1,7 @@
 import type { Session } from "../engine/session.js";
+import { looksLikeDateSql } from "../engine/sources/local-dates.js";
+import { looksLikeNumberSql } from "../engine/sources/local-numbers.js";
+import { optionName } from "../engine/sources/read-options.js";
 import { InvalidInputError, present } from "../errors.js";
 
 interface Findings {
@@ -33,6 +36,17 @@ export async function textSortKeys(
     return [`CAST(split_part(${text}, '.', 1) AS HUGEINT)`, `CAST(${fraction} AS DECIMAL(38,37))`];
   }
   if (moments === values) return [`CAST(${text} AS TIMESTAMPTZ)`, `TRY_CAST(${text} AS TIMESTAMPTZ_NS)`];
+  const [local] = await session.rows<{ text: string }>(
+    `SELECT min(${text}) AS text FROM ${table}
+     HAVING bool_and(${looksLikeDateSql(text)} OR ${looksLikeNumberSql(text)})`,
+  );
+  if (local) {
+    throw new InvalidInputError(
+      "INVALID_VALUE",
+      `Cannot order by "${name}", whose text, such as '${local.text}', can be read in more than one way. ` +
+        `Write it plainly or, for a file, give ${optionName("dateFormat")} or ${optionName("decimalSeparator")}`,
+    );
+  }
   // Padded codes, such as hexadecimal log positions, may look like numbers here and there.
   if (moments === 0n && (numbers === 0n || lengths === 1n)) return [column];
   throw new InvalidInputError(

@@ -6,10 +6,11 @@ import {
   type StagedSource,
   stageQuery,
 } from "../engine/sources/staged.js";
-import { typeSource } from "../engine/sources/typed.js";
+import { type FieldChoice, typeSource } from "../engine/sources/typed.js";
 import { descendants, parseExpressions } from "../engine/syntax.js";
 import { NULL_TYPE } from "../engine/types.js";
 import { InvalidInputError } from "../errors.js";
+import { SOURCE_ROW } from "../executors/plan.js";
 import {
   type DataType,
   type Field,
@@ -19,11 +20,12 @@ import {
   requireNamed,
   type Schema,
 } from "../table/schema.js";
+import { withoutDeletedCells } from "./deleted-cells.js";
 import type { Inputs } from "./inputs.js";
 import { Scope } from "./scope.js";
 import type { StarSource } from "./star.js";
 import { expressionsOf, type Statement } from "./tree.js";
-import { numberedQuery, relationOf, upsertRows } from "./upsert-rows.js";
+import { IS_DELETE, numberedQuery, relationOf, upsertRows } from "./upsert-rows.js";
 import { valuesQuery } from "./values.js";
 
 export interface BoundSource extends StagedSource, StarSource {
@@ -143,7 +145,7 @@ export async function bindSource(
   const decisive = [...(upsert?.key ?? []), ...(upsert?.orderBy ?? [])].map((name) => ({ name }));
   const equated = await textKeys(session, staged, statement, schema);
   const storable = storableColumns(statement, staged);
-  const typed = await typeSource(session, staged, (column) => {
+  const fieldFor: FieldChoice = (column) => {
     const { name, guess } = column;
     const field = storable.includes(column) ? findNamed(schema, name) : undefined;
     if (guess) return field ?? equated.get(name);
@@ -152,10 +154,23 @@ export async function bindSource(
       upsert?.skipUnchanged ??
       (field?.textLength?.isPadded === true || givenTypes?.get(name)?.kind === "struct");
     return findNamed(decisive, name) || meetsOldValue ? field : undefined;
-  });
-  const { source, query, usedColumns, restartsRows } = upsert
+  };
+  const withoutUnused =
+    upsert?.deleteWhen === undefined
+      ? undefined
+      : () => withoutDeletedCells({ session, inputs, alias }, staged, fieldFor, upsert);
+  const typed = await typeSource(session, staged, fieldFor, withoutUnused);
+  const { source, query, givenQuery, usedColumns, restartsRows } = upsert
     ? await upsertRows({ session, inputs, alias, schema }, typed, upsert)
-    : { source: typed, query: numberedQuery(typed), usedColumns: [], restartsRows: false };
+    : {
+        source: typed,
+        query: numberedQuery(typed),
+        givenQuery: undefined,
+        usedColumns: [],
+        restartsRows: false,
+      };
+  const from = givenQuery ? `(${givenQuery}) WHERE NOT ${IS_DELETE}` : `(${query})`;
+  inputs.storableRows = { source: typed, schema, from, row: SOURCE_ROW };
   // A batch of deletes alone carries only its keys.
   const whenMissing =
     givenTypes || upsert?.isPartial ? "keep" : upsert?.deleteWhen === undefined ? "fail" : "failLate";

@@ -1,7 +1,7 @@
 // Cuts an upsert's source down to one row for each key.
 import { helperName, quoteName, quoteText } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { givenColumnName, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
+import { givenColumnName, placeOf, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
 import { isSameType } from "../engine/strict-cast.js";
 import { InvalidInputError, present } from "../errors.js";
 import { SOURCE_ROW } from "../executors/plan.js";
@@ -72,17 +72,19 @@ async function rankingOfRepeats(
     );
     throw new InvalidInputError(
       "NULL_KEY",
-      `Row ${firstNull + 1n} of ${label} has a NULL in its key: ${row?.words ?? ""}`,
+      `There is a NULL in the key ${row?.words ?? ""} (${await placeOf(source, Number(firstNull))})`,
     );
   }
   if (!hasRepeats) return undefined;
   if (order.length === 0) {
     const [row] = await session.rows<{ words: string; rows: bigint[] }>(
-      `SELECT ${words} AS words, min(rowid + 1, 3) AS rows FROM ${table} GROUP BY ${keys.join(", ")} HAVING count(*) > 1 ORDER BY rows LIMIT 1`,
+      `SELECT ${words} AS words, min(rowid, 2) AS rows FROM ${table} GROUP BY ${keys.join(", ")} HAVING count(*) > 1 ORDER BY rows LIMIT 1`,
     );
+    const places: string[] = [];
+    for (const repeat of row?.rows ?? []) places.push(await placeOf(source, Number(repeat)));
     throw new InvalidInputError(
       "DUPLICATE_KEY",
-      `The key ${row?.words ?? ""} is repeated in ${label} (rows ${row?.rows.join(", ") ?? ""}). Give orderBy to say which row wins`,
+      `The key ${row?.words ?? ""} is repeated (${places.join(", and ")}). Give orderBy to say which row wins`,
     );
   }
   const sortKeys: string[] = [];
@@ -137,6 +139,8 @@ export interface UpsertRows {
   readonly source: StagedSource;
   /** A `numberedQuery`, with `IS_DELETE` if the upsert has `deleteWhen`. */
   readonly query: string;
+  /** Like `query`, for all the rows as they were given. It always has `IS_DELETE`. */
+  readonly givenQuery: string;
   readonly usedColumns: readonly string[];
   readonly restartsRows: boolean;
 }
@@ -167,6 +171,7 @@ export async function upsertRows(
     return {
       source,
       query: numberedQuery(source, IS_DELETE, IS_FRESH),
+      givenQuery: flagged(typed),
       usedColumns,
       restartsRows: condition !== undefined,
     };
@@ -183,6 +188,7 @@ export async function upsertRows(
   return {
     source,
     query: condition ? flagged(source) : numberedQuery(source),
+    givenQuery: flagged(typed),
     usedColumns,
     restartsRows: false,
   };

@@ -1,109 +1,163 @@
-// DuckDB's sniffer takes a file with one bad line for another dialect. So the header is read here,
-// and DuckDB is told the columns, which makes it report the line.
-import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream";
-import { createGunzip } from "node:zlib";
-import { InvalidInputError, messageOf } from "../../errors.js";
+import { present } from "../../errors.js";
 import { foldName } from "../../table/schema.js";
-import { quotePaths, quoteText } from "../quote.js";
+import { quoteText } from "../quote.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
+import { type CsvLayout, layoutOf } from "./csv-layout.js";
+import { type CsvRecord, recordsOf } from "./csv-records.js";
+import { extentOf } from "./csv-title.js";
+import { countLineEnds } from "./encoding.js";
+import { type FileRead, readFiles } from "./file-reads.js";
+import { optionName, type ReadOptions, unreadable } from "./read-options.js";
 import { checkColumnNames, type StagedSource, stageNothing } from "./staged.js";
+import { compressionSetting, seemsUtf8, type TextFile, writeTemporary } from "./text-file.js";
 
-export interface CsvOptions {
-  readonly delimiter?: string;
-  readonly nullText?: string;
+const SETTINGS = `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true, allow_quoted_nulls = false, hive_partitioning = false`;
+/** DuckDB's limit. */
+const MAX_DELIMITER_BYTES = 4;
+
+interface CsvFile extends CsvLayout {
+  /** For each of its cells, the source's column. */
+  readonly places: readonly number[];
 }
 
-/** The first wins a tie: a name is likelier to hold a comma than a tab. */
-const DELIMITERS = ["\t", ",", ";", "|"];
-const HEADER_BYTES = 256 * 1024;
-const QUOTED = /"[^"]*"/g;
-
-function unreadable(file: string, reason: string): InvalidInputError {
-  return new InvalidInputError("INVALID_SOURCE", `Cannot read ${file}: ${reason}`);
+function readSql(paths: string, { places }: CsvFile, settings: string): string {
+  const columns = places.map((place) => `c${place}: 'VARCHAR'`).join(", ");
+  return `SELECT * FROM read_csv(${paths}, ${SETTINGS}, ${settings}, columns = {${columns}})`;
 }
 
-async function firstBytes(file: string): Promise<Buffer> {
-  const raw = createReadStream(file);
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of /\.gz$/i.test(file) ? pipeline(raw, createGunzip(), () => undefined) : raw) {
-    chunks.push(chunk as Buffer);
-    if ((length += (chunk as Buffer).length) >= HEADER_BYTES) break;
+/** Empty rows are left out. In a file of one column, `""` is the only way to write empty text, so it stays. */
+function isRow(record: CsvRecord, { header, places }: CsvFile): boolean {
+  if (record.line === header.line) return false;
+  const isEmptyText = places.length === 1 && record.quoted[0] === 0 && record.cells[0] === "";
+  return isEmptyText || record.hasBadQuote || extentOf(record) > 0;
+}
+
+/** `isRow` in SQL. Most rows are settled by their first character. */
+function isRowSql({ places }: CsvFile, nullText: string): string {
+  const cells = places.map((place) => (nullText === "" ? `c${place}` : `coalesce(c${place}, 'null')`));
+  const isEmptyText = places.length === 1 ? "c0 = ''" : "false";
+  return `CASE WHEN c0 >= '!' OR ${isEmptyText} THEN true ELSE trim(concat(${cells.join(", ")}), ' \t') <> '' END`;
+}
+
+function inPlace(csv: CsvFile, nullText: string): FileRead | undefined {
+  const { file, delimiter, header, places } = csv;
+  const isPlain =
+    seemsUtf8(file) &&
+    csv.skipLines === 0 &&
+    !csv.isSpaced &&
+    Buffer.byteLength(delimiter) <= MAX_DELIMITER_BYTES;
+  // DuckDB takes the file's first line break for its line end, and an empty line for a lone NULL.
+  const misleads = /[\r\n]/.test(header.cells.join()) || (places.length === 1 && nullText !== "");
+  if (!isPlain || misleads) return undefined;
+  const settings = `${compressionSetting(file)}, delim = ${quoteText(delimiter)}, nullstr = ${quoteText(nullText)}`;
+  return {
+    path: file.path,
+    query: (paths) => `${readSql(paths, csv, settings)} WHERE ${isRowSql(csv, nullText)}`,
+  };
+}
+
+function checkRecord(record: CsvRecord, { file, header, places }: CsvFile): void {
+  const { line, cells } = record;
+  if (record.hasBadQuote)
+    throw unreadable(
+      file.name,
+      `line ${line} has a quote that is never closed, or text after a closing quote`,
+    );
+  if (cells.length >= places.length && extentOf(record) <= places.length) return;
+  throw unreadable(
+    file.name,
+    `line ${line} has ${cells.length} cell(s), but the header on line ${header.line} has ${places.length}: ` +
+      `${JSON.stringify(cells).slice(0, 200)}. If that is not the header, give ${optionName("skipLines")} or ${optionName("delimiter")}`,
+  );
+}
+
+async function* cleanText(csv: CsvFile, nullText: string): AsyncGenerator<string> {
+  const cleanLine = (record: CsvRecord): string => {
+    checkRecord(record, csv);
+    const cells = csv.places.map((_, at) => {
+      const cell = present(record.cells[at]);
+      if (cell === nullText && !record.quoted.includes(at)) return "";
+      return cell === "" || /[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
+    });
+    return `${cells.join()}\n`;
+  };
+  yield `${csv.places.join()}\n`;
+  for await (const records of recordsOf(csv.file, csv))
+    yield records
+      .filter((record) => isRow(record, csv))
+      .map(cleanLine)
+      .join("");
+}
+
+async function fromCopy(session: Session, csv: CsvFile, nullText: string): Promise<FileRead> {
+  const path = await writeTemporary(session, cleanText(csv, nullText));
+  return { path, query: (paths) => readSql(paths, csv, "delim = ','") };
+}
+
+/** Reads the files again, so that a source without faults pays nothing for its line numbers. */
+async function locate(
+  files: readonly CsvFile[],
+  row: number,
+  column: number | undefined,
+): Promise<string | undefined> {
+  let remaining = row;
+  for (const csv of files) {
+    for await (const records of recordsOf(csv.file, csv)) {
+      const rows = records.filter((record) => isRow(record, csv));
+      const found = rows[remaining];
+      remaining -= rows.length;
+      if (!found) continue;
+      const before = found.cells.slice(0, column === undefined ? 0 : csv.places.indexOf(column));
+      return `line ${found.line + countLineEnds(before.join())} of ${csv.file.name}`;
+    }
   }
-  return Buffer.concat(chunks);
+  return undefined;
 }
 
-/** The first line, or nothing if the file is blank. */
-async function headerLine(file: string): Promise<string | undefined> {
-  const bytes = await firstBytes(file).catch((error: unknown) => {
-    throw unreadable(file, messageOf(error));
-  });
-  const text = new TextDecoder().decode(bytes);
-  if (text.trim() === "") return undefined;
-  const end = text.replace(QUOTED, (quoted) => "_".repeat(quoted.length)).search(/[\r\n]/);
-  if (end < 0 && bytes.length >= HEADER_BYTES)
-    throw unreadable(file, `its header is longer than ${HEADER_BYTES} bytes`);
-  const line = end < 0 ? text : text.slice(0, end);
-  if (/[\0\uFFFD]/.test(line)) throw unreadable(file, "it is not UTF-8 text");
-  if (line.trim() === "") throw unreadable(file, "its first line is empty, where the header must be");
-  return line;
-}
-
-function splitHeader(line: string, delimiter: string): string[] {
-  const names: string[] = [];
-  let start = 0;
-  for (const { length } of line.replace(QUOTED, (quoted) => "\0".repeat(quoted.length)).split(delimiter)) {
-    const cell = line.slice(start, start + length).trim();
-    const name = /^".*"$/s.test(cell) ? cell.slice(1, -1).replaceAll('""', '"').trim() : cell;
-    names.push(name || `column${names.length}`);
-    start += length + delimiter.length;
-  }
-  return names;
+/** Files may order their columns differently. */
+function placed(layout: CsvLayout, first: CsvLayout): CsvFile {
+  const known = first.names.map(foldName);
+  const places = layout.names.map((name) => known.indexOf(foldName(name)));
+  if (places.toSorted((a, b) => a - b).join() !== [...known.keys()].join())
+    throw unreadable(layout.file.name, `its header has other columns than that of ${first.file.name}`);
+  checkRecord(layout.header, { ...layout, places });
+  return { ...layout, places };
 }
 
 export async function stageCsv(
   session: Session,
-  files: readonly string[],
-  options: CsvOptions,
+  texts: AsyncIterable<TextFile>,
+  options: ReadOptions,
   label: string,
 ): Promise<StagedSource> {
-  const headed: { file: string; line: string }[] = [];
-  for (const file of files) {
-    const line = await headerLine(file);
-    if (line !== undefined) headed.push({ file, line });
+  const files: CsvFile[] = [];
+  for await (const text of texts) {
+    const layout = layoutOf(text, options);
+    if (!layout) continue;
+    if (files.length === 0) checkColumnNames(layout.names, label);
+    // A glob's heads could fill the memory.
+    files.push({ ...placed(layout, files[0] ?? layout), file: { ...text, head: "" } });
   }
-  const [first] = headed;
+  const [first] = files;
   if (!first) return stageNothing(session, label);
-  const width = (delimiter: string): number => splitHeader(first.line, delimiter).length;
-  const delimiter =
-    options.delimiter ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
-  const names = splitHeader(first.line, delimiter);
-  checkColumnNames(names, label);
-  const settings = [
-    `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true`,
-    `allow_quoted_nulls = false, hive_partitioning = false, delim = ${quoteText(delimiter)}`,
-    `nullstr = ${quoteText(options.nullText ?? "")}`,
-  ].join(", ");
-  // Files may order their columns differently. Runs of alike ones keep the source in the files' order.
-  const runs: { columns: string; files: string[] }[] = [];
-  for (const { file, line } of headed) {
-    const places = splitHeader(line, delimiter).map((name) => names.map(foldName).indexOf(foldName(name)));
-    if (places.toSorted((a, b) => a - b).join() !== [...names.keys()].join())
-      throw unreadable(file, `its header has other columns than that of ${first.file}`);
-    const columns = places.map((place) => `c${place}: 'VARCHAR'`).join(", ");
-    if (runs.at(-1)?.columns !== columns) runs.push({ columns, files: [] });
-    runs.at(-1)?.files.push(file);
-  }
-  const reads = runs.map(
-    (run) => `SELECT * FROM read_csv(${quotePaths(run.files)}, ${settings}, columns = {${run.columns}})`,
+  const { nullText = "", dateFormat, decimalSeparator } = options;
+  const table = await readFiles(
+    session,
+    files,
+    (csv) => inPlace(csv, nullText),
+    (csv) => fromCopy(session, csv, nullText),
   );
-  const table = await session.materialize("source", reads.join(" UNION ALL BY NAME "));
   return {
     table,
     label,
-    columns: names.map((name) => ({ name, type: TEXT, guess: "any" })),
+    columns: first.names.map((name) => ({ name, type: TEXT, guess: "any" })),
     emptyIsNull: true,
+    spelling: {
+      dateFormat,
+      decimalSeparator,
+      delimiters: [...new Set(files.map(({ delimiter }) => delimiter))],
+    },
+    locate: (row, column) => locate(files, row, column),
   };
 }

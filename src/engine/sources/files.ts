@@ -1,24 +1,35 @@
 import { stat } from "node:fs/promises";
 import path from "node:path";
-import { InvalidInputError, StorageError } from "../../errors.js";
+import { InvalidInputError, present, StorageError } from "../../errors.js";
 import { localPath } from "../../storage/locations.js";
-import { escapeGlob, quoteText } from "../quote.js";
+import { escapeGlob, quotePaths, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
-import { type CsvOptions, stageCsv } from "./csv.js";
+import { stageCsv } from "./csv.js";
+import { isReadFailure } from "./file-reads.js";
 import { stageJson } from "./json.js";
+import { checkOptionsApply, type FileFormat, type ReadOptions } from "./read-options.js";
 import { type StagedSource, stageQuery } from "./staged.js";
+import { isParquet, openText, type SourceFile, spoolPipe, type TextFile } from "./text-file.js";
 
-export type FileFormat = "csv" | "json" | "parquet";
-
-export interface FileInput extends CsvOptions {
+export interface FileInput extends ReadOptions {
   readonly path: string;
-  readonly format?: FileFormat;
 }
 
 export function formatByExtension(file: string): FileFormat | undefined {
   if (/\.(csv|tsv)(\.gz)?$/i.test(file)) return "csv";
   if (/\.(json|jsonl|ndjson)(\.gz)?$/i.test(file)) return "json";
   return /\.(parquet|parq|pq)$/i.test(file) ? "parquet" : undefined;
+}
+
+/** Tells a file in SQL from a table's name that is not bound. */
+export function hasFileExtension(name: string): boolean {
+  return formatByExtension(name) !== undefined || /\.(txt|text|tab|psv|dat|gz)$/i.test(name);
+}
+
+async function formatByContent(session: Session, file: SourceFile, input: FileInput): Promise<FileFormat> {
+  if (await isParquet(file)) return "parquet";
+  const { head } = await openText(session, file, input.encoding);
+  return /^\s*(\{\s*["}]|\[\s*[{\]])/.test(head) ? "json" : "csv";
 }
 
 /** A path that names a file is that file, even if it looks like a glob. */
@@ -37,10 +48,21 @@ async function pathsSql(input: FileInput): Promise<string> {
   return quoteText(found ? escapeGlob(absolute) : pattern);
 }
 
-async function matchingFiles(session: Session, paths: string): Promise<string[]> {
+async function matchingFiles(session: Session, input: FileInput, paths: string): Promise<SourceFile[]> {
+  const named = { path: path.resolve(localPath(input.path)), name: input.path };
+  const found = await stat(named.path).catch(() => undefined);
+  if (found) return [found.isFile() ? named : await spoolPipe(session, named)];
   const rows = await session.rows<{ file: string }>(`SELECT file FROM glob(${paths}) ORDER BY file`);
   if (rows.length === 0) throw new StorageError("NOT_FOUND", `No file matches ${paths}`);
-  return rows.map((row) => row.file);
+  return rows.map(({ file }) => ({ path: file, name: file }));
+}
+
+async function* openEach(
+  session: Session,
+  files: readonly SourceFile[],
+  input: FileInput,
+): AsyncGenerator<TextFile> {
+  for (const file of files) yield await openText(session, file, input.encoding);
 }
 
 async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>): Promise<T> {
@@ -51,11 +73,7 @@ async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>)
     if (cause instanceof StorageError && cause.code === "NOT_FOUND") {
       throw new InvalidInputError("SOURCE_NOT_FOUND", `No file matches ${input.path}`, { cause });
     }
-    const isUnreadable =
-      cause instanceof InvalidInputError
-        ? cause.cause !== undefined
-        : cause instanceof StorageError && cause.code === "IO";
-    if (!isUnreadable) throw cause;
+    if (!isReadFailure(cause)) throw cause;
     // What follows these words is advice on options of DuckDB's that we do not have.
     const reason = (cause as Error).message.replace(
       /\s*(Possible (fixes|Solution)|If you are trying|Try setting)[^]*$/,
@@ -72,23 +90,25 @@ function readParquet(paths: string): string {
 /** A query that reads Parquet in place; undefined for files that must be staged to get their types. */
 export async function parquetQuery(session: Session, input: FileInput): Promise<string | undefined> {
   if ((input.format ?? formatByExtension(input.path)) !== "parquet") return undefined;
+  checkOptionsApply(input, "parquet", input.path);
   return reading(input, (paths) => session.columns(readParquet(paths)).then(() => readParquet(paths)));
 }
 
 export function stageFile(session: Session, input: FileInput, notesAbsence: boolean): Promise<StagedSource> {
   return reading(input, async (paths) => {
-    switch (input.format ?? formatByExtension(input.path)) {
+    const files = await matchingFiles(session, input, paths);
+    const format =
+      input.format ??
+      formatByExtension(input.path) ??
+      (await formatByContent(session, present(files[0]), input));
+    checkOptionsApply(input, format, input.path);
+    switch (format) {
       case "csv":
-        return stageCsv(session, await matchingFiles(session, paths), input, input.path);
+        return stageCsv(session, openEach(session, files, input), input, input.path);
       case "json":
-        return stageJson(session, paths, input.path, notesAbsence);
+        return stageJson(session, openEach(session, files, input), input, input.path, notesAbsence);
       case "parquet":
-        return stageQuery(session, readParquet(paths), input.path);
-      case undefined:
-        throw new InvalidInputError(
-          "INVALID_SOURCE",
-          `Cannot tell the format of ${input.path} from its name; give it: csv, json or parquet`,
-        );
+        return stageQuery(session, readParquet(quotePaths(files.map((file) => file.path))), input.path);
     }
   });
 }

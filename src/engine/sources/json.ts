@@ -1,7 +1,10 @@
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, messageOf } from "../../errors.js";
 import { jsonPiece, jsonPointers, jsonValues } from "../json-text.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
+import { type FileRead, isReadFailure, readFiles } from "./file-reads.js";
+import { asOneLine, lineOfKey, objectsOf } from "./json-objects.js";
+import { type ReadOptions, unreadable } from "./read-options.js";
 import { mergeShapes, type Shape, typeOfShape } from "./shape.js";
 import {
   checkColumnNames,
@@ -10,6 +13,7 @@ import {
   stageNothing,
   type TypeGuess,
 } from "./staged.js";
+import { compressionSetting, type TextFile, writeTemporary } from "./text-file.js";
 
 const MAX_COLUMNS = 10_000;
 
@@ -39,34 +43,104 @@ function guessOf(shape: Shape): TypeGuess {
   return shape === "string" ? "moments" : typeOfShape(shape);
 }
 
-/** Reads JSON Lines or one array of objects. Every row is looked at, so a late column is not missed. */
-export async function stageJson(
+function readSql(paths: string, settings: string): string {
+  return `SELECT CAST(json AS VARCHAR) AS json FROM read_json_objects(${paths}, ${settings}, hive_partitioning = false)`;
+}
+
+function inPlace(file: TextFile): FileRead | undefined {
+  const query = (paths: string): string => readSql(paths, `format = 'auto', ${compressionSetting(file)}`);
+  // Behind a byte-order mark, DuckDB does not see an array.
+  return file.encoding === undefined ? { path: file.path, query } : undefined;
+}
+
+async function* cleanText(file: TextFile): AsyncGenerator<string> {
+  for await (const objects of objectsOf(file))
+    yield objects.map((object) => `${asOneLine(object)}\n`).join("");
+}
+
+/** DuckDB's own message would name a line of the copy. */
+async function refuseMalformed(files: readonly TextFile[]): Promise<void> {
+  for (const file of files) {
+    for await (const objects of objectsOf(file)) {
+      for (const { line, text } of objects) {
+        try {
+          // DuckDB takes these for numbers.
+          JSON.parse(text.replace(/\b(NaN|Infinity)\b/g, "0"));
+        } catch (error) {
+          throw unreadable(file.name, `the object on line ${line} is not valid JSON: ${messageOf(error)}`);
+        }
+      }
+    }
+  }
+}
+
+async function readDocuments(session: Session, files: readonly TextFile[]): Promise<string> {
+  try {
+    return await readFiles(session, files, inPlace, async (file) => ({
+      path: await writeTemporary(session, cleanText(file)),
+      query: (paths) => readSql(paths, "format = 'newline_delimited'"),
+    }));
+  } catch (error) {
+    if (isReadFailure(error)) await refuseMalformed(files);
+    throw error;
+  }
+}
+
+async function locate(files: readonly TextFile[], row: number, key?: string): Promise<string | undefined> {
+  let remaining = row;
+  for (const file of files) {
+    for await (const objects of objectsOf(file)) {
+      const found = objects[remaining];
+      if (found) return `line ${lineOfKey(found, key)} of ${file.name}`;
+      remaining -= objects.length;
+    }
+  }
+  return undefined;
+}
+
+/** Every row is looked at, so a late column is not missed. */
+async function shapesOfColumns(
   session: Session,
-  paths: string,
+  documents: string,
+  files: readonly TextFile[],
   label: string,
-  notesAbsence: boolean,
-): Promise<StagedSource> {
-  const documents = await session.materialize(
-    "documents",
-    `SELECT CAST(json AS VARCHAR) AS json FROM read_json_objects(${paths}, format = 'auto', hive_partitioning = false)`,
-  );
+): Promise<Map<string, Shape>> {
   const shapes = new Map<string, Shape>();
-  const structures = `SELECT json_structure(json) AS structure, min(rowid) + 1 AS first, bool_and(json_type(json) = 'OBJECT') AS "isObject"
-    FROM ${documents} GROUP BY ALL ORDER BY first`;
+  const structures = `SELECT json_structure(json) AS structure, len(json_keys(json)) AS keys, starts_with(json, '{') AS "isObject",
+    min(rowid) AS first FROM ${documents} GROUP BY ALL ORDER BY first`;
   for await (const batch of session.batches(structures)) {
-    for (const { structure, first, isObject } of batch) {
-      if (!isObject)
+    for (const { structure, keys, isObject, first } of batch) {
+      const shape = shapeOf(JSON.parse(structure as string));
+      const fields =
+        typeof shape === "object" && shape.kind === "struct" ? shape.fields : new Map<string, Shape>();
+      if (!isObject || Number(keys) > fields.size) {
+        const place = (await locate(files, Number(first))) ?? label;
         throw new InvalidInputError(
           "INVALID_SOURCE",
-          `Row ${String(first)} of ${label} is not a JSON object`,
+          `The value on ${place} ${isObject ? "repeats a key" : "is not a JSON object"}`,
         );
-      const shape = shapeOf(JSON.parse(structure as string));
-      if (typeof shape !== "object" || shape.kind !== "struct") continue;
-      for (const [name, field] of shape.fields) shapes.set(name, mergeShapes(shapes.get(name), field));
+      }
+      for (const [name, field] of fields) shapes.set(name, mergeShapes(shapes.get(name), field));
       if (shapes.size > MAX_COLUMNS)
         throw new InvalidInputError("LIMIT_EXCEEDED", `${label} has more than ${MAX_COLUMNS} columns`);
     }
   }
+  return shapes;
+}
+
+/** Reads JSON Lines or one array of objects. */
+export async function stageJson(
+  session: Session,
+  texts: AsyncIterable<TextFile>,
+  { dateFormat, decimalSeparator }: ReadOptions,
+  label: string,
+  notesAbsence: boolean,
+): Promise<StagedSource> {
+  const files: TextFile[] = [];
+  // A glob's heads could fill the memory.
+  for await (const text of texts) files.push({ ...text, head: "" });
+  const documents = await readDocuments(session, files);
+  const shapes = await shapesOfColumns(session, documents, files, label);
   const names = [...shapes.keys()];
   if (names.length === 0) {
     if ((await session.count(documents)) === 0) return stageNothing(session, label);
@@ -92,5 +166,7 @@ export async function stageJson(
       givenColumn: notesAbsence ? givenColumnName(index) : undefined,
     })),
     label,
+    spelling: { dateFormat, decimalSeparator, delimiters: [] },
+    locate: (row, column) => locate(files, row, column === undefined ? undefined : names[column]),
   };
 }

@@ -8,7 +8,14 @@ import { quotePaths, quoteText, requireWellFormed } from "../quote.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
 import { mergeShapes, type Shape, typeOfShape } from "./shape.js";
-import { checkColumnNames, givenColumnName, type StagedSource, stageNothing } from "./staged.js";
+import {
+  checkColumnNames,
+  givenColumnName,
+  type StagedSource,
+  stageNothing,
+  type UnsafeInteger,
+} from "./staged.js";
+import { isUnsafeInteger, noteUnsafeIntegers } from "./unsafe-integers.js";
 
 const LABEL = "the source rows";
 const FLUSH_CHARACTERS = 1 << 20;
@@ -16,7 +23,7 @@ const FLUSH_CHARACTERS = 1 << 20;
 function numberText(value: number): string {
   if (Object.is(value, -0)) return "-0.0";
   // The exponent marks digits as lost, so that no integer column takes them.
-  return Number.isInteger(value) && !Number.isSafeInteger(value) ? value.toExponential() : String(value);
+  return isUnsafeInteger(value) ? value.toExponential() : String(value);
 }
 
 function scalarText(value: unknown): string | undefined {
@@ -72,8 +79,15 @@ function shapeOf(value: unknown): Shape {
   };
 }
 
+interface EncodedColumn {
+  readonly key: string;
+  readonly unsafe: Map<string, UnsafeInteger>;
+  shape: Shape;
+  givenRows: number;
+}
+
 class RowEncoder {
-  readonly columns = new Map<string, { readonly key: string; shape: Shape; givenRows: number }>();
+  readonly columns = new Map<string, EncodedColumn>();
   longestLine = 0;
   rows = 0;
 
@@ -92,13 +106,19 @@ class RowEncoder {
   #cell(name: string, value: unknown): string {
     let column = this.columns.get(name);
     if (!column)
-      this.columns.set(name, (column = { key: `c${this.columns.size}`, shape: undefined, givenRows: 0 }));
+      this.columns.set(
+        name,
+        (column = { key: `c${this.columns.size}`, unsafe: new Map(), shape: undefined, givenRows: 0 }),
+      );
     if (value === undefined) return "";
     column.givenRows++;
     if (value === null) return this.marksNulls ? `,"null_${column.key}":true` : "";
     try {
       const text = scalarText(value) ?? jsonText(value, 0);
       column.shape = mergeShapes(column.shape, shapeOf(value));
+      // The exponent spares most nested values a second walk.
+      if (typeof value !== "string" && text.includes("e+"))
+        noteUnsafeIntegers(column.unsafe, value, this.rows);
       return `,"${column.key}":${JSON.stringify(text)}`;
     } catch (error) {
       if (!(error instanceof InvalidInputError)) throw error;
@@ -160,8 +180,9 @@ export async function stageRows(
   );
   return {
     table,
-    columns: columns.map(({ name, shape, givenColumn }) => ({
+    columns: columns.map(({ name, shape, givenColumn, unsafe }) => ({
       name,
+      unsafeIntegers: [...unsafe.values()],
       givenColumn,
       type: TEXT,
       guess: shape ? typeOfShape(shape) : "null",

@@ -3,6 +3,7 @@ import { type DataType, repeatedName } from "../../table/schema.js";
 import { helperName, isHelperName, quoteName } from "../quote.js";
 import type { EngineColumn, Session } from "../session.js";
 import { isNullType } from "../types.js";
+import type { ReadOptions } from "./read-options.js";
 
 /**
  * The type of a column that came as text, where the target has no column of its name: a known
@@ -17,6 +18,21 @@ export interface StagedColumn extends EngineColumn {
   readonly textColumn?: string;
   /** Where it is kept whether a row has the field at all, if that was asked for and some may lack it. */
   readonly givenColumn?: string;
+  /** JavaScript numbers in it that are too large to be sure of every digit: the first at each path. */
+  readonly unsafeIntegers?: readonly UnsafeInteger[];
+}
+
+export interface UnsafeInteger {
+  /** The way to it inside a nested value. */
+  readonly path: readonly string[];
+  readonly value: number;
+  readonly row: number;
+}
+
+/** What is known of how a file writes its dates and numbers. */
+export interface Spelling extends Pick<ReadOptions, "dateFormat" | "decimalSeparator"> {
+  /** The separators of its CSV files, which hint at where they were saved. */
+  readonly delimiters: readonly string[];
 }
 
 export function givenColumnName(index: number): string {
@@ -31,6 +47,20 @@ export interface StagedSource {
   readonly label: string;
   /** CSV cannot tell an empty text from a missing number. */
   readonly emptyIsNull?: boolean;
+  /** Present if its text may be in a local spelling. */
+  readonly spelling?: Spelling;
+  /** Words such as "line 7 of a.csv" for a `rowid` and a column's index. */
+  readonly locate?: (row: number, column?: number) => Promise<string | undefined>;
+}
+
+/** Where a row or cell came from, for an error. */
+export async function placeOf(source: StagedSource, row: number, column?: number): Promise<string> {
+  // The file may have changed or gone since it was read.
+  const located = await source.locate?.(row, column).catch((error: unknown) => {
+    if (error instanceof InvalidInputError) return undefined;
+    throw error;
+  });
+  return located ?? `row ${row + 1} of ${source.label}`;
 }
 
 export function checkColumnNames(names: readonly string[], label: string): void {

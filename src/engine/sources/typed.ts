@@ -1,11 +1,31 @@
-import { present } from "../../errors.js";
+import { type InvalidInputError, present } from "../../errors.js";
 import { type DataType, type Field, newField } from "../../table/schema.js";
-import { helperName, quoteText } from "../quote.js";
+import { isValueFailure } from "../failures.js";
+import { helperName } from "../quote.js";
 import type { Session } from "../session.js";
 import { isSameType, strictCast } from "../strict-cast.js";
 import { isNullType, NULL_TYPE, tableTypeOf } from "../types.js";
-import { type Inference, inferTypes } from "./infer.js";
+import { cellMarkSql, withPlace } from "./blame-cell.js";
+import type { Inference } from "./infer.js";
+import type { Respelling } from "./respelling.js";
+import { type Claim, doubtfulNumbers, inferSpelledTypes, respellClaimed } from "./spellings.js";
 import type { StagedColumn, StagedSource, TypeGuess } from "./staged.js";
+import { refuseUnsafeIntegers } from "./unsafe-integers.js";
+
+export type FieldChoice = (column: StagedColumn) => Field | undefined;
+
+interface Conversion {
+  readonly given: StagedColumn;
+  readonly column: string;
+  /** The column, with what stands for NULL taken out. */
+  readonly value: string;
+  /** Absent if the column stays as it is. */
+  readonly field: Field | undefined;
+  readonly isClaimed: boolean;
+  readonly isNull: boolean;
+  readonly textColumn: string | undefined;
+  readonly respelling: Respelling | undefined;
+}
 
 function candidatesFor(
   guess: TypeGuess | undefined,
@@ -15,79 +35,130 @@ function candidatesFor(
   return prefersDecimal && typeof guess === "object" && guess.kind === "double" ? "numbers" : undefined;
 }
 
+async function planConversions(
+  session: Session,
+  staged: StagedSource,
+  fieldFor: FieldChoice | undefined,
+): Promise<Conversion[]> {
+  const prefersDecimal = fieldFor !== undefined;
+  const columns = staged.columns.map((given, index) => {
+    const column = `c${index}`;
+    const claimant = fieldFor?.(given);
+    const isEmptyNull = staged.emptyIsNull && claimant?.type.kind !== "binary" && !claimant?.textLength;
+    const candidates = claimant ? undefined : candidatesFor(given.guess, prefersDecimal);
+    return { given, column, value: isEmptyNull ? `nullif(${column}, '')` : column, claimant, candidates };
+  });
+  const unknown = columns.filter(({ candidates }) => candidates);
+  const inferences = unknown.map(({ column, value, candidates }) => ({
+    column,
+    value,
+    candidates: present(candidates),
+    prefersDecimal,
+  }));
+  const inferred = await inferSpelledTypes(session, staged, inferences);
+  return columns.map((planned) => {
+    const { given, column, value, claimant, candidates } = planned;
+    const { type: guess = given.guess, respelling } = inferred[unknown.indexOf(planned)] ?? {};
+    const field = claimant ?? (typeof guess === "object" ? newField(given.name, guess) : undefined);
+    if (claimant) refuseUnsafeIntegers(given, claimant, staged.label);
+    const changes = field && (!isSameType(given.type, field.type) || field.textLength?.isPadded);
+    return {
+      given,
+      column,
+      value,
+      respelling,
+      field: changes ? field : undefined,
+      isClaimed: claimant !== undefined,
+      isNull: !field && (isNullType(given.type) || guess === "null"),
+      textColumn: changes && candidates ? helperName(`text_${column}`) : undefined,
+    };
+  });
+}
+
+function convert(
+  session: Session,
+  staged: StagedSource,
+  conversions: readonly Conversion[],
+): Promise<string> {
+  const values = conversions.map(({ given, column, value, field, respelling }, index) => {
+    if (!field) return column;
+    const origin = cellMarkSql("rowid", index, respelling?.advice);
+    const site = { path: [field.name], origin, shown: respelling && column };
+    return `${strictCast({ sql: respelling ? `plain_${column}` : value, type: given.type }, field, site)} AS ${column}`;
+  });
+  const texts = conversions.flatMap(({ textColumn, value }) =>
+    textColumn ? `${value} AS ${textColumn}` : [],
+  );
+  const marks = conversions.flatMap(({ given }) => given.givenColumn ?? []);
+  const plain = conversions.flatMap(({ column, respelling }) => {
+    if (!respelling) return [];
+    return `${staged.emptyIsNull ? `nullif(${respelling.sql}, '')` : respelling.sql} AS plain_${column}`;
+  });
+  const from =
+    plain.length === 0
+      ? staged.table
+      : `(SELECT *, rowid AS rowid, ${plain.join(", ")} FROM ${staged.table})`;
+  return session.materialize("typed", `SELECT ${[...values, ...texts, ...marks].join(", ")} FROM ${from}`);
+}
+
+/** Plain casts come first, so that only a file which needs it pays for the search for its spellings. */
+async function convertAnySpelling(
+  session: Session,
+  staged: StagedSource,
+  conversions: readonly Conversion[],
+): Promise<string> {
+  const claims = conversions.flatMap(({ given, column, value, field, isClaimed }): Claim[] => {
+    const isAllText = staged.emptyIsNull === true || given.guess === "moments";
+    return field && isClaimed ? [{ column, value, type: field.type, isAllText }] : [];
+  });
+  if ((await doubtfulNumbers(session, staged, claims)).length === 0) {
+    try {
+      return await convert(session, staged, conversions);
+    } catch (error) {
+      if (!staged.spelling || !isValueFailure(error)) throw error;
+    }
+  }
+  const respellings = await respellClaimed(session, staged, claims);
+  return convert(
+    session,
+    staged,
+    conversions.map((conversion) => ({
+      ...conversion,
+      respelling: respellings.get(conversion.column) ?? conversion.respelling,
+    })),
+  );
+}
+
 /**
  * Gives every column its final type: that of the field which `fieldFor` names, or else the one
  * that it came with or that its text suggests. The staged source stays as it is, for another binding.
- * Without `fieldFor`, the types are those for a new table.
+ * Without `fieldFor`, the types are those for a new table. If a cell does not fit, `withoutUnused`
+ * may give the source without the cells that do not matter.
  */
 export async function typeSource(
   session: Session,
   staged: StagedSource,
-  fieldFor?: (column: StagedColumn) => Field | undefined,
+  fieldFor?: FieldChoice,
+  withoutUnused?: () => Promise<StagedSource>,
 ): Promise<StagedSource> {
-  const prefersDecimal = fieldFor !== undefined;
-  const columns = staged.columns.map((given, index) => {
-    const column = `c${index}`;
-    const field = fieldFor?.(given);
-    const value =
-      staged.emptyIsNull && field?.type.kind !== "binary" && !field?.textLength
-        ? `nullif(${column}, '')`
-        : column;
-    return {
-      ...given,
-      column,
-      value,
-      field,
-      candidates: field ? undefined : candidatesFor(given.guess, prefersDecimal),
-    };
-  });
-  const unknown = columns.filter(({ candidates }) => candidates);
-  const inferences = unknown.map((column) => ({
-    ...column,
-    candidates: present(column.candidates),
-    prefersDecimal,
-  }));
-  const inferred = await inferTypes(session, staged.table, inferences);
-
-  const origin = `concat(' (row ', rowid + 1, ${quoteText(` of ${staged.label})`)})`;
-  const conversions = columns.map((given) => {
-    const { name, type, column, value, candidates } = given;
-    const guess = inferred[unknown.indexOf(given)] ?? given.guess;
-    const field = given.field ?? (typeof guess === "object" ? newField(name, guess) : undefined);
-    const cast =
-      field && (!isSameType(type, field.type) || field.textLength?.isPadded)
-        ? strictCast({ sql: value, type }, field, { path: [field.name], origin })
-        : undefined;
-    const textColumn = cast && candidates ? helperName(`text_${column}`) : undefined;
-    return {
-      name,
-      column,
-      value,
-      cast,
-      textColumn,
-      givenColumn: given.givenColumn,
-      isNull: !field && (isNullType(type) || guess === "null"),
-    };
-  });
-
+  const conversions = await planConversions(session, staged, fieldFor);
   let { table } = staged;
   let types = staged.columns.map((column) => column.type);
-  if (conversions.some(({ cast }) => cast)) {
-    const values = conversions.map(({ cast, column }) => `${cast ?? column} AS ${column}`);
-    const texts = conversions.flatMap(({ textColumn, value }) =>
-      textColumn ? [`${value} AS ${textColumn}`] : [],
-    );
-    const marks = conversions.flatMap(({ givenColumn }) => givenColumn ?? []);
-    table = await session.materialize(
-      "typed",
-      `SELECT ${[...values, ...texts, ...marks].join(", ")} FROM ${table}`,
-    );
+  if (conversions.some(({ field }) => field)) {
+    try {
+      table = await convertAnySpelling(session, staged, conversions);
+    } catch (error) {
+      if (!isValueFailure(error)) throw error;
+      if (withoutUnused) return typeSource(session, await withoutUnused(), fieldFor);
+      throw await withPlace(error as InvalidInputError, staged);
+    }
     types = (await session.columns(`FROM ${table}`)).map((column) => column.type);
   }
   return {
     table,
     label: staged.label,
-    columns: conversions.map(({ name, isNull, textColumn, givenColumn }, index) => ({
+    locate: staged.locate,
+    columns: conversions.map(({ given: { name, givenColumn }, isNull, textColumn }, index) => ({
       name,
       textColumn,
       givenColumn,
@@ -108,9 +179,9 @@ export async function tableTypesOf(
     const value = staged.emptyIsNull ? `nullif(${column}, '')` : column;
     return { column, value, candidates: present(candidatesFor(given.guess, false)), prefersDecimal: false };
   });
-  const inferred = await inferTypes(session, staged.table, inferences);
+  const inferred = await inferSpelledTypes(session, staged, inferences);
   return columns.map((column) => {
-    const guess = inferred[unknown.indexOf(column)] ?? column.guess;
+    const guess = inferred[unknown.indexOf(column)]?.type ?? column.guess;
     if (typeof guess === "object") return guess;
     return guess === "null" || isNullType(column.type) ? undefined : tableTypeOf(column.type, column.name);
   });

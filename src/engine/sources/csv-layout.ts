@@ -1,0 +1,112 @@
+// DuckDB's sniffer takes a file with one bad line for another dialect. So a file's separator and
+// header are found here, and DuckDB is told the columns.
+import { present } from "../../errors.js";
+import { type CsvRecord, CsvSplitter, type Dialect } from "./csv-records.js";
+import { chooseHeader, extentOf, fitsUnder } from "./csv-title.js";
+import { ENCODING_ADVICE } from "./encoding.js";
+import { optionName, type ReadOptions, unreadable } from "./read-options.js";
+import { HEAD_BYTES, type TextFile } from "./text-file.js";
+
+/** The tab wins a tie: a name is likelier to hold a comma than a tab. */
+const DELIMITERS = ["\t", ",", ";", "|"];
+const SAMPLE_RECORDS = 50;
+/** Excel's way to name the separator. */
+const SEP_LINE = /^"?sep=([^"\r\n])"?[,;\t ]*(?:[\r\n]|$)/i;
+
+export interface CsvLayout extends Dialect {
+  readonly file: TextFile;
+  /** The first record that is not skipped. */
+  readonly header: CsvRecord;
+  readonly names: readonly string[];
+}
+
+interface Reading {
+  readonly delimiter: string;
+  readonly firstLine: number;
+  readonly header: CsvRecord;
+  readonly isInDoubt: boolean;
+  /** How many of the sampled records it explains. */
+  readonly score: number;
+}
+
+function sample(file: TextFile, dialect: Dialect, limit: number): CsvRecord[] {
+  const records: CsvRecord[] = [];
+  for (const record of new CsvSplitter(dialect).split(file.head, file.isHeadWhole)) {
+    if (extentOf(record) > 0 && records.push(record) === limit) break;
+  }
+  return records;
+}
+
+function readWith(file: TextFile, dialect: Dialect, seeksTitle: boolean): Reading[] {
+  const records = sample(file, dialect, SAMPLE_RECORDS);
+  const { index, isInDoubt } = seeksTitle ? chooseHeader(records) : { index: 0, isInDoubt: false };
+  const [header, ...rows] = records.slice(index);
+  if (!header) return [];
+  const splits = header.cells.length > 1 && !header.hasBadQuote;
+  const score = splits ? 1 + rows.filter((row) => fitsUnder(header, row)).length : 0;
+  return [{ delimiter: dialect.delimiter, firstLine: present(records[0]).line, header, isInDoubt, score }];
+}
+
+function compareReadings(a: Reading, b: Reading): number {
+  return b.score - a.score || b.header.cells.length - a.header.cells.length;
+}
+
+function refuseDoubt(file: TextFile, best: Reading, rival: Reading | undefined): void {
+  const { header, delimiter, firstLine } = best;
+  if (best.isInDoubt) {
+    throw unreadable(
+      file.name,
+      `its header could be line ${firstLine} or line ${header.line}. Give ${optionName("skipLines")} as ${firstLine - 1} or ${header.line - 1}`,
+    );
+  }
+  if (rival && delimiter !== "\t" && best.score > 1 && compareReadings(best, rival) === 0)
+    throw unreadable(
+      file.name,
+      `its separator could be "${delimiter}" or "${rival.delimiter}". Give ${optionName("delimiter")}`,
+    );
+  if (header.cells.some((cell) => /[^\P{Cc}\t\r\n]/u.test(cell)))
+    throw unreadable(file.name, `its header is not text in a known encoding. ${ENCODING_ADVICE}`);
+}
+
+/** Whether a space follows every separator of the header. */
+function isSpaced(file: TextFile, { header, delimiter }: Reading): boolean {
+  const line = file.head.split(/\r\n?|\n/, header.line).at(-1) ?? "";
+  const later = line
+    .replace(/"[^"]*"/g, "_")
+    .split(delimiter)
+    .slice(1, extentOf(header));
+  return later.length > 0 && later.every((cell) => cell.startsWith(" "));
+}
+
+/** Undefined if the file is blank. */
+export function layoutOf(file: TextFile, options: ReadOptions): CsvLayout | undefined {
+  const named = SEP_LINE.exec(file.head)?.[1];
+  const given = options.delimiter ?? named;
+  const skipLines = Math.max(options.skipLines ?? 0, named === undefined ? 0 : 1);
+  const [best, rival] = (given === undefined ? DELIMITERS : [given])
+    .flatMap((delimiter) =>
+      readWith(file, { delimiter, skipLines, isSpaced: false }, options.skipLines === undefined),
+    )
+    .sort(compareReadings);
+  if (!best) {
+    if (!file.isHeadWhole) throw unreadable(file.name, `its header does not end within ${HEAD_BYTES} bytes`);
+    if (options.skipLines && file.head.trim() !== "")
+      throw unreadable(file.name, `${optionName("skipLines")} leaves no line for the header`);
+    return undefined;
+  }
+  refuseDoubt(file, best, rival);
+
+  const dialect = {
+    delimiter: best.delimiter,
+    isSpaced: isSpaced(file, best),
+    skipLines: best.header.line - 1,
+  };
+  const header = present(sample(file, dialect, 1)[0]);
+  // Spreadsheets save columns that have neither a name nor a value.
+  const hasSpare = extentOf(header) < header.cells.length;
+  const used = hasSpare
+    ? sample(file, dialect, Infinity).reduce((most, row) => Math.max(most, extentOf(row)), 0)
+    : Infinity;
+  const names = header.cells.slice(0, used).map((cell, place) => cell.trim() || `column${place}`);
+  return { ...dialect, file, header, names };
+}

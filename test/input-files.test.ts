@@ -1,0 +1,166 @@
+// A file gives the same rows however it was saved.
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { CsvSplitter } from "../src/engine/sources/csv-records.js";
+import { inputBench, type ReadOptions } from "./support/input.js";
+
+const { folder, create, file, query, loaded } = await inputBench();
+
+const ROWS = [
+  { id: 1n, name: "Zoë €", note: 'a,\r\n"b"' },
+  { id: 2n, name: "Bo", note: null },
+];
+const LINES = ["id,name,note", '1,Zoë €,"a,\r\n""b"""', "2,Bo,"];
+const CSV = `${LINES.join("\n")}\n`;
+const OBJECTS = ROWS.map((row) => ({ ...row, id: Number(row.id) }));
+
+const separatedBy = (separator: string) => CSV.replace(/,(?!\r)/g, separator);
+const windows1252 = (text: string) => Buffer.from(text.replaceAll("€", "\x80"), "latin1");
+const utf16 = (text: string) => Buffer.from(text, "utf16le");
+
+describe.each([
+  ["csv", CSV],
+  ["json", JSON.stringify(OBJECTS, null, 2)],
+  ["jsonl", OBJECTS.map((row) => JSON.stringify(row)).join("\n")],
+])("%s", (_, text) => {
+  test.each<[string, (text: string) => string | Buffer]>([
+    ["UTF-8 with a mark", (text) => `\uFEFF${text}`],
+    ["UTF-16LE with a mark", (text) => utf16(`\uFEFF${text}`)],
+    ["UTF-16BE with a mark", (text) => utf16(`\uFEFF${text}`).swap16()],
+    ["UTF-16LE", utf16],
+    ["UTF-16BE", (text) => utf16(text).swap16()],
+    ["Windows-1252", windows1252],
+    ["gzip", (text) => gzipSync(text)],
+    ["gzipped UTF-16", (text) => gzipSync(utf16(text))],
+    ["CRLF", (text) => text.replace(/(?<!\r)\n/g, "\r\n")],
+    ["CR", (text) => text.replace(/(?<!\r)\n/g, "\r")],
+    ["mixed line ends", (text) => text.replace("\n", "\r").replace(/\n$/, "\r\n")],
+  ])("in %s", async (_, save) => {
+    expect(await query(await file("a.txt", save(text)))).toEqual(ROWS);
+  });
+});
+
+describe("CSV", () => {
+  test.each<[string, string, ReadOptions?]>([
+    ["semicolons", separatedBy(";")],
+    ["tabs", separatedBy("\t")],
+    ["a space after each separator", separatedBy(", ")],
+    ["a sep= line", `sep=:\r\n${separatedBy(":")}`],
+    ["a long separator", separatedBy("<<|>>"), { delimiter: "<<|>>" }],
+    ["rows of bare separators", `${CSV},,\n , ,\n"","",""\n`],
+    ["empty lines and lines of spaces", `\n${LINES.join("\n\n  \n")}\n\n`],
+    ["an empty last column", LINES.map((line) => `${line},\n`).join("")],
+    ["a title", `Orders\n${CSV}`],
+    ["a title saved by a spreadsheet", `Orders,,\n,,\n${CSV}`],
+    ["a title with commas above semicolons", `Orders, by day, 2026\n\n${separatedBy(";")}`],
+    ["details of the export", `Report,Orders\nSaved,2026-01-02\n\n${CSV}`],
+    ["lines to skip", `"Open, a, b\nx,y,z\n${CSV}`, { skipLines: 2 }],
+    ["a text for NULL", `${CSV.replace("Bo,", "Bo,NA")},,\n`, { nullText: "NA" }],
+  ])("with %s", async (_, text, options) => {
+    expect(await query(await file("a.csv", text, options))).toEqual(ROWS);
+  });
+
+  test.each<[string, string, object[], ReadOptions?]>([
+    ["a line break in the header", '"a\r\nb",c\nx,y\n', [{ "a\r\nb": "x", c: "y" }]],
+    [
+      "unnamed row labels",
+      ",a\nx,y\nz,w\n",
+      [
+        { column0: "x", a: "y" },
+        { column0: "z", a: "w" },
+      ],
+    ],
+    ["one column", 'a\nx\n\n""\n \n', [{ a: "x" }, { a: "" }]],
+    ["one column with commas", "a\nx, y\nz, w\n", [{ a: "x, y" }, { a: "z, w" }], { skipLines: 0 }],
+    ["spaces around a value", "a,b\n x , y \n", [{ a: " x ", b: " y " }]],
+  ])("with %s", async (_, text, rows, options) => {
+    expect(await query(await file("a.csv", text, options))).toEqual(rows);
+  });
+
+  test("names are matched whatever their case and spaces", async () => {
+    const source = await file("a.csv", " ID ,Code \n9223372036854775807,007\n");
+    expect(await loaded(source, "id BIGINT, code VARCHAR")).toEqual([
+      { id: 9223372036854775807n, code: "007" },
+    ]);
+  });
+
+  test("splits alike wherever a piece of the file ends", () => {
+    const text = `${LINES.join("\r\n")}\r\n`;
+    const records = (at: number) => {
+      const splitter = new CsvSplitter({ delimiter: ",", isSpaced: false, skipLines: 1 });
+      return [...splitter.split(text.slice(0, at), false), ...splitter.split(text.slice(at), true)];
+    };
+    expect(records(0).map(({ line }) => line)).toEqual([2, 4]);
+    for (let at = 1; at <= text.length; at++) expect(records(at)).toEqual(records(0));
+  });
+});
+
+test.each([
+  ["a.csv", "v\n", `${"x".repeat(99)}\n`, "é€\n"],
+  ["a.jsonl", "", `{"v":"${"x".repeat(99)}"}\n`, '{"v":"é€"}\n'],
+])("Windows-1252 that shows only at the end of %s", async (name, header, filler, last) => {
+  const source = await file(name, windows1252(header + filler.repeat(6000) + last));
+  expect(await query(source, "SELECT count(*) AS n, max(v) AS v FROM s")).toEqual([{ n: 6001n, v: "é€" }]);
+});
+
+test("an encoding can be named", async () => {
+  const source = await file("a.csv", Buffer.from("v\n\xCF\xF0\xE8\xE2\xE5\xF2\n", "latin1"));
+  await expect(query(source)).rejects.toThrow(/line 2 does not look like Windows-1252.*--encoding/);
+  expect(await query({ ...source, encoding: "windows-1251" })).toEqual([{ v: "Привет" }]);
+});
+
+test.each<[string, string | Buffer, RegExp, ReadOptions?]>([
+  ["a.csv", "Customer,,Order,\nid,name,day,total\n1,a,b,2\n", /line 1 or line 2.*--skip-lines/],
+  ["a.csv", "Orders, March\n\nid,name\n1,a\n", /line 1 or line 3.*--skip-lines/],
+  ["a.csv", "name\nSmith, Jo\nDoe, Al\n", /line 1 or line 2.*--skip-lines/],
+  ["a.csv", "id,v\n1,a\n\nsku,name,qty\nx,y,1\n", /line 1 or line 4/],
+  ["a.csv", "name;sum, net\nAnn;2,5\n", /separator could be.*--delimiter/],
+  ["a.csv", 'Title\n\nid,v\n1,"a\nb"\n2,c,d\n', /line 6 has 3 cell/],
+  ["a.csv", "Title\nid,2025\n1,2\n", /line 1 or line 2/],
+  ["a.csv", "id\n1\n", /leaves no line/, { skipLines: 2 }],
+  ["a.csv", Buffer.concat([Buffer.from("v\né\n"), windows1252("é\n")]), /not all UTF-8/],
+  ["a.csv", gzipSync(CSV).subarray(0, -9), /gzip/],
+  ["a.csv", utf16(CSV).subarray(0, -1), /cut short/],
+  ["a.xlsx", "PK\x03\x04\x14\0", /workbook/],
+  ["a.jsonl", '{"a":1}\n\n{"a":1,"a":2}\n', /line 3 .* repeats a key/],
+  ["a.jsonl", '{"a":{"b":1,"b":2}}\n', /repeats a key/],
+  ["a.jsonl", '{"a":1}\n\n{"a":x}\n', /line 3 is not valid JSON/],
+  ["a.jsonl", '{"a":1}\n\n7\n', /not a JSON object/],
+  ["a.json", '[\n{"a":1},\n{"a":2}', /before its array is closed/],
+  ["a.json", "{}", /--skip-lines.* does not apply/, { skipLines: 1 }],
+  ["a.csv", CSV, /"encoding"/, { encoding: "klingon" }],
+  ["a.csv", CSV, /"dateFormat"/, { dateFormat: "%d/%m/%Y" }],
+])("a refusal names its cause: %s %#", async (name, content, cause, options) => {
+  await expect(query(await file(name, content, options))).rejects.toThrow(cause);
+});
+
+describe("a bad cell", async () => {
+  const table = await create({ schema: "id INT, note VARCHAR, n INT NOT NULL" });
+  const options = { key: ["id"], deleteWhen: "s.op = 'd'" };
+
+  test.each([
+    ["a.csv", 'id,note,n,op\n1,"a\nb",1,u\n\n,,,\n2,"c\nd",ten,u\n', /"n".*'ten' \(line 7 of .*a\.csv\)$/],
+    ["a.csv", "Orders\r\n\r\nid,note,n,op\r\n1,a,1,u\r\n \r\nten,b,2,d\r\n", /"id".*'ten' \(line 6 of/],
+    ["a.csv", "id,note,n,op\n1,,,d\n\n2,b,,u\n", /"n" is NOT NULL.*\(line 4 of/],
+    ["a.csv", "id,note,n,op\n\n,a,1,u\n", /NULL in the key.*\(line 3 of/],
+    ["a.csv", "id,note,n,op\n1,a,1,u\n\n1,b,2,u\n", /repeated \(line 2 of .*line 4 of/],
+    ["a.jsonl", '{"id":1,"n":1,"op":"u"}\n\n{"id":2,"n":"ten"}\n', /"n".*'ten' \(line 3 of/],
+    ["a.json", '[{"id":1,"n":1,"op":"u"},\n{"id":2,\n"x":{"n":1},\n"n":"ten"}]', /"n".*'ten' \(line 4 of/],
+  ])("is named by its line: %s %#", async (name, content, cause) => {
+    await expect(table.upsert(await file(name, content), options)).rejects.toThrow(cause);
+  });
+
+  test("is named by its own file of a glob", async () => {
+    await file("part1.csv", "id,note,n\n1,a,1\n2,b,2\n");
+    await file("part2.csv", utf16("Title\n\nn;note;id\n3;c;3\nten;d;4\n"));
+    await expect(table.append(join(folder, "part*.csv"))).rejects.toThrow(/'ten' \(line 5 of .*part2\.csv\)/);
+  });
+
+  test("does not matter in a row that deletes", async () => {
+    const from = [{ id: 1, n: 1 }];
+    const target = await create({ schema: "id INT, n INT", from });
+    await target.upsert(await file("a.csv", "id,n,op\n1,#N/A,d\n2,7,u\n"), options);
+    expect(await query(target)).toEqual([{ id: 2, n: 7 }]);
+  });
+});
