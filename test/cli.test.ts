@@ -264,6 +264,17 @@ describe("standard input", () => {
     expect(await orders()).toEqual(["1 new", "2 new", "3 new", "4 csv", "5 lines", "6 array", "7 gzip"]);
   });
 
+  test("the read options are flags", async () => {
+    const input = Buffer.from("Title;x;y\nn;day;name\n1.234;01/02/26;\xDF\n", "latin1");
+    const flags = "--skip-lines 1 --encoding windows-1251 --date-format DD/MM/YY --decimal-separator ,";
+    await text(["create", "t", "--format", "delta", "--from", "-", ...flags.split(" ")], input);
+    expect(JSON.parse(await text(["sql", "FROM 't'", "--json"]))).toEqual({
+      n: 1234,
+      day: "2026-02-01",
+      name: "Я",
+    });
+  });
+
   test("an error does not name the temporary copy", async () => {
     await createOrders();
     const { code, stderr } = await run(["append", "t", "-", "--input-format", "parquet"], ORDERS);

@@ -56,6 +56,7 @@ describe("CSV", () => {
     ["a title with commas above semicolons", `Orders, by day, 2026\n\n${separatedBy(";")}`],
     ["details of the export", `Report,Orders\nSaved,2026-01-02\n\n${CSV}`],
     ["lines to skip", `"Open, a, b\nx,y,z\n${CSV}`, { skipLines: 2 }],
+    ["quotes around NULL", CSV.replace("Bo,", 'Bo,""'), { nullText: "" }],
     ["a text for NULL", `${CSV.replace("Bo,", "Bo,NA")},,\n`, { nullText: "NA" }],
   ])("with %s", async (_, text, options) => {
     expect(await query(await file("a.csv", text, options))).toEqual(ROWS);

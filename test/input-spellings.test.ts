@@ -76,6 +76,7 @@ test.each<[string, string[], RegExp, ReadOptions?, string?]>([
 
 test("decimal commas in one column put the points of another in doubt", async () => {
   const from = await file("a.csv", 'a,b\n"2,5",1.234\n');
+  expect(await query(from)).toEqual([{ a: "2,5", b: "1.234" }]);
   await expect(create({ schema: "a DOUBLE, b DOUBLE", from })).rejects.toThrow(
     /'1.234'.*--decimal-separator/,
   );
@@ -102,6 +103,7 @@ test("a new table's column gets its type where that is certain, and else stays a
     either_mark: [["1.234", "7"]],
     either_order: [["01/02/2026", "03/04/2026"]],
     short_year: [["13/01/26", "14/01/26"]],
+    version: [["2024.1.3", "2024.2.1"]],
     address: [["10.100.200.250", "10.100.200.251"]],
     phone: [["555 123 456", "555 123 457"]],
   };

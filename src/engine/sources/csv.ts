@@ -12,7 +12,7 @@ import { optionName, type ReadOptions, unreadable } from "./read-options.js";
 import { checkColumnNames, type StagedSource, stageNothing } from "./staged.js";
 import { compressionSetting, seemsUtf8, type TextFile, writeTemporary } from "./text-file.js";
 
-const SETTINGS = `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true, allow_quoted_nulls = false, hive_partitioning = false`;
+const SETTINGS = `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false`;
 /** DuckDB's limit. */
 const MAX_DELIMITER_BYTES = 4;
 
@@ -40,7 +40,7 @@ function isRowSql({ places }: CsvFile, nullText: string): string {
   return `CASE WHEN c0 >= '!' OR ${isEmptyText} THEN true ELSE trim(concat(${cells.join(", ")}), ' \t') <> '' END`;
 }
 
-function inPlace(csv: CsvFile, nullText: string): FileRead | undefined {
+function inPlace(csv: CsvFile, nullText: string | undefined): FileRead | undefined {
   const { file, delimiter, header, places } = csv;
   const isPlain =
     seemsUtf8(file) &&
@@ -48,12 +48,13 @@ function inPlace(csv: CsvFile, nullText: string): FileRead | undefined {
     !csv.isSpaced &&
     Buffer.byteLength(delimiter) <= MAX_DELIMITER_BYTES;
   // DuckDB takes the file's first line break for its line end, and an empty line for a lone NULL.
-  const misleads = /[\r\n]/.test(header.cells.join()) || (places.length === 1 && nullText !== "");
+  const misleads = /[\r\n]/.test(header.cells.join()) || (places.length === 1 && nullText !== undefined);
   if (!isPlain || misleads) return undefined;
-  const settings = `${compressionSetting(file)}, delim = ${quoteText(delimiter)}, nullstr = ${quoteText(nullText)}`;
+  const settings = `${compressionSetting(file)}, delim = ${quoteText(delimiter)}, nullstr = ${quoteText(nullText ?? "")},
+    allow_quoted_nulls = ${nullText === ""}`;
   return {
     path: file.path,
-    query: (paths) => `${readSql(paths, csv, settings)} WHERE ${isRowSql(csv, nullText)}`,
+    query: (paths) => `${readSql(paths, csv, settings)} WHERE ${isRowSql(csv, nullText ?? "")}`,
   };
 }
 
@@ -72,12 +73,12 @@ function checkRecord(record: CsvRecord, { file, header, places }: CsvFile): void
   );
 }
 
-async function* cleanText(csv: CsvFile, nullText: string): AsyncGenerator<string> {
+async function* cleanText(csv: CsvFile, nullText: string | undefined): AsyncGenerator<string> {
   const cleanLine = (record: CsvRecord): string => {
     checkRecord(record, csv);
     const cells = csv.places.map((_, at) => {
       const cell = present(record.cells[at]);
-      if (cell === nullText && !record.quoted.includes(at)) return "";
+      if (cell === (nullText ?? "") && (nullText === "" || !record.quoted.includes(at))) return "";
       return cell === "" || /[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
     });
     return `${cells.join()}\n`;
@@ -90,9 +91,9 @@ async function* cleanText(csv: CsvFile, nullText: string): AsyncGenerator<string
       .join("");
 }
 
-async function fromCopy(session: Session, csv: CsvFile, nullText: string): Promise<FileRead> {
+async function fromCopy(session: Session, csv: CsvFile, nullText: string | undefined): Promise<FileRead> {
   const path = await writeTemporary(session, cleanText(csv, nullText));
-  return { path, query: (paths) => readSql(paths, csv, "delim = ','") };
+  return { path, query: (paths) => readSql(paths, csv, "delim = ',', allow_quoted_nulls = false") };
 }
 
 /** Reads the files again, so that a source without faults pays nothing for its line numbers. */
@@ -141,7 +142,7 @@ export async function stageCsv(
   }
   const [first] = files;
   if (!first) return stageNothing(session, label);
-  const { nullText = "", dateFormat, decimalSeparator } = options;
+  const { nullText, dateFormat, decimalSeparator } = options;
   const table = await readFiles(
     session,
     files,

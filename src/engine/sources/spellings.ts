@@ -136,6 +136,11 @@ function isSurelyNumber({ decimalSeparator, delimiters }: Spelling, found: Numbe
   return found.mark === "," && found.hasComma && delimiters.includes(";");
 }
 
+/** `2024.1.3` is as likely a version. */
+function isSurelyDateSql(text: string): string {
+  return String.raw`${looksLikeDateSql(text)} AND NOT regexp_matches(${text}, '^\d{4}\.')`;
+}
+
 /** Like `inferTypes`. A column in a local spelling gets its type if every cell can be read only one way, and else stays text. */
 export async function inferSpelledTypes(
   session: Session,
@@ -164,19 +169,21 @@ export async function inferSpelledTypes(
   };
 
   const respellings = new Map<string, Respelling>();
-  const doubtful = await doubtfulNumbers(session, staged, columns);
-  for (const column of [
-    ...doubtful,
-    ...(await resembling(
-      texts.filter(({ isAllText }) => isAllText),
-      looksLikeNumberSql,
-    )),
-  ]) {
+  const respell = ({ column, value }: Claim, found: NumberFindings): void => {
+    respellings.set(column, respellNumbers(value, markOf(spelling, found), true));
+  };
+  let hasDecimalCommas = false;
+  for (const column of await resembling(
+    texts.filter(({ isAllText }) => isAllText),
+    looksLikeNumberSql,
+  )) {
     const found = await surveyNumbers(session, table, column.value);
-    if (doubtful.includes(column) || isSurelyNumber(spelling, found))
-      respellings.set(column.column, respellNumbers(column.value, markOf(spelling, found), true));
+    hasDecimalCommas ||= found.mark === "," && found.hasComma;
+    if (isSurelyNumber(spelling, found)) respell(column, found);
   }
-  for (const { column, value } of await resembling(texts, looksLikeDateSql))
+  for (const column of await doubtfulNumbers(session, staged, columns, hasDecimalCommas))
+    respell(column, await surveyNumbers(session, table, column.value));
+  for (const { column, value } of await resembling(texts, isSurelyDateSql))
     if (!respellings.has(column))
       respellings.set(column, await respellDates(session, table, value, spelling.dateFormat));
 
