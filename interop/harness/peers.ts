@@ -33,6 +33,11 @@ export async function buildDeltaTableInSpark(
   await request("sparkBuildDeltaTable", { location, columns, partition_by: partitionBy, properties });
 }
 
+/** Through Iceberg's Java API, since Spark's SQL makes none. `keys` is a query; `partition` reads `region=odd`. */
+export async function addEqualityDeletes(table: string, keys: string, partition?: string): Promise<void> {
+  await request("sparkAddEqualityDeletes", { table, keys, partition });
+}
+
 /** Spark keeps a Delta table's state between statements. This makes it read the log anew. */
 export async function clearSparkLogCache(): Promise<void> {
   await request("sparkClearLogCache", {});
@@ -44,6 +49,16 @@ export function readWithDeltaRs(location: string, where?: string): Promise<Row[]
 
 export function readWithPyIceberg(location: string, where?: string): Promise<Row[]> {
   return request("pyIceberg", { location, where });
+}
+
+/** Reads the Iceberg table in `folder`, which records another location. */
+export function readMovedWithPyIceberg(folder: string, metadata: string): Promise<Row[]> {
+  return request("pyIcebergMoved", { folder, metadata });
+}
+
+/** Likewise. `lostHost` is put before the paths in its manifests. */
+export function readMovedWithSpark(folder: string, metadata: string, lostHost?: string): Promise<Row[]> {
+  return request("sparkMoved", { folder, metadata, lost_host: lostHost });
 }
 
 /** The distinct codecs of a Parquet file's columns, as Arrow names them. */

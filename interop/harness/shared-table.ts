@@ -60,7 +60,9 @@ export class SharedTable {
     const { schema = "", partitionBy = [] } = options;
     const partitioning = partitionBy.length > 0 ? `PARTITIONED BY (${partitionBy.join(", ")})` : "";
     const properties = Object.entries({ ...WITH_VECTORS[this.format], ...options.properties });
-    await spark(`CREATE TABLE ${this.sparkName} (${schema}) USING ${this.format} ${partitioning}
+    const needsScheme = options.properties?.["format-version"] === "4";
+    const name = needsScheme ? this.sparkName.replace("iceberg", "iceberg_uri") : this.sparkName;
+    await spark(`CREATE TABLE ${name} (${schema}) USING ${this.format} ${partitioning}
       TBLPROPERTIES (${properties.map(([key, value]) => `'${key}' = '${value}'`).join(", ")})`);
     return this.open();
   }

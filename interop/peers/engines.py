@@ -4,6 +4,7 @@ import json
 import os
 import time
 from pathlib import Path
+from uuid import uuid4
 
 import pyarrow
 from deltalake import DeltaTable, QueryBuilder
@@ -26,6 +27,8 @@ SETTINGS = {
     "spark.sql.catalog.iceberg.type": "hadoop",
     # A cached table would hide other writers' commits.
     "spark.sql.catalog.iceberg.cache-enabled": "false",
+    "spark.sql.catalog.memory": "org.apache.iceberg.spark.SparkCatalog",
+    "spark.sql.catalog.memory.catalog-impl": "org.apache.iceberg.inmemory.InMemoryCatalog",
     "spark.databricks.delta.retentionDurationCheck.enabled": "false",
     # The tables are tiny, so planning, compiling and scheduling are all the cost there is.
     "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
@@ -48,6 +51,10 @@ class Spark:
             **SETTINGS,
             "spark.driver.extraClassPath": os.path.join(jars, "*"),
             "spark.sql.catalog.iceberg.warehouse": warehouse,
+            # The same tables, for creating one at format version 4, whose location must have a scheme.
+            "spark.sql.catalog.iceberg_uri": "org.apache.iceberg.spark.SparkCatalog",
+            "spark.sql.catalog.iceberg_uri.type": "hadoop",
+            "spark.sql.catalog.iceberg_uri.warehouse": f"file:{warehouse}",
             "spark.local.dir": os.path.join(warehouse, "spark-scratch"),
         }
         self.session = SparkSession.builder.config(map=settings).getOrCreate()
@@ -100,6 +107,26 @@ class Spark:
         rule = json.dumps({"expression": {"expression": invariant}})
         metadata = types.MetadataBuilder().putString("delta.invariants", rule).build()
         return types.StructField(name, field.dataType(), True, metadata)
+
+    def add_equality_deletes(self, table, keys, partition=None):
+        """Commits the rows of the query `keys` as an equality delete file, as Flink would."""
+        rows = self.sql(keys)
+        iceberg = self.session._jvm.org.apache.iceberg
+        target = iceberg.spark.Spark3Util.loadIcebergTable(self.session._jsparkSession, table)
+        ids = [target.schema().findField(name).fieldId() for name in rows.column_names]
+        fields = [field.with_metadata({"PARQUET:field_id": str(id)}) for field, id in zip(rows.schema, ids)]
+        path = os.path.join(target.location(), "data", f"{uuid4()}-equality.parquet")
+        parquet.write_table(rows.cast(pyarrow.schema(fields)), path)
+
+        id_array = self.session.sparkContext._gateway.new_array(self.session._jvm.int, len(ids))
+        for index, id in enumerate(ids):
+            id_array[index] = id
+        file = iceberg.FileMetadata.deleteFileBuilder(target.spec()).ofEqualityDeletes(id_array).withPath(path)
+        file.withFileSizeInBytes(os.path.getsize(path)).withRecordCount(rows.num_rows)
+        if partition:
+            file.withPartitionPath(partition)
+        target.newRowDelta().addDeletes(file.build()).commit()
+        return pyarrow.table({})
 
     def clear_log_cache(self):
         self.session._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()

@@ -5,8 +5,10 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import engines
+import moved
 from wire import encode_rows
 
 
@@ -18,11 +20,14 @@ def main(jars, warehouse):
     spark = engines.Spark(jars, warehouse)
     operations = {
         "spark": spark.sql,
+        "sparkAddEqualityDeletes": spark.add_equality_deletes,
         "sparkBuildDeltaTable": spark.build_delta_table,
         "sparkClearLogCache": spark.clear_log_cache,
+        "sparkMoved": partial(moved.read_with_spark, spark),
         "deltaRs": engines.read_with_delta_rs,
         "parquetCodecs": engines.read_parquet_codecs,
         "pyIceberg": engines.read_with_pyiceberg,
+        "pyIcebergMoved": moved.read_with_pyiceberg,
     }
 
     def answer(request):

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from pyarrow import types
+from pyspark.sql.types import VariantVal
 
 
 def encode(scalar):
@@ -12,6 +13,8 @@ def encode(scalar):
     if types.is_dictionary(kind):
         return encode(scalar.value)
     if types.is_struct(kind):
+        if any(b"variant" in (field.metadata or {}) for field in kind):
+            return VariantVal(scalar["value"].as_py(), scalar["metadata"].as_py()).toJson()
         return {name: encode(field) for name, field in scalar.items()}
     if types.is_map(kind):
         return {"$": "map", "value": [[encode(entry[0]), encode(entry[1])] for entry in scalar.values]}
@@ -28,6 +31,8 @@ def encode(scalar):
         return value.replace(tzinfo=None).isoformat(timespec="microseconds") + ("Z" if kind.tz else "")
     if types.is_date(kind):
         return value.isoformat()
+    if types.is_time(kind):
+        return value.isoformat(timespec="microseconds")
     if isinstance(value, bytes):
         return {"$": "bytes", "value": value.hex()}
     if isinstance(value, UUID):
