@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { describe, expect, test } from "vitest";
 import type { Row, Table, WriteOptions } from "../src/index.js";
+import { newestMetadataFile } from "./harness/iceberg-metadata.js";
 import { ourRowsWithLineage, sparkRowsWithLineage } from "./harness/lineage.js";
 import { callProcedure, compactInSpark, expireInSpark } from "./harness/maintenance.js";
 import { addEqualityDeletes, spark } from "./harness/peers.js";
@@ -83,15 +84,9 @@ class Counters {
   }
 }
 
-function metadataFile({ location }: SharedTable): string {
-  const folder = path.join(location, "metadata");
-  const versions = fs.readdirSync(folder).map((name) => Number(/^v(\d+)\.metadata/.exec(name)?.[1] ?? 0));
-  return path.join(folder, `v${String(Math.max(...versions))}.metadata.json`);
-}
-
 /** Long integers become text, so that a rounded snapshot id shows. */
 function readMetadata(shared: SharedTable): Row {
-  const text = fs.readFileSync(metadataFile(shared), "utf8");
+  const text = fs.readFileSync(newestMetadataFile(shared.location), "utf8");
   return JSON.parse(text.replace(/(?<=[:,[]\s*)-?\d{16,}(?=\s*[,}\]])/g, '"$&"')) as Row;
 }
 
@@ -306,7 +301,7 @@ describe.concurrent("a table that Spark created", () => {
     await shared.alterInSpark("WRITE ORDERED BY n DESC NULLS LAST, id", "CREATE TAG audit RETAIN 7 DAYS");
     await callProcedure(shared, "compute_table_stats", "columns => array('id')");
     await callProcedure(shared, "compute_partition_stats");
-    const file = metadataFile(shared);
+    const file = newestMetadataFile(shared.location);
     fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("{", '{"vendor":{"id":9007199254740993},'));
     fs.rmSync(path.join(path.dirname(file), `.${path.basename(file)}.crc`));
     const before = readMetadata(shared);

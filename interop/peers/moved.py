@@ -7,11 +7,13 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import StaticTable
 
+DELETED_PATH_ID = 2147483546
+
 
 class MovedFileIO(PyArrowFileIO):
     def new_input(self, location):
         folder, recorded = self.properties["folder"], self.properties["recorded"]
-        for root in folder, recorded.removeprefix("./"):
+        for root in folder, recorded, recorded.removeprefix("./"):
             if location.startswith(f"{root}/"):
                 return super().new_input(folder + location.removeprefix(root))
         raise FileNotFoundError(f"{location} is outside the table")
@@ -38,6 +40,9 @@ def with_host(jvm, manifest, host):
         entry = entries.next()
         file = entry.get("data_file")
         file.put("file_path", host + file.get("file_path").toString())
+        for bound in [*(file.get("lower_bounds") or []), *(file.get("upper_bounds") or [])]:
+            if bound.get("key") == DELETED_PATH_ID:
+                bound.put("value", jvm.java.nio.ByteBuffer.wrap(host.encode() + bound.get("value").array()))
         writer.append(entry)
     writer.close()
     return output.toByteArray()
@@ -48,12 +53,12 @@ def read_with_spark(spark, folder, metadata, lost_host=""):
     jvm = spark.session._jvm
     storage = jvm.org.apache.iceberg.inmemory.InMemoryFileIO()
     storage.addFile(metadata, Path(metadata).read_bytes())
-    recorded = jvm.org.apache.iceberg.TableMetadataParser.read(storage, metadata).location().removeprefix("./")
+    recorded = jvm.org.apache.iceberg.TableMetadataParser.read(storage, metadata).location()
     for file in filter(Path.is_file, Path(folder).rglob("*")):
         content = file.read_bytes()
         if lost_host and file.suffix == ".avro":
             content = with_host(jvm, content, lost_host)
-        for root in {recorded, lost_host + recorded}:
+        for root in {recorded, recorded.removeprefix("./"), lost_host + recorded}:
             storage.addFile(f"{root}/{file.relative_to(folder)}", content)
     name = f"t{uuid4().hex}"
     spark.sql(f"CREATE NAMESPACE memory.{name}")

@@ -6,6 +6,13 @@ from pyarrow import types
 from pyspark.sql.types import VariantVal
 
 
+def encode_variant(scalar):
+    try:
+        return VariantVal(scalar["value"].as_py(), scalar["metadata"].as_py()).toJson()
+    except ValueError as error:  # PySpark lacks some of the variant's types. The other rows still count.
+        return {"error": str(error)}
+
+
 def encode(scalar):
     kind = scalar.type
     if not scalar.is_valid:
@@ -14,7 +21,7 @@ def encode(scalar):
         return encode(scalar.value)
     if types.is_struct(kind):
         if any(b"variant" in (field.metadata or {}) for field in kind):
-            return VariantVal(scalar["value"].as_py(), scalar["metadata"].as_py()).toJson()
+            return encode_variant(scalar)
         return {name: encode(field) for name, field in scalar.items()}
     if types.is_map(kind):
         return {"$": "map", "value": [[encode(entry[0]), encode(entry[1])] for entry in scalar.values]}
