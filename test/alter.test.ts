@@ -12,6 +12,27 @@ describe.each(FORMATS)("%s", (format) => {
   const filled = (properties = flexible) =>
     tableWith(format, SCHEMA, { properties, partitionBy: ["p"], files: [[ROW]] });
 
+  test("a rename needs a name that is free at its turn", async () => {
+    const { table, query, failure } = await filled();
+    const error = await failure(() => table.alter({ renameColumns: { n: "id", id: "old" } }));
+    expectError(error, InvalidInputError, "INVALID_SCHEMA", /"n" to "id"/);
+    await table.alter({ renameColumns: { id: "old", n: "id", "s.x": "s.first" } });
+    expect(await query("SELECT old, id, s FROM t")).toEqual([{ old: 1, id: 5, s: { first: 1, y: 2 } }]);
+  });
+
+  test("a NULL struct stays NULL when all its stored fields are dropped", async () => {
+    const schema = "id INT, s STRUCT(i STRUCT(x INT)), l STRUCT(x INT)[], m MAP(VARCHAR, STRUCT(x INT))";
+    const rows = [1, 2].map((id) => ({ id, s: { i: null }, l: [{ x: 1 }, null], m: { k: null } }));
+    const { table, query } = await tableWith(format, schema, { properties: flexible, files: [rows] });
+    await table.alter({ addColumns: "s.i.y INT, l.element.y INT, m.value.y INT" });
+    await table.alter({ dropColumns: ["s.i.x", "l.element.x", "m.value.x"] });
+    const read = () => query("SELECT s, l, map_values(m) AS m FROM t WHERE id = 1");
+    const expected = [{ s: { i: null }, l: [{ y: null }, null], m: [null] }];
+    expect(await read()).toEqual(expected);
+    await table.delete({ where: "id = 2", mode: "copy-on-write" });
+    expect(await read()).toEqual(expected);
+  });
+
   test("ALTER TABLE changes columns and fields, and old rows follow", async () => {
     const { table, run, query } = await filled({});
     if (format === "delta") await table.alter({ setProperties: flexible });
@@ -71,7 +92,7 @@ describe.each(FORMATS)("%s", (format) => {
       ["ADD COLUMN N INT", "INVALID_SCHEMA", /already/],
       ["ADD COLUMN must INT NOT NULL", "INVALID_SCHEMA", /NOT NULL/],
       ["ADD COLUMN n.inner INT", "INVALID_SCHEMA", /no struct/],
-      ["RENAME COLUMN n TO ID", "INVALID_SCHEMA", /Two columns/],
+      ["RENAME COLUMN n TO ID", "INVALID_SCHEMA", /"n" to "ID"/],
       ["DROP COLUMN p", "INVALID_SCHEMA", /partitioned/],
       ["DROP COLUMNS (s.x, s.y)", "INVALID_SCHEMA", /only column or field/],
       ["DROP COLUMN nope", "UNKNOWN_COLUMN", /nope/],

@@ -188,7 +188,7 @@ describe("flags", () => {
       "--add-columns",
       "seen INT",
       "--rename-columns",
-      "status=state",
+      "status=stage,stage=state",
       "--create-branch",
       "b",
     ];

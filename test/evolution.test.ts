@@ -95,6 +95,19 @@ describe.each(FORMATS)("%s", (format) => {
     ]);
   });
 
+  test("a map's values get a field from objects", async () => {
+    const { table, query } = await tableWith(format, "id INT, m MAP(VARCHAR, STRUCT(a INT))");
+    await table.upsert([{ id: 1, m: { j: { a: 0 }, k: { a: 1, c: "new" } } }], evolving);
+    expect(await query("SELECT m['k'] AS k FROM t")).toEqual([{ k: { a: 1, c: "new" } }]);
+  });
+
+  test("a partial row replaces a struct whole, whatever the other rows have", async () => {
+    const files = [[{ id: 1, s: { a: 1, b: 2 } }]];
+    const { table, tuples } = await tableWith(format, "id INT, s STRUCT(a INT, b INT)", { files });
+    await table.upsert([{ id: 1, s: { a: 9 } }], { ...evolving, partial: true });
+    expect(await tuples()).toEqual([[1, { a: 9, b: null }]]);
+  });
+
   test("MERGE WITH SCHEMA EVOLUTION adds only what is assigned", async () => {
     const { table, run, tuples } = await tableWith(format, "id INT, s STRUCT(x INT)", {
       files: [[{ id: 1, s: { x: 1 } }]],

@@ -119,6 +119,32 @@ describe("CSV", () => {
   });
 });
 
+test("Parquet files of a glob that differ in columns or types are refused, and not cut to the first", async () => {
+  const { folder, table, read } = await setUp("id INT, v DOUBLE");
+  const duck = await (await DuckDBInstance.create()).connect();
+  const save = (name, values) => duck.run(`COPY (SELECT ${values}) TO '${join(folder, name)}'`);
+  const append = () => table.append(join(folder, "*.parquet"));
+  await save("0.parquet", "1 AS id, 1 AS v");
+  for (const [values, cause] of [
+    ["2 AS id, 1.6::DOUBLE AS v", /1\.parquet has the column v DOUBLE, unlike .*0\.parquet/],
+    ["2 AS id, 2 AS v, 3 AS w", /has the column w INTEGER/],
+    ["2 AS id", /lacks the column v INTEGER/],
+  ]) {
+    await save("1.parquet", values);
+    await expect(append()).rejects.toMatchObject({
+      code: "INVALID_SOURCE",
+      message: expect.stringMatching(cause),
+    });
+  }
+  await save("1.parquet", "5 AS V, 2 AS id");
+  await append();
+  expect(await read()).toEqual([
+    { id: 1, v: 1 },
+    { id: 2, v: 5 },
+  ]);
+  duck.closeSync();
+});
+
 test("a repair sees a subquery's Parquet file as the statement first read it", async () => {
   const both = [{ id: 1 }, { id: 2 }];
   const { folder, lake, table, tables, read } = await setUp("id INT", both);

@@ -125,9 +125,9 @@ export class Arguments {
   }
 
   /** `NAME=VALUE` pairs. The value may hold further equals signs. */
-  pairs(name: string): Record<string, string> {
+  pairs(name: string, items = this.all(name)): Record<string, string> {
     const pairs = new Map<string, string>();
-    for (const text of this.all(name)) {
+    for (const text of items) {
       const at = text.indexOf("=");
       if (at < 1) throw new UsageError(`--${name} must have the form NAME=VALUE, not "${text}".`);
       const key = text.slice(0, at);

@@ -26,6 +26,7 @@ export function translateFailure(cause: unknown): LakemergeError {
   const [, kind = "", detail = full] = /^(?:Failed to [a-z ]+: )?([A-Za-z ]+) Error: (.*)$/s.exec(full) ?? [];
   const text = detail
     .replace(/"?\w*\.?__lm7f3a_\w+"?(, )?/g, "")
+    .replace(/^Values list (".*") does not have a column/, "Table $1 does not have a column")
     .replace(/ Use TRY\(\.\.\.\).*$/s, "")
     .trim();
   const options = { cause };

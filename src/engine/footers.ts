@@ -3,7 +3,7 @@ import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../
 import { readTableFile, type Storage } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
 import { asBuffer } from "../table/scalar.js";
-import { allFields, type Field } from "../table/schema.js";
+import { allFields, isPrimitive, type Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import type { ScanFile } from "./scan.js";
 import {
@@ -12,6 +12,7 @@ import {
   namesAgreeWithIds,
   storedField,
   type StoredField,
+  structsShareFields,
   withMappedIds,
 } from "./stored-fields.js";
 
@@ -67,8 +68,13 @@ function fieldsOf(
     if (nameMapping) return { fields: withMappedIds(given, nameMapping), fits: false };
     throw new UnsupportedFeatureError(`${location} has no field ids, and the table has no name mapping`);
   }
+  const byId = findColumnsBy !== "name";
   const fits =
     !hasLegacyLayout(given) &&
+    schema.every(
+      (column) =>
+        isPrimitive(column.type) || structsShareFields(findStored(given, column, byId), column, byId),
+    ) &&
     (findColumnsBy !== "both" || namesAgreeWithIds(given, schema)) &&
     !allFields(schema).some(({ storedAs }) => storedAs === "variant");
   return { fields: given, fits };
@@ -91,7 +97,7 @@ function decodeFooter(bytes: Uint8Array, file: FileFacts, layout: ReadLayout): F
   const hiding = fits ? undefined : fields.find(({ name }) => /^file_(index|row_number)$/i.test(name));
   if (hiding) {
     throw new UnsupportedFeatureError(
-      `A column called "${hiding.name}" is not supported in ${file.location}, which has a name mapping, variants or legacy lists`,
+      `A column called "${hiding.name}" is not supported in ${file.location}, which has a name mapping, variants, legacy lists or a struct of dropped fields`,
     );
   }
   const chunks = groupBy(

@@ -86,3 +86,17 @@ export function namesAgreeWithIds(
     return !found || namesAgreeWithIds(found.children, childrenOf(field.type), field.type.kind !== "struct");
   });
 }
+
+/** Whether each stored struct still has one of the wanted fields. Without any, DuckDB cannot tell where it is NULL. */
+export function structsShareFields(stored: StoredField | undefined, { type }: Field, byId: boolean): boolean {
+  if (!stored) return true;
+  const wanted = childrenOf(type);
+  const found =
+    type.kind === "struct"
+      ? wanted.map((inner) => findStored(stored.children, inner, byId))
+      : stored.children;
+  return (
+    (type.kind !== "struct" || found.some(Boolean)) &&
+    wanted.every((inner, index) => structsShareFields(found[index], inner, byId))
+  );
+}

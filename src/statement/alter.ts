@@ -11,6 +11,7 @@ import {
   findNamed,
   foldName,
   isPrimitive,
+  repeatedName,
   requireNamed,
   type Schema,
   withChildren,
@@ -49,17 +50,26 @@ function retyped(field: Field, { type, textLength }: Field): Field {
   return { ...field, type, textLength };
 }
 
+/** A nested field's new name may repeat the way to it. */
+function renamed(siblings: Schema, field: Field, given: string, parents: readonly string[]): Schema {
+  const prefix = parents.map((parent) => `${parent}.`).join("");
+  const name = foldName(given).startsWith(foldName(prefix)) ? given.slice(prefix.length) : given;
+  if ((findNamed(siblings, name) ?? field) !== field)
+    throw invalidSchema(
+      `Cannot rename "${field.name}" to "${name}": there is such a column already. Rename that one first`,
+    );
+  return siblings.with(siblings.indexOf(field), { ...field, name });
+}
+
 /** The fields that take the place of the one that the step names. */
 async function replacement(
   session: Session,
   field: Field,
-  step: Exclude<ColumnStep, { kind: "add" }>,
+  step: Exclude<ColumnStep, { kind: "add" | "rename" }>,
 ): Promise<Field[]> {
   switch (step.kind) {
     case "drop":
       return [];
-    case "rename":
-      return [{ ...field, name: step.name }];
     case "retype":
       return [retyped(field, step.field)];
     case "annotate":
@@ -87,6 +97,7 @@ function afterStep(session: Session, schema: Schema, step: ColumnStep): Promise<
     const field = requireNamed(siblings, name, owner ? `"${owner.name}"` : "The table");
     if (step.kind === "drop" && siblings.length === 1)
       throw invalidSchema(`Cannot drop "${names.join(".")}", which is the only column or field there`);
+    if (step.kind === "rename") return renamed(siblings, field, step.name, names.slice(0, -1));
     return siblings.toSpliced(siblings.indexOf(field), 1, ...(await replacement(session, field, step)));
   });
 }
@@ -126,6 +137,8 @@ export async function bindAlteration(
     if ("path" in step) {
       schema = await afterStep(session, schema, step);
     } else if (step.kind === "key") {
+      const twice = repeatedName(step.names);
+      if (twice !== undefined) throw invalidSchema(`The key names "${twice}" twice`);
       rest = { ...rest, key: step.names.map((name) => requireNamed(schema, name, "The table").name) };
     } else if (step.kind === "branch") {
       if (rest.branch) throw new UnsupportedFeatureError("Changing two branches at once is not supported");

@@ -55,6 +55,11 @@ function grown(field: Field, given: DataType, widens: Widens): Field {
     const wider = isPrimitive(given) ? widerTypes(type, given).find((to) => widens(type, to)) : undefined;
     return wider ? { ...field, type: wider } : field;
   }
+  // JSON and JavaScript spell a map as an object.
+  if (type.kind === "map" && given.kind === "struct") {
+    const value = given.fields.reduce((own, entry) => grown(own, entry.type, widens), type.value);
+    return withChildren(field, [type.key, value]);
+  }
   if (type.kind !== given.kind) return field;
   const parts = childrenOf(given);
   if (type.kind === "struct") {

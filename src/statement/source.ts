@@ -183,7 +183,8 @@ export async function bindSource(
     // A new column that is all NULL has no type yet, so evolution leaves it out.
     storable: storableColumns(statement, source).filter(({ name }) => !givenTypes || findNamed(schema, name)),
     whenMissing,
-    givenTypes: givenTypes ?? new Map(),
+    // A partial row must mean the same in any batch, and a struct's type comes from all its rows.
+    givenTypes: (upsert?.isPartial ? undefined : givenTypes) ?? new Map(),
     restartsRows,
   };
 }

@@ -9,10 +9,10 @@ export const alter: Command = {
   details: ["All changes make one commit. For constraints and defaults, give ALTER TABLE to lakemerge sql."],
   flags: {
     "add-columns": { value: "DDL", repeats: true, help: "Such as 'note VARCHAR, address.zip VARCHAR'" },
-    "rename-columns": { value: "OLD=NEW", repeats: true, help: "A column's new name" },
+    "rename-columns": { value: "OLD=NEW", repeats: true, help: "New names, in order" },
     "drop-columns": { value: "COLUMNS", repeats: true, help: "Columns to drop" },
-    "widen-columns": { value: "NAME=TYPE", repeats: true, help: "A column's new type" },
-    "set-properties": { value: "NAME=VALUE", repeats: true, help: "A table property" },
+    "widen-columns": { value: "NAME=TYPE", repeats: true, help: "New types" },
+    "set-property": { value: "NAME=VALUE", repeats: true, help: "A table property" },
     "unset-properties": { value: "NAMES", repeats: true, help: "Table properties to remove" },
     "format-version": { value: "N", help: "Iceberg: upgrade the table, for good" },
     "create-branch": { value: "NAME", help: "Iceberg: start a branch at the newest version" },
@@ -24,17 +24,17 @@ export const alter: Command = {
   },
   examples: [
     "alter lake/orders --add-columns 'note VARCHAR' --widen-columns qty=BIGINT",
-    "alter lake/orders --set-properties delta.enableChangeDataFeed=true",
+    "alter lake/orders --set-property delta.enableChangeDataFeed=true",
   ],
 
   async run(invocation) {
     const { args, signal, openLake } = invocation;
     const alteration = {
       addColumns: args.all("add-columns"),
-      renameColumns: args.pairs("rename-columns"),
+      renameColumns: args.pairs("rename-columns", args.list("rename-columns")),
       dropColumns: args.columns("drop-columns"),
-      widenColumns: args.pairs("widen-columns"),
-      setProperties: args.pairs("set-properties"),
+      widenColumns: args.pairs("widen-columns", args.list("widen-columns")),
+      setProperties: args.pairs("set-property"),
       unsetProperties: args.list("unset-properties"),
       formatVersion: args.integer("format-version", 1),
       createBranch: args.text("create-branch"),

@@ -2,11 +2,12 @@ import { stat } from "node:fs/promises";
 import path from "node:path";
 import { InvalidInputError, present, StorageError } from "../../errors.js";
 import { localPath } from "../../storage/locations.js";
-import { escapeGlob, quotePaths, quoteText } from "../quote.js";
+import { escapeGlob, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
 import { stageCsv } from "./csv.js";
 import { isReadFailure } from "./file-reads.js";
 import { stageJson } from "./json.js";
+import { parquetRows } from "./parquet.js";
 import { checkOptionsApply, type FileFormat, type ReadOptions } from "./read-options.js";
 import { type StagedSource, stageQuery } from "./staged.js";
 import { isParquet, openText, type SourceFile, spoolPipe, type TextFile } from "./text-file.js";
@@ -83,15 +84,16 @@ async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>)
   }
 }
 
-function readParquet(paths: string): string {
-  return `SELECT * FROM read_parquet(${paths}, hive_partitioning = false)`;
-}
-
 /** A query that reads Parquet in place; undefined for files that must be staged to get their types. */
 export async function parquetQuery(session: Session, input: FileInput): Promise<string | undefined> {
   if ((input.format ?? formatByExtension(input.path)) !== "parquet") return undefined;
   checkOptionsApply(input, "parquet", input.path);
-  return reading(input, (paths) => session.columns(readParquet(paths)).then(() => readParquet(paths)));
+  return reading(input, async (paths) =>
+    parquetRows(
+      session,
+      (await matchingFiles(session, input, paths)).map((file) => file.path),
+    ),
+  );
 }
 
 export function stageFile(session: Session, input: FileInput, notesAbsence: boolean): Promise<StagedSource> {
@@ -108,7 +110,14 @@ export function stageFile(session: Session, input: FileInput, notesAbsence: bool
       case "json":
         return stageJson(session, openEach(session, files, input), input, input.path, notesAbsence);
       case "parquet":
-        return stageQuery(session, readParquet(quotePaths(files.map((file) => file.path))), input.path);
+        return stageQuery(
+          session,
+          await parquetRows(
+            session,
+            files.map((file) => file.path),
+          ),
+          input.path,
+        );
     }
   });
 }
