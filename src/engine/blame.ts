@@ -26,8 +26,9 @@ export async function blameFile(
   for (const file of named.length > 0 ? named : files) {
     if (!(await storage.stat(file.location))) return missingFile(file.location);
     const columns = [...layout.schema.map((column) => quoteName(column.name)), POSITION].join(", ");
+    // A footer names its own damage, and storage that fails here says nothing of the file.
+    const opened = withFooter(file, await readFooter(storage, layout, file));
     try {
-      const opened = withFooter(file, await readFooter(storage, layout, file));
       await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [opened], layout.schema)})`);
     } catch (cause) {
       if (clearsFiles(cause)) return cause;
