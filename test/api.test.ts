@@ -4,14 +4,14 @@ import { dirname, join } from "node:path";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql, type Version } from "../src/index.js";
-import { FORMATS, listFiles, tempFolder, tempLake } from "./support/lake.js";
+import { formatsFor, listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { byId, collect, countsOf, expectError, fileWith, rejectionOf, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INT NOT NULL, status VARCHAR, total DECIMAL(12,2)";
 const KEY = { key: ["id"] };
 const order = (id: number, status = "new", total = "10.00") => ({ id, status, total });
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("iceberg"))("%s", (format) => {
   const orders = () =>
     tableWith(format, SCHEMA, {
       files: [

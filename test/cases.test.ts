@@ -5,13 +5,13 @@ import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
 import { MODES } from "./support/features.js";
 import { alterIceberg } from "./support/foreign-commits.js";
-import { FORMATS, listFiles } from "./support/lake.js";
+import { formatsFor, listFiles } from "./support/lake.js";
 import { countsOf, expectError, tableWith } from "./support/tables.js";
 
 const KEY = { key: ["id"] };
 const withIds = (...ids: number[]) => ids.map((id) => ({ id }));
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("delta"))("%s", (format) => {
   test("a partition value with a space does not duplicate its row", async () => {
     const { table, tuples } = await tableWith(format, "id INT, city VARCHAR, n INT", {
       partitionBy: ["city"],

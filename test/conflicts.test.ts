@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConflictError, InvalidInputError, sql } from "../src/index.js";
 import { addColumn, restore, rewriteFiles, setProperty } from "./support/foreign-commits.js";
-import { FORMATS } from "./support/lake.js";
+import { formatsFor } from "./support/lake.js";
 import {
   APPEND_DIGIT,
   deletion,
@@ -77,7 +77,7 @@ describe("staged pairs equal the serial order", () => {
   }
 });
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("delta"))("%s", (format) => {
   describe("deletion vectors", () => {
     test("disjoint ones merge though data files are added, and no data file is written twice", async () => {
       const table = await racedTable(format);

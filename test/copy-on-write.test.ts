@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { sql } from "../src/index.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { FORMATS, listFiles } from "./support/lake.js";
+import { formatsFor, listFiles } from "./support/lake.js";
 import { countsOf, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INT, v VARCHAR";
 const rows = (...ids: number[]) => ids.map((id) => ({ id, v: "old" }));
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("iceberg"))("%s", (format) => {
   const COPYING: Record<string, string> =
     format === "iceberg"
       ? { "write.delete.mode": "copy-on-write" }

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { InvalidInputError } from "../src/index.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { FORMATS, tempFolder, tempLake } from "./support/lake.js";
+import { formatsFor, tempFolder, tempLake } from "./support/lake.js";
 import { Oracle } from "./support/oracle.js";
 import { execute, rowsQuery, scenario, SCHEMA } from "./support/random-statements.js";
 import { PROPERTY_TIMEOUT, propertySettings } from "./support/seeds.js";
@@ -32,7 +32,7 @@ const MUST_COVER = [
 
 const asLines = (rows: object[]) => rows.map((row) => inspect(Object.values(row))).sort();
 
-const SETUPS = FORMATS.flatMap((format) => [
+const SETUPS = formatsFor("delta").flatMap((format) => [
   { format, tasks: "all files in one task", filesPerTask: undefined },
   { format, tasks: "one file a task", filesPerTask: 1 },
 ]);

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { FORMATS, listFiles, tempFolder } from "./support/lake.js";
+import { formatsFor, listFiles, tempFolder } from "./support/lake.js";
 import { tableWith } from "./support/tables.js";
 
 const WRITERS = Number(process.env.LAKEMERGE_WRITERS ?? 3);
@@ -94,7 +94,7 @@ async function runWriter(writer: number, location: string, tempDir: string, sign
   }
 }
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("delta"))("%s", (format) => {
   test(
     `${WRITERS} writers making ${INCREMENTS} increments each reach exact sums, though they are killed`,
     { timeout: TIMEOUT_MS },

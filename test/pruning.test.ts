@@ -5,7 +5,7 @@ import { bucketSql } from "../src/engine/transforms.js";
 import type { Table } from "../src/index.js";
 import type { PrimitiveType } from "../src/table/schema.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { FORMATS } from "./support/lake.js";
+import { FORMATS, formatsFor } from "./support/lake.js";
 import { PROPERTY_TIMEOUT, sample } from "./support/seeds.js";
 import { byId, collect, countsOf, tableWith } from "./support/tables.js";
 import {
@@ -50,7 +50,7 @@ async function scannedIds(table: Table, options: Parameters<Table["scan"]>[0] = 
   return byId(await collect(table.scan({ ...options, columns: ["id"] }))).map((row) => row.id);
 }
 
-describe.each(FORMATS)("%s statistics", PROPERTY_TIMEOUT, (format) => {
+describe.each(formatsFor("delta"))("%s statistics", PROPERTY_TIMEOUT, (format) => {
   const columns = primitivesOf(format);
   const files = [[0, 1], [2, 3], [4, 5, 8], [6, 7], [9]].map((ids) => ids.map((id) => rowOf(columns, id)));
 

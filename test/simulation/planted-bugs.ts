@@ -62,7 +62,7 @@ function supersedeWrongVector() {
     const fileAt = (path: string) => {
       const file = base.fileAt(path);
       const read = filesAsRead.get(file.vector?.id) as IcebergDataFile | undefined;
-      return read ? overriding(file, { trackedVector: read.trackedVector }) : file;
+      return read ? overriding(file, { ownDeletes: read.ownDeletes }) : file;
     };
     return build.call(Object.assign(this, { base: { ...base, fileAt } }), ...given);
   });
