@@ -4,7 +4,8 @@ import { dirname, join } from "node:path";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql, type Version } from "../src/index.js";
-import { formatsFor, listFiles, tempFolder, tempLake } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
+import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { byId, collect, countsOf, expectError, fileWith, rejectionOf, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INT NOT NULL, status VARCHAR, total DECIMAL(12,2)";

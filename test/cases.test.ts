@@ -5,7 +5,8 @@ import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
 import { MODES } from "./support/features.js";
 import { alterIceberg } from "./support/foreign-commits.js";
-import { formatsFor, listFiles } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
+import { listFiles } from "./support/lake.js";
 import { countsOf, expectError, tableWith } from "./support/tables.js";
 
 const KEY = { key: ["id"] };

@@ -21,6 +21,7 @@ import {
 import { LocalStorage } from "../src/storage/local.js";
 import { parseJson, printJson } from "../src/table/json.js";
 import { corpusPath, describeWithCorpus } from "./support/corpus.js";
+import { formatsFor } from "./support/full-run.js";
 import { FORMATS, listFiles, tempLake } from "./support/lake.js";
 import { collect, expectError, rejectionOf, tableWith } from "./support/tables.js";
 
@@ -100,7 +101,7 @@ test.each(MODES)("without ids, equal rows cancel one for one and a key pairs the
   ]);
 });
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("iceberg"))("%s", (format) => {
   test("streams a large commit in order", async () => {
     const { table } = await tableWith(format, "id BIGINT, n INT", { changeFeed: true });
     await table.append(sql`SELECT range AS id, 0 AS n FROM range(30000)`);

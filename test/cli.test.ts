@@ -9,6 +9,7 @@ import { gzipSync } from "node:zlib";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { describeFailure, Interrupted } from "../src/cli/failures.js";
 import { CommitUnknownError, ConflictError } from "../src/errors.js";
+import { describeInFullRun } from "./support/full-run.js";
 
 const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 const ORDERS = "id,status\n1,new\n2,new\n3,new\n";
@@ -170,7 +171,7 @@ describe.each(["iceberg", "delta"])("on %s", (format) => {
   });
 });
 
-describe("flags", () => {
+describeInFullRun("flags", () => {
   test("the flags of upsert, overwrite and alter reach the library", async () => {
     await text([
       "create",
@@ -249,7 +250,7 @@ describe("flags", () => {
   });
 });
 
-describe("standard input", () => {
+describeInFullRun("standard input", () => {
   test("its format is detected", async () => {
     await createOrders();
     const dataFile = readdirSync(inFolder("t")).find((name) => name.endsWith(".parquet"));
@@ -284,7 +285,7 @@ describe("standard input", () => {
   });
 });
 
-describe("output", () => {
+describeInFullRun("output", () => {
   const VALUES = `SELECT 9223372036854775807 AS big, 12345678901234567890.123456789::DECIMAL(38,9) AS exact,
     'NaN'::DOUBLE AS nan, '\\x00\\xFF'::BLOB AS bytes, MAP {1: [9007199254740993, NULL]} AS map`;
   const LINE =
@@ -364,7 +365,7 @@ describe("failures", () => {
   });
 });
 
-describe("signals", () => {
+describeInFullRun("signals", () => {
   const PATIENCE = { timeout: 60_000 };
 
   test("SIGINT while reading standard input removes the private copy", async () => {

@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConflictError, InvalidInputError, sql } from "../src/index.js";
 import { addColumn, restore, rewriteFiles, setProperty } from "./support/foreign-commits.js";
-import { formatsFor } from "./support/lake.js";
+import { everyNth, formatsFor } from "./support/full-run.js";
 import {
   APPEND_DIGIT,
   deletion,
@@ -46,7 +46,7 @@ describe("staged pairs equal the serial order", () => {
     ),
   );
   // The stride is prime to the length of every dimension, so the spread has all values of each.
-  const chosen = process.env.LAKEMERGE_FULL === "1" ? pairs : pairs.filter((_, index) => index % 43 === 0);
+  const chosen = everyNth(pairs, 43);
 
   for (const { format, formatVersion, layout, loser, winner, place, id } of chosen) {
     test(`${format}${formatVersion ?? ""}, ${layout}: ${loser} after ${winner} on ${place}`, async () => {

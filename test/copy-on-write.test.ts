@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { sql } from "../src/index.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { formatsFor, listFiles } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
+import { listFiles } from "./support/lake.js";
 import { countsOf, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INT, v VARCHAR";

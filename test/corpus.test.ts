@@ -11,6 +11,7 @@ import {
   rowsAsText,
   writableCopy,
 } from "./support/corpus-edits.js";
+import { everyNth } from "./support/full-run.js";
 import { listFiles } from "./support/lake.js";
 
 const lake = await connect({ allowMoved: true, threads: 2 });
@@ -21,7 +22,7 @@ const refusal = (cause) => ({ code: "UNSUPPORTED_FEATURE", message: expect.strin
 describeWithCorpus("the corpus", () => {
   const tables = corpusTables();
   const writable = tables.filter(({ unread, unwritten }) => !unread && !unwritten);
-  const written = writable.filter((_, index) => process.env.LAKEMERGE_FULL === "1" || index % 9 === 0);
+  const written = everyNth(writable, 13);
 
   test.each(tables)("$name is read", async ({ location, rows, unread }) => {
     const reading = lake.query("SELECT * FROM t", { tables: { t: location } });

@@ -5,6 +5,7 @@ import { ConflictError, InvalidInputError, sql, type WriteOptions } from "../src
 import { auditCommit } from "./support/commit-audit.js";
 import { featureOptions, type Features, MODES } from "./support/features.js";
 import { restore } from "./support/foreign-commits.js";
+import { IS_FULL_RUN } from "./support/full-run.js";
 import { FORMATS } from "./support/lake.js";
 import {
   APPEND_DIGIT,
@@ -35,7 +36,7 @@ function trackedTable(format: Format, setup: Setup = {}) {
 
 /** `usual` is the format of a quick run, which leaves some races out. */
 function race(name: string, usual: Format | "neither", body: (format: Format) => Promise<void>) {
-  for (const format of FORMATS.filter((one) => one === usual || process.env.LAKEMERGE_FULL === "1"))
+  for (const format of FORMATS.filter((one) => one === usual || IS_FULL_RUN))
     test(`${name} (${format})`, () => body(format));
 }
 

@@ -4,11 +4,12 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { connect, CorruptTableError, LakemergeError } from "../src/index.js";
+import { IS_FULL_RUN } from "./support/full-run.js";
 import { listFiles } from "./support/lake.js";
 import { PROPERTY_TIMEOUT, sample } from "./support/seeds.js";
 import { tableWith } from "./support/tables.js";
 
-const RUNS = process.env.LAKEMERGE_FULL === "1" ? 120 : 8;
+const RUNS = IS_FULL_RUN ? 120 : 8;
 
 // Lengths and counts that ask for more than there is, as varints, fixed-width numbers and JSON.
 const HUGE = [

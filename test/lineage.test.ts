@@ -1,13 +1,13 @@
 // Row ids in queries, and what the table and its change feed must agree on.
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
-import { FORMATS } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
 import { byId, collect, expectError, tableWith } from "./support/tables.js";
 
 const MODES = ["merge-on-read", "copy-on-write"] as const;
 const rows = (...ids: number[]) => ids.map((id) => ({ id, v: "old" }));
 
-describe.each(FORMATS)("%s", (format) => {
+describe.each(formatsFor("iceberg"))("%s", (format) => {
   const properties: Record<string, string> = format === "delta" ? { "delta.enableRowTracking": "true" } : {};
   const VERSION = format === "delta" ? "_row_commit_version" : "_last_updated_sequence_number";
   const tracked = (schema = "id INT, v VARCHAR", files: object[][] = [rows(1, 2, 3), rows(4)]) =>

@@ -2,6 +2,7 @@
 // LAKEMERGE_FULL=1 runs every cell.
 import { inspect } from "node:util";
 import { afterAll, expect, test } from "vitest";
+import { IS_FULL_RUN } from "./support/full-run.js";
 import { storeOfTable } from "../src/api/arguments.js";
 import { connectWith } from "../src/api/lake.js";
 import { quotePaths } from "../src/engine/quote.js";
@@ -51,7 +52,7 @@ function cellsOf(layout: number) {
       return { shape, mode, tasks } as const;
     }),
   );
-  if (process.env.LAKEMERGE_FULL === "1") return cells;
+  if (IS_FULL_RUN) return cells;
   return cells.filter((_, at) => THIN_LAYOUTS[at % THIN_LAYOUTS.length] === layout);
 }
 

@@ -5,7 +5,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { InvalidInputError } from "../src/index.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { formatsFor, tempFolder, tempLake } from "./support/lake.js";
+import { everyNth, formatsFor } from "./support/full-run.js";
+import { tempFolder, tempLake } from "./support/lake.js";
 import { Oracle } from "./support/oracle.js";
 import { execute, rowsQuery, scenario, SCHEMA } from "./support/random-statements.js";
 import { PROPERTY_TIMEOUT, propertySettings } from "./support/seeds.js";
@@ -37,7 +38,7 @@ const SETUPS = formatsFor("delta").flatMap((format) => [
   { format, tasks: "one file a task", filesPerTask: 1 },
 ]);
 
-test.for(SETUPS)("$format, $tasks", PROPERTY_TIMEOUT, async (setup) => {
+test.for(everyNth(SETUPS, 2))("$format, $tasks", PROPERTY_TIMEOUT, async (setup) => {
   const lake = await tempLake({}, { filesPerTask: setup.filesPerTask });
   const folder = await tempFolder();
   const duckdb = await plainDuckDb();

@@ -5,7 +5,8 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { formatsFor, listFiles, tempFolder } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
+import { listFiles, tempFolder } from "./support/lake.js";
 import { tableWith } from "./support/tables.js";
 
 const WRITERS = Number(process.env.LAKEMERGE_WRITERS ?? 3);

@@ -5,7 +5,8 @@ import { bucketSql } from "../src/engine/transforms.js";
 import type { Table } from "../src/index.js";
 import type { PrimitiveType } from "../src/table/schema.js";
 import { plainDuckDb } from "./support/duckdb.js";
-import { FORMATS, formatsFor } from "./support/lake.js";
+import { everyNth, formatsFor } from "./support/full-run.js";
+import { FORMATS } from "./support/lake.js";
 import { PROPERTY_TIMEOUT, sample } from "./support/seeds.js";
 import { byId, collect, countsOf, tableWith } from "./support/tables.js";
 import {
@@ -184,29 +185,35 @@ const PARTITIONINGS = [
   ].map((partitioning) => ({ format: "iceberg" as const, ...partitioning })),
 ];
 
-test.for(PARTITIONINGS)("$format partitions by $transform", PROPERTY_TIMEOUT, async (partitioning) => {
-  const { format, transform, names } = partitioning;
-  const columns = PRIMITIVES.filter(({ name }) => names.includes(name));
-  const { table } = await tableWith(format, schemaOf(columns), {
-    partitionBy: names.map((name) => transform.replace("#", name)),
-    files: [IDS.map((id) => rowOf(columns, id))],
-  });
-  for (const [index, column] of columns.entries()) {
-    const seedOffset = PARTITIONINGS.indexOf(partitioning) * 20 + index;
-    for (const { label, options, ids } of randomFilters(column, 2, seedOffset)) {
-      expect.soft(await scannedIds(table, options), label).toEqual(ids);
+test.for(everyNth(PARTITIONINGS, 2))(
+  "$format partitions by $transform",
+  PROPERTY_TIMEOUT,
+  async (partitioning) => {
+    const { format, transform, names } = partitioning;
+    const columns = PRIMITIVES.filter(({ name }) => names.includes(name));
+    const { table } = await tableWith(format, schemaOf(columns), {
+      partitionBy: names.map((name) => transform.replace("#", name)),
+      files: [IDS.map((id) => rowOf(columns, id))],
+    });
+    for (const [index, column] of columns.entries()) {
+      const seedOffset = PARTITIONINGS.indexOf(partitioning) * 20 + index;
+      for (const { label, options, ids } of randomFilters(column, 2, seedOffset)) {
+        expect.soft(await scannedIds(table, options), label).toEqual(ids);
+      }
+      if (column.type === "BOOLEAN") continue;
+      const edges = [0, 2, 7].map((id) => rowOf(columns, id));
+      const result = await table.upsert(edges, { key: [column.name], dryRun: true });
+      expect.soft(countsOf(result), column.name).toEqual({ inserted: 0, updated: 3, deleted: 0 });
+      expect.soft(result.filesPruned, column.name).toBeGreaterThan(0);
     }
-    if (column.type === "BOOLEAN") continue;
-    const edges = [0, 2, 7].map((id) => rowOf(columns, id));
-    const result = await table.upsert(edges, { key: [column.name], dryRun: true });
-    expect.soft(countsOf(result), column.name).toEqual({ inserted: 0, updated: 3, deleted: 0 });
-    expect.soft(result.filesPruned, column.name).toBeGreaterThan(0);
-  }
-  for (const { label, options, ids } of columns.flatMap((column) => randomFilters(column, 1, 0)).slice(-1)) {
-    await table.delete(options);
-    expect(await scannedIds(table), label).toEqual(IDS.filter((id) => !ids.includes(id)));
-  }
-});
+    for (const { label, options, ids } of columns
+      .flatMap((column) => randomFilters(column, 1, 0))
+      .slice(-1)) {
+      await table.delete(options);
+      expect(await scannedIds(table), label).toEqual(IDS.filter((id) => !ids.includes(id)));
+    }
+  },
+);
 
 test("a bucket rules out files whose ranges all hold the key", async () => {
   const rows = Array.from({ length: 400 }, (_, id) => ({ id }));

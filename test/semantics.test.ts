@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
-import { formatsFor } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
 import { collect, countsOf, expectError, fileWith, tableWith } from "./support/tables.js";
 
 const KEY = { key: ["id"] };

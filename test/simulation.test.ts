@@ -10,7 +10,8 @@ import { describeHistory, outcomesOf, Tally } from "./simulation/report.js";
 import { Violation } from "./simulation/rules.js";
 import { World } from "./simulation/world.js";
 import { MODES } from "./support/features.js";
-import { FORMATS, formatsFor } from "./support/lake.js";
+import { IS_FULL_RUN } from "./support/full-run.js";
+import { FORMATS } from "./support/lake.js";
 
 const DEFAULT_HISTORIES = 30;
 const HISTORIES = Number(process.env.LAKEMERGE_HISTORIES ?? DEFAULT_HISTORIES);
@@ -129,7 +130,7 @@ test.each(IS_LONG_RUN ? SWEEPS : SWEEPS.slice(0, 2))(
   },
 );
 
-describe.each(IS_LONG_RUN ? FORMATS : formatsFor("delta"))("planted bugs in %s", (format) => {
+describe.each(IS_LONG_RUN || IS_FULL_RUN ? FORMATS : [])("planted bugs in %s", (format) => {
   test.each(PLANTED_BUGS.filter(({ onlyIn = format }) => onlyIn === format))(
     "catches $name",
     async ({ plant, breaks }) => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql } from "../src/index.js";
-import { formatsFor } from "./support/lake.js";
+import { formatsFor } from "./support/full-run.js";
 import { countsOf, expectError, fileWith, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INT NOT NULL, a VARCHAR, b INT";

@@ -7,11 +7,6 @@ import { connectWith } from "../../src/api/lake.js";
 
 export const FORMATS = ["iceberg", "delta"] as const;
 
-/** For slow suites that test the shared pipeline: one format in a quick run, and both under LAKEMERGE_FULL=1. */
-export function formatsFor(quick: (typeof FORMATS)[number]) {
-  return process.env.LAKEMERGE_FULL === "1" ? FORMATS : [quick];
-}
-
 export async function tempFolder() {
   const folder = await realpath(await mkdtemp(join(tmpdir(), "lakemerge-test-")));
   onTestFinished(() => rm(folder, { recursive: true, force: true }));
