@@ -79,12 +79,12 @@ test.each([
   await expect(lines(2)).rejects.toMatchObject({ code: "VERSION_EXPIRED" });
 });
 
-test("position delete files are refused by name, and a replaced table does not carry on", async () => {
+test("position delete files give their deletes, and a replaced table does not carry on", async () => {
   const shared = new SharedTable("iceberg");
   const table = await shared.createInSpark({ schema: SCHEMA, properties: { "format-version": "2" } });
   await spark(`INSERT INTO ${shared.sparkName} SELECT CAST(id AS INT), 'a', 'x' FROM range(1, 4, 1, 1)`);
   await spark(`DELETE FROM ${shared.sparkName} WHERE id = 2`);
-  await expect(feedOf(table, { from: 2 })).rejects.toThrow("position delete files");
+  expect((await feedOf(table, { from: 2 })).map(brief)).toEqual(["2 delete 2 a x"]);
 
   await spark(`REPLACE TABLE ${shared.sparkName} USING iceberg AS SELECT 1 AS id`);
   await expect(feedOf(table, { from: 3 })).rejects.toMatchObject({ code: "TABLE_CHANGED" });

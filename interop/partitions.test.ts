@@ -119,7 +119,7 @@ test("iceberg: a row written under an earlier spec is updated once", async () =>
   await shared.expectEveryoneReads([...changes, ...sampleRows(columns, 10)]);
 });
 
-test("delta: we read a binary partition column, and refuse to write one", async () => {
+test("delta: a binary partition column is read and written", async () => {
   const shared = new SharedTable("delta");
   const table = await shared.createInSpark({ schema: "id BIGINT, bin BINARY", partitionBy: ["bin"] });
   await spark(`INSERT INTO ${shared.sparkName} VALUES (1, X'612F62'), (2, NULL)`);
@@ -128,7 +128,11 @@ test("delta: we read a binary partition column, and refuse to write one", async 
     { id: 2n, bin: null },
   ];
 
-  await expect(table.append(rows)).rejects.toThrow(/binary partition column \("bin"\)/);
   expect(await shared.ourRows()).toEqual(rows);
   expect(await shared.ourRows({ where: "bin = unhex('612F62')" })).toEqual(rows.slice(0, 1));
+
+  const added = rows.map((row) => ({ ...row, id: row.id + 2n }));
+  await table.append(added);
+  expect(await shared.sparkRows()).toEqual([...rows, ...added]);
+  expect(await shared.sparkRows("WHERE bin = X'612F62'")).toEqual([rows[0], added[0]]);
 });
