@@ -8,7 +8,7 @@ import type { Summary } from "../src/table/files.js";
 import { printJson, rawNumber } from "../src/table/json.js";
 import { Positions } from "../src/table/positions.js";
 import type { Scalar } from "../src/table/scalar.js";
-import { changes, icebergTable, INSERT } from "./support/iceberg.js";
+import { changes, failure, icebergTable, INSERT } from "./support/iceberg.js";
 
 const IDENTITY = { kind: "identity" } as const;
 const measured = (lower: Scalar, upper: Scalar) => ({
@@ -281,4 +281,44 @@ describe("Iceberg commits", () => {
     };
     expect(await table.commit({ added: [table.file("a")] })).toMatchObject({ status: "unknown" });
   });
+});
+
+describe("metadata that has fallen behind", () => {
+  it("is refused when the newest file is lost, until the hint is deleted", async () => {
+    const table = await icebergTable();
+    for (const name of ["a", "b"]) await table.commit({ added: [table.file(name)] });
+    await rm(await table.versionFile());
+    await expect(table.files()).rejects.toSatisfy(failure("MISSING_FILE", "v3.metadata.json"));
+    await rm(join(table.root, "metadata/version-hint.text"));
+    expect(await table.files()).toHaveLength(1);
+  });
+
+  it("is no loss when a commit lands between the listing and the hint", async () => {
+    let interruption: (() => Promise<unknown>) | undefined;
+    class Slow extends LocalStorage {
+      override async list(folder: string) {
+        const [names, interrupt] = [await super.list(folder), interruption];
+        interruption = undefined;
+        await interrupt?.();
+        return names;
+      }
+    }
+    const table = await icebergTable({ storage: new Slow() });
+    interruption = () => table.commit({ added: [table.file("a")] });
+    expect(await table.files()).toHaveLength(0);
+    expect(await table.files()).toHaveLength(1);
+  });
+
+  it.each(["last-sequence-number", "next-row-id"])(
+    "is read, but not written, when %s lags",
+    async (counter) => {
+      const table = await icebergTable();
+      await table.commit({ added: [table.file("a")] });
+      await table.alter(() => ({ [counter]: 0 }));
+      expect(await table.files()).toHaveLength(1);
+      await expect(table.commit({ added: [table.file("b")] })).rejects.toSatisfy(
+        failure("DAMAGED_FILE", counter),
+      );
+    },
+  );
 });

@@ -53,6 +53,8 @@ describe("older Iceberg tables", () => {
         ...snapshot,
         "manifest-list": undefined,
         "sequence-number": undefined,
+        "first-row-id": undefined,
+        "added-rows": undefined,
         manifests,
       })),
     }));

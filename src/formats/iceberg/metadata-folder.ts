@@ -2,7 +2,14 @@
 import { createHash } from "node:crypto";
 import path from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { decoding, InvalidInputError, missingFile, present, UnsupportedFeatureError } from "../../errors.js";
+import {
+  CorruptTableError,
+  decoding,
+  InvalidInputError,
+  missingFile,
+  present,
+  UnsupportedFeatureError,
+} from "../../errors.js";
 import { claimVersion, type VersionClaim } from "../../storage/claim-version.js";
 import { hasScheme, localPath } from "../../storage/locations.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
@@ -51,6 +58,7 @@ function decodeMetadata(bytes: Uint8Array): TableMetadata {
 
 export class MetadataFolder {
   readonly #folder: string;
+  readonly #hint: string;
   #lastSeen: MetadataFile | undefined;
 
   constructor(
@@ -59,6 +67,7 @@ export class MetadataFolder {
     readonly opening: Opening = {},
   ) {
     this.#folder = `${location}/metadata`;
+    this.#hint = `${this.#folder}/version-hint.text`;
   }
 
   /** Where storage finds a file that the table refers to. */
@@ -83,11 +92,31 @@ export class MetadataFolder {
         throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Iceberg table at ${this.location}`);
       const location = `${this.#folder}/${version.name}`;
       if (location === vanished) throw missingFile(location);
-      const bytes = await this.#readIfPresent(location);
+      const [bytes, hinted] = await Promise.all([this.#readIfPresent(location), this.#readHint()]);
+      if (hinted > version.number) await this.#checkNotLost(hinted);
       if (bytes) return this.#load(version, bytes);
       // Another writer's clean-up may have taken it since the listing.
       vanished = location;
     }
+  }
+
+  /** Zero where there is none that names a version. */
+  async #readHint(): Promise<number> {
+    if (this.opening.metadataFile !== undefined) return 0;
+    const text = asBuffer((await this.#readIfPresent(this.#hint)) ?? new Uint8Array()).toString();
+    return /^\s*\d{1,15}\s*$/.test(text) ? Number(text) : 0;
+  }
+
+  /** A hint is written after its version, so a later listing without that version shows a loss. */
+  async #checkNotLost(hinted: number): Promise<void> {
+    const [listed] = await this.#versions();
+    // The hint changes if the table was made anew meanwhile.
+    if (!listed || listed.number >= hinted || (await this.#readHint()) !== hinted) return;
+    throw new CorruptTableError(
+      "MISSING_FILE",
+      `${this.#folder}/v${hinted}.metadata.json is the table's newest version, but it is missing. ` +
+        `Restore it, or delete ${this.#hint} to go on from ${listed.name} without the later commits`,
+    );
   }
 
   /** Returns false if another writer made the table first. */
@@ -123,7 +152,7 @@ export class MetadataFolder {
     });
   }
 
-  /** Newest first. The hint is not consulted, since it may lag or point at a deleted file. */
+  /** Newest first. The hint does not decide, since it may lag or point at a deleted file. */
   async #versions(): Promise<VersionName[]> {
     if (this.opening.metadataFile !== undefined) return [{ name: this.opening.metadataFile, number: 0 }];
     const names = await this.storage.list(this.#folder);
@@ -218,6 +247,6 @@ export class MetadataFolder {
   }
 
   #writeHint({ number }: MetadataFile): Promise<void> {
-    return this.storage.replace(`${this.#folder}/version-hint.text`, Buffer.from(String(number)));
+    return this.storage.replace(this.#hint, Buffer.from(String(number)));
   }
 }

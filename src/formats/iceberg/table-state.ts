@@ -1,4 +1,5 @@
 import { damagedFile, decoding, InvalidInputError, present } from "../../errors.js";
+import { toBigInt } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import { dottedName, type Field, leavesOf, newField, type Schema, unusedName } from "../../table/schema.js";
 import type { Lineage, MappedName, VersionSelector } from "../../table/snapshot.js";
@@ -106,6 +107,22 @@ export class TableState {
     );
     this.defaultSpec = present(this.specs.find((spec) => spec.json === metadata.defaultSpec));
     this.partitioning = this.defaultSpec.fields.flatMap(({ field }) => field ?? []);
+  }
+
+  /** A lagging counter would give new rows the ids of old ones, or put them under old deletes. */
+  checkCounters(): void {
+    const { snapshots, lastSequenceNumber, nextRowId, formatVersion } = this.metadata;
+    decoding(this.source.location, () => {
+      for (const { id, sequenceNumber, json } of snapshots.values()) {
+        if (sequenceNumber > lastSequenceNumber) {
+          throw new Error(`its last-sequence-number is below that of snapshot ${id}`);
+        }
+        const rowIdsEnd = toBigInt(json["first-row-id"] ?? 0) + toBigInt(json["added-rows"] ?? 0);
+        if (formatVersion >= 3 && rowIdsEnd > nextRowId) {
+          throw new Error(`its next-row-id is below the row ids of snapshot ${id}`);
+        }
+      }
+    });
   }
 
   specOf({ partition_spec_id: id, manifest_path: path }: Manifest): Spec {

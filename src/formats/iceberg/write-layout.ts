@@ -11,6 +11,7 @@ export function checkWritable(state: TableState, changesRows: boolean): void {
       `Writing to Iceberg format version 1 is not supported. Upgrade ${state.location} with alter's formatVersion (--format-version 2)`,
     );
   }
+  state.checkCounters();
   const unknown =
     state.defaultSpec.fields.find(({ field, transform }) => !field && transform !== "void") ??
     // A deletion vector is recorded under its data file's spec, which may be any of the table's.
