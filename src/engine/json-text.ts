@@ -1,15 +1,17 @@
 // Splits JSON text by one level, into pieces that are text again. DuckDB parses fractions as
-// doubles, so long numbers are disguised as marked strings on the way through.
+// doubles, so numbers that it would respell are disguised as marked strings on the way through.
 import { quoteText } from "./quote.js";
 
 const MARK = "\uF8FF\uE000#";
-const UP_TO_NUMBER = String.raw`((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*|-Inf(?:inity)?)`;
+const UP_TO_NUMBER = String.raw`((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*|-(?i:inf(?:inity)?|nan))`;
+/** A long number, an exponent, a fraction that ends in zero, a tiny one, or minus zero. */
+const RESPELLED = String.raw`[\d.]{17}|[:,\[]\s*(-?([\d.]+[eE][+-]?\d+|\d+\.\d*0|0\.0000\d+)|-0)\s*[,}\]]`;
 
 function disguised(json: string): string {
   // The closing 0 lets the last match run to the end, so that no match starts inside a string.
   const replaced = `regexp_replace(${json} || ' 0', ${quoteText(UP_TO_NUMBER)}, '\\1"${MARK}\\2"', 'g')`;
   const suffixLength = ` "${MARK}0"`.length;
-  return `CASE WHEN regexp_matches(${json}, '[\\d.]{17}') THEN left(${replaced}, -${suffixLength}) ELSE ${json} END`;
+  return `CASE WHEN regexp_matches(${json}, '${RESPELLED}') THEN left(${replaced}, -${suffixLength}) ELSE ${json} END`;
 }
 
 /** Undoes the disguise in one piece. */

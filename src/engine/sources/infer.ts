@@ -7,6 +7,8 @@ const DATE = String.raw`\d{4}-\d\d-\d\d`;
 const MOMENT = String.raw`${DATE}[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?`;
 /** A leading zero marks a code, such as 007, and not a number. */
 const WHOLE = String.raw`-?(0|[1-9]\d*)`;
+/** So does a bare exponent, as in 1e3. */
+const FRACTION = String.raw`${WHOLE}(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?`;
 
 interface Findings {
   values: bigint;
@@ -21,18 +23,36 @@ interface Findings {
   scale: bigint;
 }
 
-function findingsSql(column: string, cell: string): string {
+function significantDigits(number: string): string {
+  return `trim(regexp_replace(${number}, '[eE].*|[-.]', '', 'g'), '0')`;
+}
+
+/** Whether the double that is nearest to the cell gives its digits back. */
+function fitsDoubleSql(cell: string): string {
+  const double = `TRY_CAST(${cell} AS DOUBLE)`;
+  const digits = significantDigits(cell);
+  const isShortest = `${digits} = ${significantDigits(`CAST(${double} AS VARCHAR)`)}`;
+  // Scientific tools print a double with more digits than it needs.
+  const printed = `printf('%.' || least(greatest(strlen(${digits}) - 1, 0), 40) || 'e', ${double})`;
+  return `CASE WHEN NOT isfinite(${double}) THEN false
+    WHEN contains(lower(${cell}), 'e') THEN CASE WHEN ${isShortest} THEN true ELSE ${digits} = ${significantDigits(printed)} END
+    WHEN strlen(${cell}) <= 15 THEN true
+    ELSE abs(${double}) <= ${Number.MAX_SAFE_INTEGER} AND ${isShortest} END`;
+}
+
+function findingsSql({ column, value: cell, candidates }: Inference): string {
   const all = (pattern: string, check = "true"): string =>
     `bool_and(CASE WHEN regexp_full_match(${cell}, '${pattern}') THEN ${check} WHEN ${cell} IS NOT NULL THEN false END)`;
   const castsTo = (type: string): string => `TRY_CAST(${cell} AS ${type}) IS NOT NULL`;
-  const asDouble = `TRY_CAST(${cell} AS DOUBLE)`;
-  const keepsDigits = `strlen(${cell}) <= 15 OR contains(lower(${cell}), 'e')
-    OR rtrim(CAST(${asDouble} AS VARCHAR), '.0') = rtrim(${cell}, '.0')`;
+  const double =
+    candidates === "numbers"
+      ? all(".*", `CASE WHEN regexp_matches(${cell}, '^-?[INin]') THEN true ELSE ${fitsDoubleSql(cell)} END`)
+      : all(FRACTION, fitsDoubleSql(cell));
   return `{
     values: count(${column}),
     boolean: ${all("(?i)true|false")},
     long: ${all(WHOLE, castsTo("BIGINT"))},
-    double: ${all(String.raw`${WHOLE}(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?`, `isfinite(${asDouble}) AND (${keepsDigits})`)},
+    double: ${double},
     decimal: ${all(String.raw`${WHOLE}(\.\d+)?`)},
     date: ${all(DATE, castsTo("DATE"))},
     timestamp: ${all(MOMENT, castsTo("TIMESTAMP"))},
@@ -45,6 +65,7 @@ export interface Inference {
   readonly column: string;
   /** The column, with what stands for NULL taken out. */
   readonly value: string;
+  /** With "numbers", every cell is known to be a number, NaN or an infinity. */
   readonly candidates: "any" | "moments" | "numbers";
   /** Arithmetic with a DOUBLE would cost a DECIMAL its digits, but a new column should not fix a scale from a sample. */
   readonly prefersDecimal: boolean;
@@ -58,7 +79,7 @@ function choose(found: Findings, { candidates, prefersDecimal }: Inference): Dat
   if (found.decimal && found.wholeDigits + found.scale <= 38n && (prefersDecimal || !found.double)) {
     return { kind: "decimal", precision: 38, scale: Number(found.scale) };
   }
-  return { kind: found.double || candidates === "numbers" ? "double" : "string" };
+  return { kind: found.double ? "double" : "string" };
 }
 
 export async function inferTypes(
@@ -67,7 +88,7 @@ export async function inferTypes(
   inferences: readonly Inference[],
 ): Promise<(DataType | "null")[]> {
   if (inferences.length === 0) return [];
-  const findings = inferences.map(({ column, value }) => findingsSql(column, value));
+  const findings = inferences.map(findingsSql);
   const [row] = await session.rows<{ found: Findings[] }>(
     `SELECT [${findings.join(", ")}] AS found FROM ${table}`,
   );

@@ -22,6 +22,7 @@ const SCALAR_SHAPES = new Map<string, Shape>([
   ["BOOLEAN", "boolean"],
   ["BIGINT", "long"],
   ["UBIGINT", "long"],
+  ["HUGEINT", "long"],
   ["DOUBLE", "double"],
   ["VARCHAR", "string"],
 ]);
@@ -39,7 +40,7 @@ function shapeOf(structure: unknown): Shape {
 
 function guessOf(shape: Shape): TypeGuess {
   if (shape === undefined) return "null";
-  if (shape === "long" || shape === "double") return "any";
+  if (shape === "long" || shape === "double") return "numbers";
   return shape === "string" ? "moments" : typeOfShape(shape);
 }
 

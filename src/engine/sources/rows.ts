@@ -66,7 +66,7 @@ function shapeOf(value: unknown): Shape {
   if (value === null || value === undefined) return undefined;
   if (typeof value === "string") return "string";
   if (typeof value === "boolean") return "boolean";
-  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "long" : "mixed";
+  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "long" : "double";
   if (typeof value === "number") return Number.isSafeInteger(value) ? "long" : "double";
   if (value instanceof Date) return "timestamptz";
   if (value instanceof Uint8Array) return "binary";
@@ -185,7 +185,7 @@ export async function stageRows(
       unsafeIntegers: [...unsafe.values()],
       givenColumn,
       type: TEXT,
-      guess: shape ? typeOfShape(shape) : "null",
+      guess: shape === "double" ? "numbers" : shape ? typeOfShape(shape) : "null",
     })),
     label: LABEL,
   };

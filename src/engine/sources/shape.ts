@@ -1,7 +1,7 @@
 // Infers types from values that carry their own: JSON and JavaScript.
 import { type DataType, newField, type SimpleKind } from "../../table/schema.js";
 
-/** Undefined while only NULL has been seen. */
+/** Undefined while only NULL has been seen. "double" stands for any number that is no "long". */
 export type Shape =
   | undefined
   | SimpleKind

@@ -7,9 +7,10 @@ import type { ReadOptions } from "./read-options.js";
 
 /**
  * The type of a column that came as text, where the target has no column of its name: a known
- * one, none since it is all NULL, or one to infer from any spelling or from dates alone.
+ * one, none since it is all NULL, or one to infer from any spelling, from dates alone or from numbers
+ * alone. The numbers inside a nested type are still to be checked.
  */
-export type TypeGuess = DataType | "null" | "any" | "moments";
+export type TypeGuess = DataType | "null" | "any" | "moments" | "numbers";
 
 export interface StagedColumn extends EngineColumn {
   /** Present while the column is still text that awaits its type. */

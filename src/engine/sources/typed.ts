@@ -6,19 +6,28 @@ import type { Session } from "../session.js";
 import { isSameType, strictCast } from "../strict-cast.js";
 import { isNullType, NULL_TYPE, tableTypeOf } from "../types.js";
 import { cellMarkSql, withPlace } from "./blame-cell.js";
-import type { Inference } from "./infer.js";
+import { fitNestedNumbers } from "./nested-numbers.js";
 import type { Respelling } from "./respelling.js";
-import { type Claim, doubtfulNumbers, inferSpelledTypes, respellClaimed } from "./spellings.js";
-import type { StagedColumn, StagedSource, TypeGuess } from "./staged.js";
+import {
+  type Claim,
+  doubtfulNumbers,
+  type Inferred,
+  inferSpelledTypes,
+  respellClaimed,
+} from "./spellings.js";
+import type { StagedColumn, StagedSource } from "./staged.js";
 import { refuseUnsafeIntegers } from "./unsafe-integers.js";
 
 export type FieldChoice = (column: StagedColumn) => Field | undefined;
 
-interface Conversion {
+interface Located {
   readonly given: StagedColumn;
   readonly column: string;
   /** The column, with what stands for NULL taken out. */
   readonly value: string;
+}
+
+interface Conversion extends Located {
   /** Absent if the column stays as it is. */
   readonly field: Field | undefined;
   readonly isClaimed: boolean;
@@ -27,12 +36,30 @@ interface Conversion {
   readonly respelling: Respelling | undefined;
 }
 
-function candidatesFor(
-  guess: TypeGuess | undefined,
+/** The types of columns that no field claims; undefined for those that did not come as text. */
+async function settleGuesses(
+  session: Session,
+  staged: StagedSource,
+  columns: readonly Located[],
   prefersDecimal: boolean,
-): Inference["candidates"] | undefined {
-  if (guess === "any" || guess === "moments") return guess;
-  return prefersDecimal && typeof guess === "object" && guess.kind === "double" ? "numbers" : undefined;
+): Promise<(Inferred | undefined)[]> {
+  const inferences = columns.flatMap(({ given: { guess }, column, value }) =>
+    typeof guess === "string" && guess !== "null"
+      ? [{ column, value, candidates: guess, prefersDecimal }]
+      : [],
+  );
+  const inferred = await inferSpelledTypes(session, staged, inferences);
+  const settled: (Inferred | undefined)[] = [];
+  for (const {
+    given: { guess },
+    column,
+  } of columns) {
+    if (typeof guess === "object")
+      settled.push({ type: await fitNestedNumbers(session, staged.table, column, guess) });
+    else if (guess === "null") settled.push({ type: guess });
+    else settled.push(inferred[inferences.findIndex((inference) => inference.column === column)]);
+  }
+  return settled;
 }
 
 async function planConversions(
@@ -40,25 +67,17 @@ async function planConversions(
   staged: StagedSource,
   fieldFor: FieldChoice | undefined,
 ): Promise<Conversion[]> {
-  const prefersDecimal = fieldFor !== undefined;
   const columns = staged.columns.map((given, index) => {
     const column = `c${index}`;
     const claimant = fieldFor?.(given);
     const isEmptyNull = staged.emptyIsNull && claimant?.type.kind !== "binary" && !claimant?.textLength;
-    const candidates = claimant ? undefined : candidatesFor(given.guess, prefersDecimal);
-    return { given, column, value: isEmptyNull ? `nullif(${column}, '')` : column, claimant, candidates };
+    return { given, column, value: isEmptyNull ? `nullif(${column}, '')` : column, claimant };
   });
-  const unknown = columns.filter(({ candidates }) => candidates);
-  const inferences = unknown.map(({ column, value, candidates }) => ({
-    column,
-    value,
-    candidates: present(candidates),
-    prefersDecimal,
-  }));
-  const inferred = await inferSpelledTypes(session, staged, inferences);
+  const unclaimed = columns.filter(({ claimant }) => !claimant);
+  const inferred = await settleGuesses(session, staged, unclaimed, fieldFor !== undefined);
   return columns.map((planned) => {
-    const { given, column, value, claimant, candidates } = planned;
-    const { type: guess = given.guess, respelling } = inferred[unknown.indexOf(planned)] ?? {};
+    const { given, column, value, claimant } = planned;
+    const { type: guess, respelling } = inferred[unclaimed.indexOf(planned)] ?? {};
     const field = claimant ?? (typeof guess === "object" ? newField(given.name, guess) : undefined);
     if (claimant) refuseUnsafeIntegers(given, claimant, staged.label);
     const changes = field && (!isSameType(given.type, field.type) || field.textLength?.isPadded);
@@ -70,7 +89,8 @@ async function planConversions(
       field: changes ? field : undefined,
       isClaimed: claimant !== undefined,
       isNull: !field && (isNullType(given.type) || guess === "null"),
-      textColumn: changes && candidates ? helperName(`text_${column}`) : undefined,
+      textColumn:
+        changes && !claimant && typeof given.guess === "string" ? helperName(`text_${column}`) : undefined,
     };
   });
 }
@@ -173,15 +193,13 @@ export async function tableTypesOf(
   staged: StagedSource,
   columns: readonly StagedColumn[],
 ): Promise<(DataType | undefined)[]> {
-  const unknown = columns.filter(({ guess }) => candidatesFor(guess, false));
-  const inferences = unknown.map((given) => {
+  const located = columns.map((given) => {
     const column = `c${staged.columns.indexOf(given)}`;
-    const value = staged.emptyIsNull ? `nullif(${column}, '')` : column;
-    return { column, value, candidates: present(candidatesFor(given.guess, false)), prefersDecimal: false };
+    return { given, column, value: staged.emptyIsNull ? `nullif(${column}, '')` : column };
   });
-  const inferred = await inferSpelledTypes(session, staged, inferences);
-  return columns.map((column) => {
-    const guess = inferred[unknown.indexOf(column)]?.type ?? column.guess;
+  const inferred = await settleGuesses(session, staged, located, false);
+  return columns.map((column, index) => {
+    const guess = inferred[index]?.type;
     if (typeof guess === "object") return guess;
     return guess === "null" || isNullType(column.type) ? undefined : tableTypeOf(column.type, column.name);
   });
