@@ -34,6 +34,23 @@ describe("the target's type reads", () => {
       ["1/2/2026 12:05 AM", "1/13/2026 1:05:06.5 pm", "2026-01-02 10:00:00 +0100"],
       ["2026-01-02T00:05:00.000000Z", "2026-01-13T13:05:06.500000Z", "2026-01-02T09:00:00.000000Z"],
     ],
+    [
+      "TIMESTAMPTZ",
+      [
+        "12:00:00 UTC",
+        "12:00:00 GMT",
+        "13:00:00 Europe/London",
+        "21:00:00 Japan",
+        "15:00:00 Egypt",
+        "12:00:00.0000000Z",
+      ].map((time) => `2026-07-01 ${time}`),
+      Array(6).fill("2026-07-01T12:00:00.000000Z"),
+    ],
+    [
+      "TIMESTAMP",
+      ["Wed, 01 Jul 2026 12:00:00 GMT", "Wednesday, July 1, 2026 12:00 PM", "wed. 2026-07-01 12:00"],
+      Array(3).fill("2026-07-01T12:00:00.000000"),
+    ],
     ["TIME", ["12:30 PM", "9:05"], ["12:30:00.000000", "09:05:00.000000"]],
     ["BOOLEAN", [" TRUE ", "no"], [true, false]],
   ])("%s from %j", async (type, cells, values, options) => {
@@ -64,6 +81,10 @@ test.each<[string, string[], RegExp, ReadOptions?, string?]>([
   ["DATE", ["13/01/2026 10:00"], /'13\/01\/2026 10:00'/],
   ["DATE", ["13/01/2026"], /is MM\/DD\/YYYY/, { dateFormat: "MM/DD/YYYY" }],
   ["DATE", ["46023"], /serial number/],
+  ["DATE", ["Wed 1 Jul 2026", "Thu 1 Jul 2026"], /'Thu 1 Jul 2026' \(line 3 .*agree with its date$/],
+  ["TIMESTAMPTZ", ["2026-07-01 12:00:00 BST"], /BST' \(line 2 .*several meanings.*Europe\/London$/],
+  ["TIMESTAMP", ["2026-07-01 12:00 ist"], /several meanings/],
+  ["TIMESTAMP", ["2026-07-01T12:00:00.1234567"], /keeps 6 digits of a second/],
   ["TIMESTAMP", ["2026-01-02 13:00 PM"], /'2026-01-02 13:00 PM'/],
 ])("%s refuses %j", async (type, cells, cause, options, separator) => {
   await expect(
@@ -100,6 +121,15 @@ test("a new table's column gets its type where that is certain, and else stays a
       ["01/02/2026", "13/02/2026"],
       ["2026-02-01", "2026-02-13"],
     ],
+    weekday: [
+      ["Sun, 1 Feb 2026", "Fri, 13 Feb 2026"],
+      ["2026-02-01", "2026-02-13"],
+    ],
+    ticks: [
+      ["2026-02-01T00:00:00.1234560Z", "2026-02-01T00:00:00.0000000+01:00"],
+      ["2026-02-01T00:00:00.123456Z", "2026-01-31T23:00:00.000000Z"],
+    ],
+    finer_ticks: [["2026-02-01T00:00:00.1234567Z", "2026-02-01T00:00:00.0000000Z"]],
     either_mark: [["1.234", "7"]],
     either_order: [["01/02/2026", "03/04/2026"]],
     short_year: [["13/01/26", "14/01/26"]],
@@ -125,6 +155,8 @@ test("orderBy sorts local dates as dates, or refuses them", async () => {
   const source = await file("a.csv", "id,v,at\n1,newer,01/03/2026\n1,older,02/01/2026\n");
   const options = { key: ["id"], orderBy: ["at"] };
   await expect(table.upsert(source, options)).rejects.toThrow(/order by "at".*--date-format/);
+  const zoned = ["BST", "UTC"].map((v) => ({ id: 1, v, at: `2026-07-01 12:00:00 ${v}` }));
+  await expect(table.upsert(zoned, options)).rejects.toThrow(/order by "at".*several meanings/);
   await table.upsert({ ...source, dateFormat: "DD/MM/YYYY" }, options);
   expect(await query(table)).toEqual([{ id: 1, v: "newer" }]);
 });

@@ -1,5 +1,6 @@
 // DuckDB's casts round, truncate and guess. These say when one keeps the value.
 import { isFloating, isInteger, isTimestamp, type PrimitiveType } from "../table/schema.js";
+import { hasGuessedZoneSql, isTooPreciseSql } from "./timestamp-text.js";
 import { sqlType } from "./types.js";
 
 const INTEGER = String.raw`'\s*[+-]?\d+(\.0*)?\s*'`;
@@ -14,11 +15,6 @@ function when(condition: string, value: string): string {
   return `CASE WHEN ${condition} THEN ${value} END`;
 }
 
-/** Refuses digits of a second that the type has no room for. */
-function fitsPrecision(text: string, to: PrimitiveType): string {
-  return String.raw`NOT regexp_matches(${text}, '\.\d{${to.kind.endsWith("_ns") ? 9 : 6}}0*[1-9]')`;
-}
-
 function timestampFromText(text: string, to: PrimitiveType): string {
   const zoned = `TRY_CAST(${text} AS TIMESTAMPTZ${to.kind.endsWith("_ns") ? "_NS" : ""})`;
   // Without a zone, DuckDB would drop an offset instead of applying it.
@@ -26,7 +22,8 @@ function timestampFromText(text: string, to: PrimitiveType): string {
   const value = to.kind.includes("tz")
     ? zoned
     : `CASE WHEN ${hasOffset} THEN TRY_CAST(${zoned} AS ${sqlType(to)}) ELSE TRY_CAST(${text} AS ${sqlType(to)}) END`;
-  return when(`regexp_matches(${text}, '^${DATE_START}') AND ${fitsPrecision(text, to)}`, value);
+  const isInexact = `${isTooPreciseSql(text, to)} OR ${hasGuessedZoneSql(text)}`;
+  return when(`regexp_matches(${text}, '^${DATE_START}') AND NOT (${isInexact})`, value);
 }
 
 function fromText(text: string, to: PrimitiveType): string {
@@ -53,7 +50,7 @@ function fromText(text: string, to: PrimitiveType): string {
     }
     case "time":
       return when(
-        String.raw`regexp_full_match(${text}, '\s*([01]?\d|2[0-3]):[\d:.]+\s*') AND ${fitsPrecision(text, to)}`,
+        String.raw`regexp_full_match(${text}, '\s*([01]?\d|2[0-3]):[\d:.]+\s*') AND NOT ${isTooPreciseSql(text, to)}`,
         cast,
       );
     default:

@@ -6,6 +6,7 @@ import { castText } from "./literals.js";
 import { primitiveCast } from "./primitive-cast.js";
 import { helperName, quoteName, quoteText } from "./quote.js";
 import type { EngineType } from "./session.js";
+import { timestampAdviceSql } from "./timestamp-text.js";
 import { exactPrimitive, isNullType, nearestPrimitive, sqlType, TEXT } from "./types.js";
 
 /** A value in SQL. It is repeated freely, so it must be a column or as cheap and stable as one. */
@@ -26,7 +27,8 @@ export interface CastSite {
 function rejection(value: TypedValue, to: DataType, site: CastSite, reason = ""): string {
   const column = `Column "${site.path.join(".")}" is ${sqlType(to)}, and cannot take the ${value.type.toString()} value '`;
   const shown = `left(CAST(${site.shown ?? value.sql} AS VARCHAR), 100)`;
-  return raiseSql("BAD_CAST", quoteText(column), shown, quoteText(`'${reason}`), site.origin ?? "''");
+  const advice = value.type.typeId === Id.VARCHAR && isPrimitive(to) ? timestampAdviceSql(shown, to) : "NULL";
+  return raiseSql("BAD_CAST", quoteText(column), shown, quoteText(`'${reason}`), site.origin ?? "''", advice);
 }
 
 function unlessNull(value: TypedValue, to: DataType, result: string): string {

@@ -2,6 +2,7 @@ import type { Session } from "../engine/session.js";
 import { looksLikeDateSql } from "../engine/sources/local-dates.js";
 import { looksLikeNumberSql } from "../engine/sources/local-numbers.js";
 import { optionName } from "../engine/sources/read-options.js";
+import { hasGuessedZoneSql, ZONE_ADVICE } from "../engine/timestamp-text.js";
 import { InvalidInputError, present } from "../errors.js";
 
 interface Findings {
@@ -10,6 +11,7 @@ interface Findings {
   moments: bigint;
   lengths: bigint;
   other: string | null;
+  guessedZone: string | null;
 }
 
 /**
@@ -25,12 +27,19 @@ export async function textSortKeys(
   const text = `nullif(trim(${column}), '')`;
   const isNumber = String.raw`regexp_full_match(${text}, '[+-]?\d{1,38}(\.\d+)?')`;
   const isMoment = String.raw`regexp_matches(${text}, '^\d{4}-\d\d?-\d') AND TRY_CAST(${text} AS TIMESTAMPTZ) IS NOT NULL`;
+  const guessed = `left(min(${text}) FILTER (${isMoment} AND ${hasGuessedZoneSql(text)}), 100)`;
   const [row] = await session.rows<Findings>(
     `SELECT count(${text}) AS "values", count(*) FILTER (${isNumber}) AS numbers, count(*) FILTER (${isMoment}) AS moments,
-       count(DISTINCT strlen(${text})) AS lengths, left(min(${text}) FILTER (NOT ${isNumber} AND NOT (${isMoment})), 100) AS other
+       count(DISTINCT strlen(${text})) AS lengths, left(min(${text}) FILTER (NOT ${isNumber} AND NOT (${isMoment})), 100) AS other,
+       ${guessed} AS "guessedZone"
      FROM ${table}`,
   );
-  const { values, numbers, moments, lengths, other } = present(row);
+  const { values, numbers, moments, lengths, other, guessedZone } = present(row);
+  if (guessedZone !== null)
+    throw new InvalidInputError(
+      "INVALID_VALUE",
+      `Cannot order by "${name}", which holds '${guessedZone}'. ${ZONE_ADVICE}`,
+    );
   if (numbers === values) {
     const fraction = String.raw`regexp_replace(${text}, '^([+-]?)\d+', '\10')`;
     return [`CAST(split_part(${text}, '.', 1) AS HUGEINT)`, `CAST(${fraction} AS DECIMAL(38,37))`];

@@ -4,7 +4,7 @@ import type { DataType } from "../../table/schema.js";
 import type { Session } from "../session.js";
 
 const DATE = String.raw`\d{4}-\d\d-\d\d`;
-const MOMENT = String.raw`${DATE}[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?`;
+const MOMENT = String.raw`${DATE}[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?`;
 /** A leading zero marks a code, such as 007, and not a number. */
 const WHOLE = String.raw`-?(0|[1-9]\d*)`;
 /** So does a bare exponent, as in 1e3. */

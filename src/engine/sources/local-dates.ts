@@ -7,6 +7,7 @@ import { matches, replaced, type Respelling, SPACES, trimmed, UNREADABLE, withVa
 
 const MONTH =
   "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
+const WEEKDAY = String.raw`^(?i:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)(?:\.?, *|\.? +)`;
 const GAP = "[ ./,-]+";
 const CLOCK = String.raw`(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)[${SPACES}]*((?i:[AP]M))? *(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?`;
 const CLOCK_AFTER_DATE = `(?:T|,? +)${CLOCK}$`;
@@ -50,8 +51,14 @@ function dateIn(format: string, text: string): string {
   return `CASE WHEN ${matches(text, pattern)} THEN strftime(${date}, '%Y-%m-%d') END`;
 }
 
-function withoutClock(text: string): string {
-  return replaced(text, CLOCK_AFTER_DATE, "");
+function bareDate(text: string): string {
+  return replaced(text, `${WEEKDAY}|${CLOCK_AFTER_DATE}`, "");
+}
+
+/** Whether the cell begins with a weekday on which the ISO date does not fall. */
+function isOtherWeekday(cell: string, date: string): string {
+  return `regexp_matches(${cell}, ${quoteText(WEEKDAY)})
+    AND lower(left(${cell}, 3)) <> lower(strftime(TRY_CAST(${date} AS DATE), '%a'))`;
 }
 
 /** The time of day on the 24-hour clock; NULL where the pattern finds none. */
@@ -68,7 +75,7 @@ function clockIn(text: string, pattern: string): string {
 
 export function looksLikeDateSql(text: string): string {
   const part = String.raw`(?:\d{1,4}|${MONTH})`;
-  return matches(trimmed(text), `${part}${GAP}${part}${GAP}${part}(?:${CLOCK_AFTER_DATE})?`);
+  return matches(trimmed(text), `(?:${WEEKDAY})?${part}${GAP}${part}${GAP}${part}(?:${CLOCK_AFTER_DATE})?`);
 }
 
 export function respellTimes(text: string): Respelling {
@@ -80,7 +87,7 @@ async function neededOrders(session: Session, table: string, text: string): Prom
   const [row] = await session.rows<{ day: boolean | null; month: boolean | null }>(
     `SELECT bool_or(by_day AND NOT by_month) AS "day", bool_or(by_month AND NOT by_day) AS "month"
      FROM (SELECT ${dateIn(DAY_FIRST, "cell")} IS NOT NULL AS by_day, ${dateIn(MONTH_FIRST, "cell")} IS NOT NULL AS by_month
-       FROM (SELECT DISTINCT ${withoutClock(trimmed(text))} AS cell FROM ${table}))`,
+       FROM (SELECT DISTINCT ${bareDate(trimmed(text))} AS cell FROM ${table}))`,
   );
   return [...(row?.day ? [DAY_FIRST] : []), ...(row?.month ? [MONTH_FIRST] : [])];
 }
@@ -88,7 +95,7 @@ async function neededOrders(session: Session, table: string, text: string): Prom
 function adviceOn(text: string, given: string | undefined, orders: readonly string[]): string {
   const option = optionName("dateFormat");
   if (given !== undefined) return quoteText(`. The ${option} is ${given}`);
-  const date = withoutClock(trimmed(text));
+  const date = bareDate(trimmed(text));
   const cause =
     orders.length > 1
       ? "The column has both dates with the day first and with the month first"
@@ -108,6 +115,7 @@ function adviceOn(text: string, given: string | undefined, orders: readonly stri
       matches(date, String.raw`\d{5}([.,]\d+)?`),
       "It may be a spreadsheet's serial number. Format the column as dates, and save it again",
     ],
+    [matches(trimmed(text), `${WEEKDAY}.*`), "A weekday must agree with its date"],
   ] as const;
   return `CASE ${cases.map(([test, advice]) => `WHEN ${test} THEN ${quoteText(`. ${advice}`)}`).join(" ")} END`;
 }
@@ -129,7 +137,12 @@ export async function respellDates(
   };
   const sql = withValue("moment", trimmed(text), (cell) => {
     const clock = `CASE WHEN contains(${cell}, ':') THEN ' ' || ${clockIn(cell, CLOCK_AFTER_DATE)} END`;
-    const plain = `${withValue("date", withoutClock(cell), dateOf)} || coalesce(${clock}, '')`;
+    const date = withValue(
+      "iso",
+      withValue("date", bareDate(cell), dateOf),
+      (iso) => `if(${isOtherWeekday(cell, iso)}, NULL, ${iso})`,
+    );
+    const plain = `${date} || coalesce(${clock}, '')`;
     return `coalesce(${plain}, CASE WHEN ${matches(cell, String.raw`(-?\d{4}.*)?`)} THEN ${cell} WHEN ${cell} IS NOT NULL THEN ${UNREADABLE} END)`;
   });
   return { sql, advice: adviceOn(text, given, orders) };
