@@ -17,6 +17,39 @@ describe("JavaScript values", () => {
     ]);
   });
 
+  test("getters, inherited properties, typed arrays and buffers are read", async () => {
+    class Keyed {
+      readonly #id = 7;
+      get id() {
+        return this.#id;
+      }
+      save() {
+        throw new Error("A method is no column");
+      }
+    }
+    class Item extends Keyed {
+      bytes = Uint8Array.of(1, 2).buffer;
+      view = new DataView(Uint8Array.of(1, 2, 3).buffer, 1, 1);
+      vector = Float32Array.of(0.1, 2);
+      ids = BigInt64Array.of(2n ** 60n + 1n);
+      get nested() {
+        return Object.assign(Object.create({ a: "inherited", b: "hidden" }), { b: "own" });
+      }
+    }
+    const table = await create({ from: [new Item()] });
+    expect(await query(table, "SELECT *, typeof(vector) AS type FROM s")).toEqual([
+      {
+        id: 7n,
+        bytes: Uint8Array.of(1, 2),
+        view: Uint8Array.of(2),
+        vector: [Math.fround(0.1), 2],
+        ids: [2n ** 60n + 1n],
+        nested: { a: "inherited", b: "own" },
+        type: "FLOAT[]",
+      },
+    ]);
+  });
+
   test.each([
     ["BIGINT", 2 ** 53],
     ["DECIMAL(38,0)", -(2 ** 60)],

@@ -1,6 +1,7 @@
 import { InvalidInputError } from "../errors.js";
 import { escapeBytes, type Scalar, scalarText } from "../table/scalar.js";
 import type { DataType, PrimitiveType } from "../table/schema.js";
+import { bytesIn, isList, propertiesOf } from "./js-values.js";
 import { quoteName, quoteText } from "./quote.js";
 import { sqlType } from "./types.js";
 
@@ -54,11 +55,12 @@ export function literal(value: unknown, depth = 0): string {
   if (typeof value === "boolean" || typeof value === "bigint") return `(${value})`;
   if (typeof value === "number") return numberLiteral(value);
   if (value instanceof Date) return castText(dateText(value), { kind: "timestamptz" });
-  if (value instanceof Uint8Array) return castText(escapeBytes(value), { kind: "binary" });
-  if (Array.isArray(value) || value instanceof Set)
-    return `[${Array.from(value as unknown[], nested).join(", ")}]`;
+  const bytes = bytesIn(value);
+  if (bytes) return castText(escapeBytes(bytes), { kind: "binary" });
+  if (isList(value) || value instanceof Set)
+    return `[${Array.from(value as Iterable<unknown>, nested).join(", ")}]`;
   if (value instanceof Map) return `map(${nested([...value.keys()])}, ${nested([...value.values()])})`;
   if (!isPlainObject(value)) throw unsupportedValue(value);
-  const fields = Object.entries(value).map(([name, item]) => `${quoteName(name)} := ${nested(item)}`);
+  const fields = propertiesOf(value).map(([name, item]) => `${quoteName(name)} := ${nested(item)}`);
   return fields.length === 0 ? "map()" : `struct_pack(${fields.join(", ")})`;
 }

@@ -3,6 +3,7 @@ import { appendFile } from "node:fs/promises";
 import { InvalidInputError } from "../../errors.js";
 import { onDisk } from "../../storage/local.js";
 import { escapeBytes } from "../../table/scalar.js";
+import { bytesIn, isList, propertiesOf, propertyNames } from "../js-values.js";
 import { checkNesting, dateText, isPlainObject, unsupportedValue } from "../literals.js";
 import { quotePaths, quoteText, requireWellFormed } from "../quote.js";
 import type { Session } from "../session.js";
@@ -31,7 +32,8 @@ function scalarText(value: unknown): string | undefined {
   if (typeof value === "number") return numberText(value);
   if (typeof value === "bigint" || typeof value === "boolean") return String(value);
   if (value instanceof Date) return dateText(value);
-  return value instanceof Uint8Array ? escapeBytes(value) : undefined;
+  const bytes = bytesIn(value);
+  return bytes && escapeBytes(bytes);
 }
 
 function jsonText(value: unknown, depth: number): string {
@@ -45,9 +47,9 @@ function jsonText(value: unknown, depth: number): string {
         : typeof value === "bigint" || typeof value === "boolean";
     return isBare ? text : JSON.stringify(text);
   }
-  if (Array.isArray(value)) return `[${Array.from(value, (item) => jsonText(item, depth + 1)).join(",")}]`;
+  if (isList(value)) return `[${Array.from(value, (item) => jsonText(item, depth + 1)).join(",")}]`;
   if (!(value instanceof Map) && !isPlainObject(value)) throw unsupportedValue(value);
-  const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
+  const entries: [unknown, unknown][] = value instanceof Map ? [...value] : propertiesOf(value);
   const members = entries.map(([key, item]) => {
     if (key === null || key === undefined)
       throw new InvalidInputError("INVALID_VALUE", "A map's key cannot be NULL");
@@ -69,13 +71,15 @@ function shapeOf(value: unknown): Shape {
   if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "long" : "double";
   if (typeof value === "number") return Number.isSafeInteger(value) ? "long" : "double";
   if (value instanceof Date) return "timestamptz";
-  if (value instanceof Uint8Array) return "binary";
-  if (Array.isArray(value)) return { kind: "list", element: shapeOfAll(value) };
+  if (bytesIn(value)) return "binary";
+  if (value instanceof Float32Array) return { kind: "list", element: "float" };
+  if (value instanceof Float64Array) return { kind: "list", element: "double" };
+  if (isList(value)) return { kind: "list", element: shapeOfAll(value) };
   if (value instanceof Map)
     return { kind: "map", key: shapeOfAll(value.keys()), value: shapeOfAll(value.values()) };
   return {
     kind: "struct",
-    fields: new Map(Object.entries(value).map(([name, item]) => [name, shapeOf(item)])),
+    fields: new Map(propertiesOf(value).map(([name, item]) => [name, shapeOf(item)])),
   };
 }
 
@@ -98,7 +102,7 @@ class RowEncoder {
     if (!isPlainObject(row))
       throw new InvalidInputError("INVALID_SOURCE", `Row ${this.rows} of the source is not an object`);
     let cells = "";
-    for (const name of Object.keys(row)) cells += this.#cell(name, row[name]);
+    for (const name of propertyNames(row)) cells += this.#cell(name, row[name]);
     this.longestLine = Math.max(this.longestLine, cells.length);
     return `{${cells.slice(1)}}\n`;
   }

@@ -13,14 +13,14 @@ export type Shape =
 /** Objects with more keys than this are dictionaries, and stay JSON text. */
 const MAX_STRUCT_FIELDS = 1000;
 
+const NUMBERS = new Set<Shape>(["long", "float", "double"]);
+
 /** The shape of values of either shape. It may change and return `known`. */
 export function mergeShapes(known: Shape, seen: Shape): Shape {
   if (known === seen || seen === undefined) return known;
   if (known === undefined) return seen;
   if (typeof known === "string" || typeof seen === "string") {
-    return (known === "long" && seen === "double") || (known === "double" && seen === "long")
-      ? "double"
-      : "mixed";
+    return NUMBERS.has(known) && NUMBERS.has(seen) ? "double" : "mixed";
   }
   if (known.kind === "list" && seen.kind === "list")
     return { kind: "list", element: mergeShapes(known.element, seen.element) };

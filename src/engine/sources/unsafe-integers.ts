@@ -8,6 +8,7 @@ import {
   isFloating,
   isPrimitive,
 } from "../../table/schema.js";
+import { isList, propertiesOf } from "../js-values.js";
 import { isPlainObject } from "../literals.js";
 import { sqlType } from "../types.js";
 import type { StagedColumn, UnsafeInteger } from "./staged.js";
@@ -30,7 +31,7 @@ export function noteUnsafeIntegers(
   };
   if (typeof value === "number" && isUnsafeInteger(value)) {
     if (!found.has(path.join("\0"))) found.set(path.join("\0"), { path, value, row });
-  } else if (Array.isArray(value)) {
+  } else if (isList(value)) {
     for (const item of value) visit(item, "element");
   } else if (value instanceof Map) {
     for (const [key, item] of value) {
@@ -38,7 +39,7 @@ export function noteUnsafeIntegers(
       visit(item, String(key));
     }
   } else if (isPlainObject(value)) {
-    for (const [name, item] of Object.entries(value)) visit(item, name);
+    for (const [name, item] of propertiesOf(value)) visit(item, name);
   }
 }
 
