@@ -33,6 +33,7 @@ describe.each([
     ["Windows-1252", windows1252],
     ["gzip", (text) => gzipSync(text)],
     ["gzipped UTF-16", (text) => gzipSync(utf16(text))],
+    ["a closing Ctrl-Z", (text) => `${text}\x1A`],
     ["CRLF", (text) => text.replace(/(?<!\r)\n/g, "\r\n")],
     ["CR", (text) => text.replace(/(?<!\r)\n/g, "\r")],
     ["mixed line ends", (text) => text.replace("\n", "\r").replace(/\n$/, "\r\n")],
@@ -103,6 +104,31 @@ test.each([
 ])("Windows-1252 that shows only at the end of %s", async (name, header, filler, last) => {
   const source = await file(name, windows1252(header + filler.repeat(6000) + last));
   expect(await query(source, "SELECT count(*) AS n, max(v) AS v FROM s")).toEqual([{ n: 6001n, v: "é€" }]);
+});
+
+test("Ctrl-Z at the end of a long file is no part of its last value", async () => {
+  const source = await file("a.csv", `v\n${`${"x".repeat(99)}\n`.repeat(3000)}y\x1A`);
+  expect(await query(source, "SELECT max(v) AS v FROM s")).toEqual([{ v: "y" }]);
+});
+
+test.each([
+  ["macintosh", "José", "Jos\x8E"],
+  ["macintosh", "Müller", "M\x9Fller"],
+  ["cp850", "José", "Jos\x82"],
+  ["IBM850", "Köln Ø", "K\x94ln \x9D"],
+  ["cp437", "Muñoz", "Mu\xA4oz"],
+  ["windows-1250", "Paweł", "Pawe\xB3"],
+  ["windows-1250", "Łukasz", "\xA3ukasz"],
+])("%s is not taken for Windows-1252 in %s", async (encoding, v, bytes) => {
+  const source = await file("a.csv", Buffer.from(`v\n${bytes}\n`, "latin1"));
+  await expect(query(source)).rejects.toThrow(/line 2 does not look like Windows-1252.*--encoding/);
+  expect(await query({ ...source, encoding })).toEqual([{ v }]);
+});
+
+test("Western symbols beside words are Windows-1252", async () => {
+  const bytes = "\xA35m 3 m\xB3 \xBFQu\xE9? \x93it\x92s\x94 a\x96b \x8Akoda c\x9Cur Acme\x99 \xA7 5";
+  const source = await file("a.csv", Buffer.from(`v\n${bytes}\n`, "latin1"));
+  expect(await query(source)).toEqual([{ v: "£5m 3 m³ ¿Qué? “it’s” a–b Škoda cœur Acme™ § 5" }]);
 });
 
 test("an encoding can be named", async () => {

@@ -1,6 +1,6 @@
 // JavaScript callers have no compiler, and an option that is silently ignored can cost rows.
 import { isPlainObject } from "../engine/literals.js";
-import { encodingNamed } from "../engine/sources/encoding.js";
+import { encodingNamed } from "../engine/sources/decoders.js";
 import { isDateFormat } from "../engine/sources/local-dates.js";
 import { InvalidInputError } from "../errors.js";
 import { Sql } from "../statement/sql.js";

@@ -10,7 +10,7 @@ import { countLineEnds } from "./encoding.js";
 import { type FileRead, readFiles } from "./file-reads.js";
 import { optionName, type ReadOptions, unreadable } from "./read-options.js";
 import { checkColumnNames, type StagedSource, stageNothing } from "./staged.js";
-import { compressionSetting, seemsUtf8, type TextFile, writeTemporary } from "./text-file.js";
+import { compressionSetting, isCleanUtf8, type TextFile, writeTemporary } from "./text-file.js";
 
 const SETTINGS = `auto_detect = false, header = true, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false`;
 /** DuckDB's limit. */
@@ -43,7 +43,7 @@ function isRowSql({ places }: CsvFile, nullText: string): string {
 function inPlace(csv: CsvFile, nullText: string | undefined): FileRead | undefined {
   const { file, delimiter, header, places } = csv;
   const isPlain =
-    seemsUtf8(file) &&
+    isCleanUtf8(file) &&
     csv.skipLines === 0 &&
     !csv.isSpaced &&
     Buffer.byteLength(delimiter) <= MAX_DELIMITER_BYTES;

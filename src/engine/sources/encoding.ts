@@ -2,7 +2,7 @@
 import { optionName, unreadable } from "./read-options.js";
 
 export const UTF_8 = "utf-8";
-export const ENCODING_ADVICE = `Give ${optionName("encoding")}, such as windows-1252, windows-1251 or shift_jis`;
+export const ENCODING_ADVICE = `Give ${optionName("encoding")}, such as windows-1252, windows-1250, windows-1251, macintosh, cp850 or shift_jis`;
 
 const MARKS = { "\xEF\xBB\xBF": UTF_8, "\xFF\xFE": "utf-16le", "\xFE\xFF": "utf-16be" };
 
@@ -16,21 +16,14 @@ const NOT_WINDOWS_1252 = new RegExp(
     // A word in another script.
     /[\x80-\x9F\xA1-\xFF]{4}/,
     // A symbol inside a word, which is a letter in the code pages of DOS, the Mac and Central Europe.
-    /[a-z][\x80\x82-\x84\x86-\x8C\x8E\x9F\xA3\xA5\xB3\xB9\xBE\xBF][a-z]/,
+    /[A-Za-z][\x80\x82-\x84\x86-\x8C\x8E\x94\x98\x9F\xA1-\xA5\xA7\xA8\xAF\xB3\xB9\xBE\xBF][a-z]/,
+    // The same at a word's end, as in José or Paweł, and at its start, as in Łukasz.
+    /[a-z][\x82\x83\x87\x88\x8A\x8C\x8E\x9F\xA1\xA2\xBF]|[aeiouy]\xB3|\xA3[aeiouy\xF3]/,
   ]
     .map(({ source }) => source)
     .join("|"),
 );
 const LONGEST_SIGN = 4;
-
-/** The standard name for an encoding's label; undefined if Node has no such encoding. */
-export function encodingNamed(label: string): string | undefined {
-  try {
-    return new TextDecoder(label).encoding;
-  } catch {
-    return undefined;
-  }
-}
 
 export function markedEncoding(head: Buffer): string | undefined {
   const start = head.toString("latin1", 0, 3);

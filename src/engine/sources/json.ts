@@ -51,7 +51,7 @@ function readSql(paths: string, settings: string): string {
 function inPlace(file: TextFile): FileRead | undefined {
   const query = (paths: string): string => readSql(paths, `format = 'auto', ${compressionSetting(file)}`);
   // Behind a byte-order mark, DuckDB does not see an array.
-  return file.encoding === undefined ? { path: file.path, query } : undefined;
+  return file.encoding === undefined && !file.hasEndMark ? { path: file.path, query } : undefined;
 }
 
 async function* cleanText(file: TextFile): AsyncGenerator<string> {

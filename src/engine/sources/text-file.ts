@@ -1,14 +1,15 @@
 // A file as text, whatever its compression and encoding.
 import { createReadStream } from "node:fs";
-import { appendFile, writeFile } from "node:fs/promises";
+import { appendFile, stat, writeFile } from "node:fs/promises";
 import { pipeline } from "node:stream";
+import { text as readText } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import { messageOf } from "../../errors.js";
 import { onDisk } from "../../storage/local.js";
 import type { Session } from "../session.js";
+import { decoderFor, encodingNamed } from "./decoders.js";
 import {
   ENCODING_ADVICE,
-  encodingNamed,
   isAllUtf8,
   markedEncoding,
   requireWindows1252,
@@ -18,6 +19,8 @@ import {
 import { unreadable } from "./read-options.js";
 
 export const HEAD_BYTES = 256 * 1024;
+/** Ctrl-Z, with which DOS programs end a file. */
+const END_MARK = "\x1A";
 
 const OTHER_KINDS: readonly (readonly [magic: string, kind: string])[] = [
   ["PK\x03\x04", "a ZIP archive or a workbook"],
@@ -45,6 +48,7 @@ export interface TextFile extends ByteFile {
   readonly encoding: string | undefined;
   readonly head: string;
   readonly isHeadWhole: boolean;
+  readonly hasEndMark: boolean;
 }
 
 async function* bytesOf({ path, name, isGzip, signal }: ByteFile): AsyncGenerator<Buffer> {
@@ -72,6 +76,19 @@ async function firstBytes(file: ByteFile): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
+function withoutEndMark(text: string): string {
+  return text.endsWith(END_MARK) ? text.slice(0, -1) : text;
+}
+
+/** A gzip file is not searched, since that would unpack all of it. */
+async function endsInMark({ path, isGzip }: ByteFile): Promise<boolean> {
+  if (isGzip) return false;
+  return onDisk("read", path, async () => {
+    const { size } = await stat(path);
+    return (await readText(createReadStream(path, { start: size - 1 }))) === END_MARK;
+  });
+}
+
 export async function isParquet(file: SourceFile): Promise<boolean> {
   const head = await firstBytes({ ...file, isGzip: false, signal: undefined });
   // A control byte follows the magic, which tells it from a CSV column called PAR1.
@@ -94,24 +111,26 @@ export async function openText(
     (givenEncoding === undefined ? unmarkedUtf16(head) : encodingNamed(givenEncoding)) ??
     ((await isAllUtf8([head], isHeadWhole)) ? undefined : await requireWindows1252(bytesOf(file), file.name));
   // Unless it streams, Node decodes Windows-1252 as Latin-1, which has no euro sign.
-  return { ...file, encoding, isHeadWhole, head: new TextDecoder(encoding).decode(head, { stream: true }) };
+  const text = decoderFor(encoding ?? UTF_8, { fatal: false }).decode(head, { stream: true });
+  const hasEndMark = isHeadWhole ? text.endsWith(END_MARK) : await endsInMark(file);
+  return { ...file, encoding, isHeadWhole, hasEndMark, head: isHeadWhole ? withoutEndMark(text) : text };
 }
 
 /** Whether DuckDB may be able to read it as it is. */
-export function seemsUtf8({ encoding = UTF_8 }: TextFile): boolean {
-  return encoding === UTF_8;
+export function isCleanUtf8({ encoding = UTF_8, hasEndMark }: TextFile): boolean {
+  return encoding === UTF_8 && !hasEndMark;
 }
 
 export function compressionSetting({ isGzip }: TextFile): string {
   return `compression = '${isGzip ? "gzip" : "uncompressed"}'`;
 }
 
-/** All the text, in pieces, without a byte-order mark. */
+/** All the text, in pieces, without a byte-order mark or an end mark. */
 export async function* textOf(file: TextFile): AsyncGenerator<string> {
   const encoding =
     file.encoding ??
     ((await isAllUtf8(bytesOf(file), true)) ? UTF_8 : await requireWindows1252(bytesOf(file), file.name));
-  const decoder = new TextDecoder(encoding, { fatal: true });
+  const decoder = decoderFor(encoding, { fatal: true });
   const decode = (chunk?: Buffer): string => {
     try {
       return decoder.decode(chunk, { stream: chunk !== undefined });
@@ -119,8 +138,13 @@ export async function* textOf(file: TextFile): AsyncGenerator<string> {
       throw unreadable(file.name, `it is cut short, or not all ${encoding}. ${ENCODING_ADVICE}`);
     }
   };
-  for await (const chunk of bytesOf(file)) yield decode(chunk);
-  yield decode();
+  let held = "";
+  for await (const chunk of bytesOf(file)) {
+    const text = held + decode(chunk);
+    held = text.endsWith(END_MARK) ? END_MARK : "";
+    yield withoutEndMark(text);
+  }
+  yield withoutEndMark(held + decode());
 }
 
 /** Returns the path of a file that goes with the session. */
