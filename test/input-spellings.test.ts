@@ -21,6 +21,7 @@ describe("the target's type reads", () => {
     ],
     ["DECIMAL(9,3)", ["1.234", "1,234", "1\u00A0234,5"], ["1234.000", "1.234", "1234.500"]],
     ["BIGINT", ["1,000", "9,223,372,036,854,775,807"], [1000n, 9223372036854775807n]],
+    ["INT", ["1.000", "0.000", "2.0"], [1, 0, 2]],
     ["INT", ["1.000"], [1000], { decimalSeparator: "," }],
     [
       "DATE",
@@ -70,7 +71,9 @@ describe("the target's type reads", () => {
 test.each<[string, string[], RegExp, ReadOptions?, string?]>([
   ["INT", ["7", "1,234"], /'1,234' \(line 3 .*thousands or decimals.*--decimal-separator/],
   ["DOUBLE", ["1.234"], /'1.234'.*--decimal-separator/, {}, ";"],
-  ["INT", ["1.000"], /'1.000'.*--decimal-separator/, {}, "\t"],
+  ["INT", ["1.000"], /'1.000'.*--decimal-separator/],
+  ["DECIMAL(9,0)", ["1.234"], /'1.234'.*--decimal-separator/],
+  ["INT", ["1.5"], /'1.5' \(line 2 of [^)]*\)$/],
   ["DOUBLE", ["1.5", "2,5"], /both decimal points and decimal commas/],
   ["DOUBLE", ["1.5"], /'1.5'.*read with ","/, { decimalSeparator: "," }],
   ["DOUBLE", ["1,2,3", "4.5"], /'1,2,3' \(line 2 of [^)]*\)$/],

@@ -27,6 +27,8 @@ interface Reading {
   readonly isInDoubt: boolean;
   /** How many of the sampled records it explains. */
   readonly score: number;
+  /** How many below its header it does not. */
+  readonly misfits: number;
 }
 
 function sample(file: TextFile, dialect: Dialect, limit: number): CsvRecord[] {
@@ -43,12 +45,17 @@ function readWith(file: TextFile, dialect: Dialect, seeksTitle: boolean): Readin
   const [header, ...rows] = records.slice(index);
   if (!header) return [];
   const splits = header.cells.length > 1 && !header.hasBadQuote;
-  const score = splits ? 1 + rows.filter((row) => fitsUnder(header, row)).length : 0;
-  return [{ delimiter: dialect.delimiter, firstLine: present(records[0]).line, header, isInDoubt, score }];
+  const fitting = rows.filter((row) => fitsUnder(header, row)).length;
+  const [score, misfits] = splits ? [1 + fitting, rows.length - fitting] : [0, 0];
+  return [
+    { delimiter: dialect.delimiter, firstLine: present(records[0]).line, header, isInDoubt, score, misfits },
+  ];
 }
 
+/** Width counts only where no row does, since a comma in every cell makes the wrong reading the wider. */
 function compareReadings(a: Reading, b: Reading): number {
-  return b.score - a.score || b.header.cells.length - a.header.cells.length;
+  if (a.score !== b.score) return b.score - a.score;
+  return a.score > 1 ? a.misfits - b.misfits : b.header.cells.length - a.header.cells.length;
 }
 
 function refuseDoubt(file: TextFile, best: Reading, rival: Reading | undefined): void {

@@ -5,6 +5,7 @@ import { type CsvRecord, isBlank } from "./csv-records.js";
 const MAX_TITLE_ROWS = 20;
 /** A number, date or time, which is no name for a column. */
 const FIGURE = /^\s*[-+(]?\d[\d\s.,:/+TZ-]*\)?\s*$/;
+const YEAR = /^\s*(19|20)\d\d\s*$/;
 
 export interface HeaderChoice {
   /** Its place among the records. */
@@ -32,6 +33,14 @@ function looksLikeNames(record: CsvRecord): boolean {
     !record.hasBadQuote &&
     filledCells(record) === extentOf(record) &&
     !record.cells.some((cell) => FIGURE.test(cell))
+  );
+}
+
+/** Whether every cell is filled, and all its figures are years. */
+function looksLikeYears(record: CsvRecord): boolean {
+  const years = record.cells.filter((cell) => FIGURE.test(cell));
+  return (
+    filledCells(record) === extentOf(record) && years.length > 0 && years.every((cell) => YEAR.test(cell))
   );
 }
 
@@ -68,7 +77,9 @@ export function chooseHeader(records: readonly CsvRecord[]): HeaderChoice {
       // Names may be years, or missing. Taking the title for a header would make one column of the table.
       const startsTable =
         widest === 1 && filledCells(header) > 1 && rows.length > 0 && !FIGURE.test(header.cells[0] ?? "");
-      if (startsTable && isBelowLabels) return { index, isInDoubt: true };
+      // Above rows that hold years too, it could be one of them.
+      const isCertain = isSetApart && looksLikeYears(header) && !rows.some(looksLikeYears);
+      if (startsTable && isBelowLabels) return { index, isInDoubt: !isCertain };
     } else if (widest >= filledCells(header)) {
       if (isSetApart && headsFigures && isBelowLabels) return { index, isInDoubt: true };
     } else if (rows.length > 0 || (index === 1 && isSetApart)) {

@@ -92,7 +92,9 @@ export function respellNumbers(
   const advice = mark
     ? `. The column is read with "${mark}" as its ${optionName("decimalSeparator")}`
     : `. ${cause}. Give ${optionName("decimalSeparator")} as "." or ","`;
-  const dependsOnMark = mark || isMixed ? `${numberPattern(".")}|${numberPattern(",")}` : TWO_WAYS;
+  // With a mark, advice helps only a cell that the other mark would read.
+  const unsettled = isMixed ? `${numberPattern(".")}|${numberPattern(",")}` : TWO_WAYS;
+  const dependsOnMark = mark ? numberPattern(mark === "." ? "," : ".") : unsettled;
   return {
     sql,
     advice: `CASE WHEN regexp_matches(${text}, '[.,]') AND ${matches(signed(text), dependsOnMark)} THEN ${quoteText(advice)} END`,

@@ -51,12 +51,10 @@ async function those<T>(
   return items.filter((_, index) => row?.found[index]);
 }
 
-/** Semicolons separate cells where the comma is the decimal mark, and there `1.234` is over a thousand. */
+/** `1.234` is over a thousand where the comma is the decimal mark, as semicolons suggest. So does a column without fractions. */
 function doubtsPoint({ delimiters }: Spelling, type: DataType): boolean {
-  return (
-    delimiters.includes(";") ||
-    (isPrimitive(type) && isInteger(type) && delimiters.some((delimiter) => delimiter !== ","))
-  );
+  const isWhole = isPrimitive(type) && (isInteger(type) || (type.kind === "decimal" && type.scale === 0));
+  return isWhole || delimiters.includes(";");
 }
 
 /** The columns that a plain cast might take, but wrongly. */
