@@ -167,6 +167,7 @@ test.each<[string, string | Buffer, RegExp, ReadOptions?]>([
   ["a.jsonl", '{"a":1}\n\n{"a":1,"a":2}\n', /line 3 .* repeats a key/],
   ["a.jsonl", '{"a":{"b":1,"b":2}}\n', /repeats a key/],
   ["a.jsonl", '{"a":1}\n\n{"a":x}\n', /line 3 is not valid JSON/],
+  ["a.jsonl", '{"a":"x"}\n{"a":"\\ud83d"}\n', /a\.jsonl: the object on line 2 .*half of a surrogate pair/],
   ["a.jsonl", '{"a":1}\n\n7\n', /not a JSON object/],
   ["a.json", '[\n{"a":1},\n{"a":2}', /before its array is closed/],
   ["a.json", "{}", /--skip-lines.* does not apply/, { skipLines: 1 }],
@@ -174,6 +175,12 @@ test.each<[string, string | Buffer, RegExp, ReadOptions?]>([
   ["a.csv", CSV, /"dateFormat"/, { dateFormat: "%d/%m/%Y" }],
 ])("a refusal names its cause: %s %#", async (name, content, cause, options) => {
   await expect(query(await file(name, content, options))).rejects.toThrow(cause);
+});
+
+test("nested keys that differ only by case stay JSON text, and no struct takes them", async () => {
+  const from = await file("a.jsonl", '{"v":{"x":1}}\n{"v":{"x":1,"X":2}}\n');
+  expect(await query(from)).toEqual([{ v: '{"x":1}' }, { v: '{"x":1,"X":2}' }]);
+  await expect(create({ schema: "v STRUCT(x INT)", from })).rejects.toThrow(/"v".*only by case \(line 2 of/);
 });
 
 describe("a bad cell", async () => {

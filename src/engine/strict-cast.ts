@@ -152,8 +152,12 @@ function toStruct(
     return castChild(textOf(field.writeDefault === undefined ? given : orDefault), field, site, storing);
   });
   const checked = `CASE WHEN list_has_all([${to.fields.map(keyOf).join(", ")}], map_keys(${item})) THEN ${packed} ELSE ${surplus} END`;
-  const byKey = `map_from_entries(${textEntries(value.sql, item, `lower(${item}.key)`)})`;
-  return fromJson(value, to, site, `list_transform([${byKey}], lambda ${item}: ${checked})[1]`);
+  const repeats = rejection(value, to, site, ", which repeats a key, or has two that differ only by case");
+  const entry = helperName("entry");
+  const isUnique = `list_unique(list_transform(${item}, lambda ${entry}: ${entry}.key)) = len(${item})`;
+  const byKey = `list_transform([${textEntries(value.sql, item, `lower(${item}.key)`)}],
+    lambda ${item}: CASE WHEN ${isUnique} THEN map_from_entries(${item}) ELSE ${repeats} END)`;
+  return fromJson(value, to, site, `list_transform(${byKey}, lambda ${item}: ${checked})[1]`);
 }
 
 export function isSameType(from: EngineType, to: DataType): boolean {

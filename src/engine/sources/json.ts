@@ -1,5 +1,6 @@
 import { InvalidInputError, messageOf } from "../../errors.js";
 import { jsonPiece, jsonPointers, jsonValues } from "../json-text.js";
+import { requireWellFormed } from "../quote.js";
 import type { Session } from "../session.js";
 import { TEXT } from "../types.js";
 import { type FileRead, isReadFailure, readFiles } from "./file-reads.js";
@@ -59,6 +60,12 @@ async function* cleanText(file: TextFile): AsyncGenerator<string> {
     yield objects.map((object) => `${asOneLine(object)}\n`).join("");
 }
 
+/** `JSON.parse` takes an escape for half of a surrogate pair, and DuckDB does not. */
+function refuseHalfPairs(key: string, value: unknown): unknown {
+  requireWellFormed(key);
+  return typeof value === "string" ? requireWellFormed(value) : value;
+}
+
 /** DuckDB's own message would name a line of the copy. */
 async function refuseMalformed(files: readonly TextFile[]): Promise<void> {
   for (const file of files) {
@@ -66,7 +73,7 @@ async function refuseMalformed(files: readonly TextFile[]): Promise<void> {
       for (const { line, text } of objects) {
         try {
           // DuckDB takes these for numbers.
-          JSON.parse(text.replace(/\b(NaN|Infinity)\b/g, "0"));
+          JSON.parse(text.replace(/\b(NaN|Infinity)\b/g, "0"), refuseHalfPairs);
         } catch (error) {
           throw unreadable(file.name, `the object on line ${line} is not valid JSON: ${messageOf(error)}`);
         }

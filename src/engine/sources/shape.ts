@@ -36,6 +36,12 @@ export function mergeShapes(known: Shape, seen: Shape): Shape {
   return known.fields.size > MAX_STRUCT_FIELDS ? "mixed" : known;
 }
 
+/** A struct has at least one field, and its names are not empty and differ by more than case. */
+function canBeFields(keys: readonly string[]): boolean {
+  const names = new Set(keys.map((key) => key.toLowerCase()));
+  return names.size > 0 && names.size === keys.length && !names.has("");
+}
+
 export function typeOfShape(shape: Shape): DataType {
   if (shape === undefined || shape === "mixed") return { kind: "string" };
   if (typeof shape === "string") return { kind: shape };
@@ -48,7 +54,7 @@ export function typeOfShape(shape: Shape): DataType {
       value: newField("value", typeOfShape(shape.value)),
     };
   }
-  if (shape.fields.size === 0 || shape.fields.has("")) return { kind: "string" };
+  if (!canBeFields([...shape.fields.keys()])) return { kind: "string" };
   return {
     kind: "struct",
     fields: Array.from(shape.fields, ([name, field]) => newField(name, typeOfShape(field))),
