@@ -133,6 +133,11 @@ test("a new table's column gets its type where that is certain, and else stays a
       ["2026-02-01T00:00:00.123456Z", "2026-01-31T23:00:00.000000Z"],
     ],
     finer_ticks: [["2026-02-01T00:00:00.1234567Z", "2026-02-01T00:00:00.0000000Z"]],
+    minus: [
+      ["\u221215", "7"],
+      [-15n, 7n],
+    ],
+    footnote: [["(1)", "(2)"]],
     either_mark: [["1.234", "7"]],
     either_order: [["01/02/2026", "03/04/2026"]],
     short_year: [["13/01/26", "14/01/26"]],

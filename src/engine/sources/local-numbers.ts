@@ -49,18 +49,22 @@ export interface NumberFindings {
   readonly hasBothInOneCell: boolean;
   readonly hasTwoWayCell: boolean;
   readonly hasComma: boolean;
+  /** The typographic one, which nothing but a number has. */
+  readonly hasMinusSign: boolean;
 }
 
 export async function surveyNumbers(session: Session, table: string, text: string): Promise<NumberFindings> {
   const [row] = await session.rows<
-    Record<"needsPoint" | "needsComma" | "both" | "twoWays" | "comma", boolean | null>
+    Record<"needsPoint" | "needsComma" | "both" | "twoWays" | "comma" | "minus", boolean | null>
   >(
     `SELECT bool_or(by_point AND NOT by_comma) AS "needsPoint", bool_or(by_comma AND NOT by_point) AS "needsComma",
-       bool_or(contains(cell, '.') AND contains(cell, ',')) AS "both", bool_or(by_point AND by_comma) AS "twoWays", bool_or(contains(cell, ',')) AS comma
-     FROM (SELECT cell, ${matches("cell", numberPattern("."))} AS by_point, ${matches("cell", numberPattern(","))} AS by_comma
-       FROM (SELECT ${signed(text)} AS cell FROM ${table} WHERE regexp_matches(${text}, '[.,]')))`,
+       bool_or(contains(cell, '.') AND contains(cell, ',')) AS "both", bool_or(by_point AND by_comma) AS "twoWays", bool_or(contains(cell, ',')) AS comma,
+       bool_or(minus) AS minus
+     FROM (SELECT cell, minus, ${matches("cell", numberPattern("."))} AS by_point, ${matches("cell", numberPattern(","))} AS by_comma
+       FROM (SELECT ${signed(text)} AS cell, contains(${text}, '\u2212') AS minus FROM ${table}
+         WHERE regexp_matches(${text}, '[.,\u2212]')))`,
   );
-  const { needsPoint, needsComma, both, twoWays, comma } = present(row);
+  const { needsPoint, needsComma, both, twoWays, comma, minus } = present(row);
   const isMixed = Boolean(needsPoint && needsComma);
   return {
     mark: isMixed ? undefined : needsPoint ? "." : needsComma ? "," : undefined,
@@ -68,6 +72,7 @@ export async function surveyNumbers(session: Session, table: string, text: strin
     hasBothInOneCell: Boolean(both),
     hasTwoWayCell: Boolean(twoWays),
     hasComma: Boolean(comma),
+    hasMinusSign: Boolean(minus),
   };
 }
 

@@ -129,7 +129,7 @@ export interface Inferred {
 
 /** No target says that these are numbers, and `1,2` or `10.100.200.250` need not be. */
 function isSurelyNumber({ decimalSeparator, delimiters }: Spelling, found: NumberFindings): boolean {
-  if (found.hasBothInOneCell) return true;
+  if (found.hasBothInOneCell || found.hasMinusSign) return true;
   if (decimalSeparator) return found.hasComma || found.hasTwoWayCell;
   return found.mark === "," && found.hasComma && delimiters.includes(";");
 }
