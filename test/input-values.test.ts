@@ -63,6 +63,10 @@ describe("JavaScript values", () => {
     });
   });
 
+  test("a column's name with half of a surrogate pair is shown alone", async () => {
+    await expect(query([{ "a\ud83d": 1 }])).rejects.toThrow('The text "a\\ud83d" holds half');
+  });
+
   test("a floating column takes an unsafe integer", async () => {
     const rows = [{ a: 2 ** 60, b: { x: 1e300, y: 1 } }];
     expect(await loaded(rows, "a DOUBLE, b STRUCT(x DOUBLE, y INT)")).toEqual(rows);

@@ -1,6 +1,6 @@
 import { InvalidInputError } from "../../errors.js";
 import { type DataType, repeatedName } from "../../table/schema.js";
-import { helperName, isHelperName, quoteName } from "../quote.js";
+import { helperName, isHelperName, quoteName, requireWellFormed } from "../quote.js";
 import type { EngineColumn, Session } from "../session.js";
 import { isNullType } from "../types.js";
 import type { ReadOptions } from "./read-options.js";
@@ -65,6 +65,7 @@ export async function placeOf(source: StagedSource, row: number, column?: number
 }
 
 export function checkColumnNames(names: readonly string[], label: string): void {
+  for (const name of names) requireWellFormed(name);
   const repeated = repeatedName(names);
   if (repeated !== undefined) {
     throw new InvalidInputError(
