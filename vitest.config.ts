@@ -14,6 +14,9 @@ export default defineConfig({
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_ACCESS_KEY_ID: "test",
       AWS_SECRET_ACCESS_KEY: "test",
+      // Nor the catalogs of whoever runs it.
+      LAKEMERGE_CONFIG: "",
+      XDG_CONFIG_HOME: "/nonexistent",
     },
   },
 });

@@ -12,5 +12,15 @@ export default defineConfig({
     maxWorkers: 1,
     testTimeout: 300_000,
     hookTimeout: 300_000,
+    // No test may find real credentials or catalogs, or ask an instance metadata service.
+    env: {
+      AWS_EC2_METADATA_DISABLED: "true",
+      AWS_ACCESS_KEY_ID: "unused",
+      AWS_SECRET_ACCESS_KEY: "unused",
+      AWS_CONFIG_FILE: "/nonexistent",
+      AWS_SHARED_CREDENTIALS_FILE: "/nonexistent",
+      LAKEMERGE_CONFIG: "",
+      XDG_CONFIG_HOME: "/nonexistent",
+    },
   },
 });

@@ -29,6 +29,8 @@ export class InvalidInputError extends LakemergeError<
   | "MULTIPLE_MATCHES"
   | "TABLE_NOT_FOUND"
   | "TABLE_EXISTS"
+  | "CATALOG_NOT_FOUND"
+  | "NAMESPACE_NOT_FOUND"
   | "VERSION_NOT_FOUND"
   | "VERSION_EXPIRED"
   | "BRANCH_NOT_FOUND"
@@ -60,9 +62,16 @@ export class CommitUnknownError extends LakemergeError<"COMMIT_UNKNOWN"> {
   }
 }
 
-/** Storage or memory failed, and nothing was committed. */
+/** Storage, a catalog or memory failed, and nothing was committed. */
 export class StorageError extends LakemergeError<
-  "NOT_FOUND" | "NO_SPACE" | "ACCESS_DENIED" | "OUT_OF_MEMORY" | "IO"
+  | "NOT_FOUND"
+  | "BUCKET_NOT_FOUND"
+  | "NO_SPACE"
+  | "ACCESS_DENIED"
+  | "UNAVAILABLE"
+  | "REQUEST_REFUSED"
+  | "OUT_OF_MEMORY"
+  | "IO"
 > {}
 
 export function messageOf(error: unknown): string {

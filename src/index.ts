@@ -1,3 +1,4 @@
+export type { Catalog } from "./api/catalog.js";
 export { connect, type Lake } from "./api/lake.js";
 export type { MergeBuilder } from "./api/merge-builder.js";
 export type { Table } from "./api/table.js";
@@ -5,6 +6,8 @@ export type {
   Alteration,
   AlterOptions,
   Assignments,
+  CatalogOptions,
+  CatalogTableOptions,
   Change,
   ChangesOptions,
   CommitMark,
@@ -17,6 +20,7 @@ export type {
   Progress,
   QueryOptions,
   Row,
+  S3Options,
   ScanOptions,
   Source,
   SqlText,

@@ -54,7 +54,7 @@ describeWithCorpus("the corpus", () => {
       const copy = await copyOf(root);
       const before = await listFiles(copy);
       const erase = (t) => lake.execute("DELETE FROM t WHERE true", { tables: { t } });
-      await expect(erase(copy)).rejects.toMatchObject(refusal("belong to a catalog"));
+      await expect(erase(copy)).rejects.toMatchObject(refusal("belongs to a catalog"));
       await expect(erase(location.replace(root, copy))).rejects.toMatchObject(refusal("read-only"));
       expect(await listFiles(copy)).toEqual(before);
     },

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { CorruptTableError, LakemergeError, present } from "../src/errors.js";
 import { type ContentFile, encodeManifest } from "../src/formats/iceberg/manifest.js";
 import type { MetadataJson } from "../src/formats/iceberg/metadata.js";
-import { localPath } from "../src/storage/locations.js";
+import { storageLocation } from "../src/storage/locations.js";
 import { failure, icebergTable, INSERT } from "./support/iceberg.js";
 
 const refusal = (text: string) => failure("UNSUPPORTED_FEATURE", text);
@@ -102,7 +102,7 @@ describe("Iceberg refuses by name", () => {
       { id: 0, json: metadata.defaultSpec, fields: [] },
       metadata,
     );
-    await writeFile(localPath(manifest.manifest_path), bytes);
+    await writeFile(storageLocation(manifest.manifest_path), bytes);
     await expect(table.files()).rejects.toSatisfy(refusal(feature));
   });
 
@@ -133,7 +133,7 @@ describe("Iceberg refuses by name", () => {
       await table.versionFile(),
       join(table.root, "metadata/00002-43fda1f4-1c96-4376-ad16-91beb71d0759.metadata.json"),
     );
-    await expect(table.store.snapshot()).rejects.toSatisfy(refusal("belong to a catalog"));
+    await expect(table.store.snapshot()).rejects.toSatisfy(refusal("belongs to a catalog"));
   });
 
   it("a copied table, but not one that was written through a link", async () => {
@@ -158,7 +158,7 @@ describe("damage to an Iceberg table", () => {
       list: (await table.metadata()).currentSnapshot?.json["manifest-list"],
       manifest: (await table.manifests())[0]?.manifest_path,
     };
-    const location = localPath(present(paths[kind]));
+    const location = storageLocation(present(paths[kind]));
     return { table, location, bytes: await readFile(location) };
   };
 

@@ -9,42 +9,57 @@ import { fileURLToPath } from "node:url";
 export const PEER_SOURCES = fileURLToPath(new URL("../peers", import.meta.url));
 const REQUIREMENTS = path.join(PEER_SOURCES, "requirements.txt");
 const POM = path.join(PEER_SOURCES, "pom.xml");
+const REST_POM = path.join(PEER_SOURCES, "rest", "pom.xml");
 
 /** Spark brings its own Hadoop, Parquet and Jackson, which the copies that Delta asks for would shadow. */
-const JAR_GROUPS = "org.apache.iceberg,io.delta,io.unitycatalog";
+const JAR_GROUPS = "org.apache.iceberg,io.delta,io.unitycatalog,org.postgresql,org.xerial";
 
 export interface Installation {
   readonly python: string;
   readonly jars: string;
+  readonly restJars: string;
 }
 
 function installationIn(folder: string): Installation {
-  return { python: path.join(folder, "venv", "bin", "python"), jars: path.join(folder, "jars") };
+  return {
+    python: path.join(folder, "venv", "bin", "python"),
+    jars: path.join(folder, "jars"),
+    restJars: path.join(folder, "rest-jars"),
+  };
 }
 
 function run(program: string, args: readonly string[]): void {
   try {
     execFileSync(program, args, { stdio: ["ignore", "inherit", "inherit"] });
   } catch (cause) {
-    throw new Error(`${program} failed. The peers need Python 3.10+ with venv, Java 17+ and Maven.`, {
+    throw new Error(`${program} failed. The peers need Python 3.10+ with venv, a JDK 17+ and Maven.`, {
       cause,
     });
   }
 }
 
 function installInto(folder: string): void {
-  const { python, jars } = installationIn(folder);
+  const { python, jars, restJars } = installationIn(folder);
   run("python3", ["-m", "venv", path.join(folder, "venv")]);
   run(python, ["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]);
-  run("mvn", [
-    ...["--batch-mode", "--quiet", "--file", POM, "dependency:copy-dependencies"],
-    ...["-DincludeScope=runtime", `-DincludeGroupIds=${JAR_GROUPS}`, `-DoutputDirectory=${jars}`],
-  ]);
+  const copyJars = (pom: string, ...options: string[]): void => {
+    run("mvn", [
+      "--batch-mode",
+      "--quiet",
+      "--file",
+      pom,
+      "dependency:copy-dependencies",
+      "-DincludeScope=runtime",
+      ...options,
+    ]);
+  };
+  copyJars(POM, `-DincludeGroupIds=${JAR_GROUPS}`, `-DoutputDirectory=${jars}`);
+  copyJars(REST_POM, `-DoutputDirectory=${restJars}`);
 }
 
 export function installPeers(): Installation {
   const pins = createHash("sha256")
-    .update([fs.readFileSync(REQUIREMENTS), fs.readFileSync(POM), JAR_GROUPS].join("\n"))
+    .update([...[REQUIREMENTS, POM, REST_POM].map((file) => fs.readFileSync(file)), JAR_GROUPS].join("\n"))
     .digest("hex")
     .slice(0, 12);
   const cache = process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache");

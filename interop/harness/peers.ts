@@ -5,7 +5,7 @@ import { PeerProcess } from "./peer-process.js";
 
 let running: PeerProcess | undefined;
 
-function request(operation: string, args: object): Promise<Row[]> {
+export function request(operation: string, args: object): Promise<Row[]> {
   running ??= new PeerProcess(inject("installation"), inject("warehouse"));
   return running.request(operation, args);
 }

@@ -133,14 +133,14 @@ class Spark:
         return pyarrow.table({})
 
 
-def read_with_delta_rs(location, where="true"):
+def read_with_delta_rs(location, where="true", storage_options=None):
     # `to_pyarrow_table` refuses deletion vectors; the query engine applies them.
-    query = QueryBuilder().register("t", DeltaTable(location))
+    query = QueryBuilder().register("t", DeltaTable(location, storage_options=storage_options))
     return pyarrow.table(query.execute(f"SELECT * FROM t WHERE {where}").read_all())
 
 
-def read_with_pyiceberg(location, where="true"):
-    return StaticTable.from_metadata(location).scan(row_filter=where).to_arrow()
+def read_with_pyiceberg(location, where="true", properties=None):
+    return StaticTable.from_metadata(location, properties or {}).scan(row_filter=where).to_arrow()
 
 
 def read_parquet_codecs(location):

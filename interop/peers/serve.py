@@ -9,6 +9,7 @@ from functools import partial
 
 import engines
 import moved
+import remote
 from wire import encode_rows
 
 
@@ -25,6 +26,9 @@ def main(jars, warehouse):
         "sparkClearLogCache": spark.clear_log_cache,
         "sparkMoved": partial(moved.read_with_spark, spark),
         "deltaRs": engines.read_with_delta_rs,
+        "deltaRsAppend": remote.append_with_delta_rs,
+        "awsSignature": remote.sign,
+        "pyIcebergCatalog": remote.pyiceberg_catalog,
         "parquetCodecs": engines.read_parquet_codecs,
         "pyIceberg": engines.read_with_pyiceberg,
         "pyIcebergMoved": moved.read_with_pyiceberg,

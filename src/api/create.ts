@@ -16,7 +16,7 @@ import type { Input } from "../statement/tree.js";
 import { numberedQuery } from "../statement/upsert-rows.js";
 import type { Check } from "../table/revision.js";
 import { type Field, fillsItself, findNamed, newField, type Schema } from "../table/schema.js";
-import type { TableStore } from "../table/snapshot.js";
+import type { TableDefinition, TableStore } from "../table/snapshot.js";
 import { toInput } from "./arguments.js";
 import type { Runner, Workspace } from "./runner.js";
 import type { CreateTableOptions } from "./types.js";
@@ -76,12 +76,19 @@ async function rehearseLoad({ session, inputs }: Workspace, input: Input, table:
   });
 }
 
+/** A folder, or a name in a catalog. */
+export interface TablePlace {
+  find(): Promise<TableStore | undefined>;
+  open(): Promise<TableStore>;
+  /** Returns false if there is a table already. */
+  create(definition: TableDefinition): Promise<boolean>;
+}
+
 export async function createTable(
   runner: Runner,
-  location: string,
+  place: TablePlace,
   options: CreateTableOptions,
 ): Promise<TableStore> {
-  const { tables } = runner.services;
   const {
     format,
     formatVersion,
@@ -92,16 +99,16 @@ export async function createTable(
     properties = {},
   } = options;
   const existing = async (): Promise<TableStore> => {
-    const store = await tables.open(location);
+    const store = await place.open();
     if (options.ifNotExists && store.format === format) return store;
     throw new InvalidInputError(
       "TABLE_EXISTS",
-      `There is a table (${store.format}) at ${store.location} already`,
+      `There is a table (${store.format}) at ${store.name ?? store.location} already`,
     );
   };
   if (options.schema === undefined && from === undefined)
     throw new InvalidInputError("INVALID_OPTION", "A new table needs a schema, or rows to load");
-  if (await tables.find(location)) return existing();
+  if (await place.find()) return existing();
 
   const parameters = new Parameters();
   const input = from === undefined ? undefined : toInput(from, parameters);
@@ -120,7 +127,7 @@ export async function createTable(
     if (input && (options.schema !== undefined || rules.checks.length > 0))
       await rehearseLoad(workspace, input, rules);
     if (
-      !(await tables.create(location, format, {
+      !(await place.create({
         schema,
         partitioning,
         formatVersion,
@@ -132,7 +139,7 @@ export async function createTable(
       }))
     )
       return await existing();
-    const store = await tables.open(location);
+    const store = await place.open();
     if (input) await runner.executeIn(workspace, store, insertStatement(input, { kind: "star" }));
     return store;
   } catch (error) {

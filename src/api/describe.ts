@@ -40,7 +40,7 @@ export async function describeSnapshot(
   storage: Storage,
   snapshot: Snapshot,
 ): Promise<TableDescription> {
-  const { format, location, formatVersion, version, snapshotId } = snapshot;
+  const { format, name, location, formatVersion, version, snapshotId } = snapshot;
   const { files } = await snapshot.listFiles();
   const recordCounts = await mapConcurrently(
     files,
@@ -56,6 +56,7 @@ export async function describeSnapshot(
     sum(files, ({ vector, deleteFiles }) => (deleteFiles.length > 0 ? 0 : (vector?.cardinality ?? 0)));
   return {
     format,
+    ...(name === undefined ? {} : { name }),
     location,
     formatVersion,
     version,

@@ -1,11 +1,15 @@
 import { Engine } from "../engine/engine.js";
 import { parquetCodec } from "../engine/parquet-codec.js";
+import { InvalidInputError } from "../errors.js";
+import { Catalogs } from "../formats/catalogs.js";
 import { Tables } from "../formats/tables.js";
 import { parseWrite } from "../statement/parser.js";
-import { LocalStorage } from "../storage/local.js";
+import { RoutedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
 import { type Ambient, systemAmbient } from "../table/ambient.js";
-import { createTable } from "./create.js";
+import { Catalog } from "./catalog.js";
+import { bytesOf, loadConfig } from "./config.js";
+import { createTable, type TablePlace } from "./create.js";
 import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import { Runner } from "./runner.js";
@@ -31,16 +35,19 @@ export class Lake implements AsyncDisposable {
     this.#runner = runner;
   }
 
-  /** Creates a table in a folder, and loads `from` into it. */
+  /** Creates a table in a folder, on the local disk or on S3, and loads `from` into it. */
   async createTable<T extends object = Row>(
     location: string,
     options: CreateTableOptions,
   ): Promise<Table<T>> {
     checkOptions("createTable", options);
-    return new Table(
-      this.#runner,
-      await this.#runner.track(() => createTable(this.#runner, location, options)),
-    );
+    const { tables } = this.#runner.services;
+    const place: TablePlace = {
+      find: () => tables.find(location),
+      open: () => tables.open(location),
+      create: (definition) => tables.create(location, options.format, definition),
+    };
+    return new Table(this.#runner, await this.#runner.track(() => createTable(this.#runner, place, options)));
   }
 
   /** Opens the table in a folder, whichever its format, or an Iceberg table by its metadata file, read-only. */
@@ -54,6 +61,13 @@ export class Lake implements AsyncDisposable {
       await store.snapshot();
       return new Table<T>(this.#runner, store);
     });
+  }
+
+  /** One of the catalogs that `connect`, the environment or the config file defines. */
+  catalog(name: string): Catalog {
+    if (typeof name !== "string")
+      throw new InvalidInputError("INVALID_OPTION", "A catalog's name must be a string");
+    return new Catalog(this.#runner, name);
   }
 
   /** Runs a MERGE, INSERT, UPDATE, DELETE or ALTER TABLE, and commits it. */
@@ -93,22 +107,25 @@ export class Lake implements AsyncDisposable {
   }
 }
 
-/** Shared, since the commit queue is kept for each storage. */
-const localStorage = new LocalStorage();
-
 /** @internal For tests: they inject faults, replay time and chance, and split the work as a cluster would. */
 export async function connectWith(
   options: ConnectOptions,
   {
-    storage = localStorage,
+    storage: injected,
     ambient = systemAmbient,
     filesPerTask = Infinity,
   }: { storage?: Storage; ambient?: Ambient; filesPerTask?: number },
 ): Promise<Lake> {
   checkOptions("connect", options);
+  const { s3, catalogs: named } = await loadConfig(options);
   const engine = await Engine.start(options);
-  const tables = new Tables({ storage, ambient, parquet: parquetCodec(engine) }, options.allowMoved);
-  return new Lake(new Runner({ engine, storage, ambient, tables, filesPerTask }));
+  const cacheBytes = options.cacheSize === undefined ? undefined : bytesOf(options.cacheSize);
+  const storage = injected ?? new RoutedStorage({ s3, cacheBytes, tempFolder: engine.tempFolder });
+  const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
+  const [tables, catalogs] = [new Tables(context, options.allowMoved), new Catalogs(context, named, s3)];
+  // Each injected storage stands for a process.
+  const writerGroup = injected ?? process;
+  return new Lake(new Runner({ engine, storage, ambient, tables, catalogs, writerGroup, filesPerTask }));
 }
 
 /** Starts an engine in this process. */

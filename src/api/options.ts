@@ -42,7 +42,25 @@ const txn = rule("{ appId, version }: a name, and a whole number from 0", (value
   return isText(appId) && appId !== "" && appId.isWellFormed() && whole >= 0n && whole < 2n ** 63n;
 });
 
+const size = rule(
+  'a size such as "2GB"',
+  (value) => isText(value) && /^\d+(\.\d+)? ?[KMGT]i?B$/i.test(value),
+);
+
+const settings = { catalogs: object, s3: object };
+const newTable = {
+  schema: text,
+  from: anything,
+  partitionBy: texts,
+  formatVersion: count,
+  properties: textsByName,
+  changeFeed: flag,
+  clusterBy: texts,
+  ifNotExists: flag,
+  signal,
+};
 const query = {
+  catalog: text,
   params: rule("an array or an object", (value) => Array.isArray(value) || isPlainObject(value)),
   tables: object,
   signal,
@@ -65,27 +83,47 @@ const write = {
 
 const RULES = {
   connect: {
-    memoryLimit: rule(
-      'a size such as "2GB"',
-      (value) => isText(value) && /^\d+(\.\d+)? ?[KMGT]i?B$/i.test(value),
-    ),
+    ...settings,
+    config: text,
+    cacheSize: size,
+    memoryLimit: size,
     threads: count,
     tempDir: text,
     allowMoved: flag,
   },
   openTable: { allowMoved: flag },
-  createTable: {
-    format: required(oneOf("iceberg", "delta")),
-    schema: text,
-    from: anything,
-    partitionBy: texts,
-    formatVersion: count,
-    properties: textsByName,
-    changeFeed: flag,
-    clusterBy: texts,
-    ifNotExists: flag,
-    signal,
+  "a config": settings,
+  "a catalog": {
+    uri: text,
+    warehouse: text,
+    token: text,
+    clientId: text,
+    clientSecret: text,
+    tokenUri: text,
+    scope: text,
+    signingName: text,
+    signingRegion: text,
+    headers: textsByName,
+    catalogName: text,
+    password: text,
   },
+  s3: {
+    endpoint: rule(
+      'a URL such as "http://localhost:9000"',
+      (value) => isText(value) && /^https?:\/\/[^@]+$/i.test(value) && URL.canParse(value),
+    ),
+    region: text,
+    pathStyle: flag,
+    credentials: rule(
+      "{ accessKeyId, secretAccessKey }, or a function that gives them",
+      (value) =>
+        callback.accepts(value) ||
+        (isPlainObject(value) && isText(value.accessKeyId) && isText(value.secretAccessKey)),
+    ),
+    kmsKeyId: text,
+  },
+  createTable: { format: required(oneOf("iceberg", "delta")), ...newTable },
+  "a catalog's createTable": { format: oneOf("iceberg"), location: text, ...newTable },
   "a file source": {
     path: required(text),
     format: oneOf("csv", "json", "parquet"),
@@ -154,6 +192,10 @@ const RULES = {
   update: { ...write, set: required(object), where: sqlText },
   delete: { ...write, where: required(sqlText) },
 } satisfies Record<string, Rules>;
+
+export function optionNames(call: keyof typeof RULES): string[] {
+  return Object.keys(RULES[call]);
+}
 
 export function checkOptions(call: keyof typeof RULES, options: unknown): void {
   const invalid = (message: string): InvalidInputError => new InvalidInputError("INVALID_OPTION", message);

@@ -73,9 +73,9 @@ export async function* queryBatches(
   const workspace = await runner.track(() => runner.open(options, parameters, [written], named));
   const { session, inputs } = workspace;
   try {
-    const query = await prepareSelect(session, inputs, written);
-    if (isExplain) yield [await explainSelect(workspace, query)];
-    else yield* session.batches(query);
+    const query = await prepareSelect(session, inputs, written, { isOnlyExplained: isExplain });
+    if (isExplain) yield [await explainSelect(workspace, query.text)];
+    else yield* query.batches();
   } catch (error) {
     throw await inputs.blame(error);
   } finally {

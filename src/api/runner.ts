@@ -1,6 +1,7 @@
 import type { Engine } from "../engine/engine.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
+import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
 import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
@@ -20,6 +21,9 @@ export interface Services {
   readonly storage: Storage;
   readonly ambient: Ambient;
   readonly tables: Tables;
+  readonly catalogs: Catalogs;
+  /** Writers with the same one queue their commits. */
+  readonly writerGroup: object;
   readonly filesPerTask: number;
 }
 
@@ -72,7 +76,8 @@ export class Runner {
     ownTexts: readonly string[],
     named: NamedInputs = [],
   ): Promise<Workspace> {
-    const { engine, storage, tables, ambient } = this.services;
+    const { engine, storage, tables, catalogs, ambient } = this.services;
+    const defaultCatalog = options.catalog === undefined ? undefined : catalogs.nameOf(options.catalog);
     const given = Object.entries(options.tables ?? {}).map(
       ([name, source]) => [name, toInput(source, parameters)] as const,
     );
@@ -90,7 +95,8 @@ export class Runner {
       await session.close();
       throw error;
     }
-    return { session, ambient, nowMs, inputs: new Inputs({ session, storage, tables, bindings, texts }) };
+    const inputs = new Inputs({ session, storage, tables, catalogs, defaultCatalog, bindings, texts });
+    return { session, ambient, nowMs, inputs };
   }
 
   /** Opens a workspace for a write, and finds its target. */
@@ -128,7 +134,9 @@ export class Runner {
     this.#closing ??= (async () => {
       await Promise.allSettled(this.#running);
       await Promise.all([...this.#staged].map((write) => write.close()));
-      await this.services.engine.close();
+      const { engine, catalogs, storage } = this.services;
+      await engine.close();
+      await Promise.all([catalogs.close(), storage.close?.()]);
     })();
     return this.#closing;
   }

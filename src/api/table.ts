@@ -50,8 +50,10 @@ const SCANNED = helperName("scanned");
 /** A handle on a table: each call starts from its newest version. In expressions the table is `t`. */
 export class Table<T extends object = Row> {
   readonly format: TableFormat;
-  /** Absolute. */
+  /** An absolute path, or `s3://…`. */
   readonly location: string;
+  /** `catalog.namespace.table`, for a table in a catalog. */
+  readonly name: string | undefined;
   readonly #runner: Runner;
   readonly #store: TableStore;
 
@@ -59,6 +61,7 @@ export class Table<T extends object = Row> {
   constructor(runner: Runner, store: TableStore) {
     this.format = store.format;
     this.location = store.location;
+    this.name = store.name;
     this.#runner = runner;
     this.#store = store;
     storeOfTable.set(this, store);

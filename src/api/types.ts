@@ -1,14 +1,16 @@
 // The shapes that cross the public interface.
 import type { CommitMark } from "../changes/feed.js";
+import type { CatalogOptions } from "../formats/catalog.js";
 import type { Phase } from "../merge/phases.js";
 import type { WriteResult } from "../merge/result.js";
 import type { Sql } from "../statement/sql.js";
+import type { S3Options } from "../storage/s3/access.js";
 import type { Txn } from "../table/change-set.js";
 import type { ChangeType } from "../table/feed.js";
 import type { TableFormat, WriteMode } from "../table/snapshot.js";
 import type { Table } from "./table.js";
 
-export type { CommitMark, Phase, WriteResult };
+export type { CatalogOptions, CommitMark, Phase, S3Options, WriteResult };
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
@@ -54,6 +56,13 @@ export interface ConnectOptions extends OpenTableOptions {
   readonly threads?: number;
   /** By default the system's temporary folder. */
   readonly tempDir?: string;
+  /** How much of `tempDir` may hold parts of files on S3. By default `"10GB"`, or half of what is free. */
+  readonly cacheSize?: string;
+  readonly s3?: S3Options;
+  /** By name. They add to those of the environment and the config file. */
+  readonly catalogs?: Readonly<Record<string, CatalogOptions>>;
+  /** A JSON file with `catalogs` and `s3`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
+  readonly config?: string;
 }
 
 export interface CreateTableOptions {
@@ -76,7 +85,16 @@ export interface CreateTableOptions {
   readonly signal?: AbortSignal;
 }
 
+export interface CatalogTableOptions extends Omit<CreateTableOptions, "format"> {
+  /** A catalog holds no other. */
+  readonly format?: "iceberg";
+  /** By default the catalog chooses. */
+  readonly location?: string;
+}
+
 export interface QueryOptions {
+  /** The catalog of the tables that the SQL names as `namespace.table`. */
+  readonly catalog?: string;
   /** Values for `?` and `$1` (an array), or for `$name` (an object). */
   readonly params?: readonly unknown[] | Readonly<Record<string, unknown>>;
   /** What the names in the SQL stand for. A string is the location of a table or a file. */
@@ -212,6 +230,8 @@ export interface StagedWrite extends AsyncDisposable {
 
 export interface TableDescription {
   readonly format: TableFormat;
+  /** `catalog.namespace.table`, for a table in a catalog. */
+  readonly name?: string;
   readonly location: string;
   /** Iceberg's format version, or Delta's reader and writer versions. */
   readonly formatVersion: string;

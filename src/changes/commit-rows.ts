@@ -13,7 +13,14 @@ import { differenceOf } from "./difference.js";
 import { EVENT_ORDER, type Events } from "./events.js";
 import { pairedEvents } from "./pairing.js";
 import { recordedEvents } from "./recorded.js";
-import { comesInOrder, openFile, type Reader, selectedRows, type Selection } from "./selection.js";
+import {
+  comesInOrder,
+  fetchSelected,
+  openFile,
+  type Reader,
+  selectedRows,
+  type Selection,
+} from "./selection.js";
 
 export interface RowShape {
   readonly columns: readonly Field[];
@@ -58,12 +65,14 @@ async function* rowsOf(
 ): AsyncGenerator<Row[]> {
   const names = columns.map((column) => quoteName(column.name)).join(", ");
   const order = comesInOrder(selections) ? "" : `ORDER BY ${FILE_ID}, ${POSITION}`;
-  const query = `SELECT ${names} FROM (${await selectedRows(reader, selections, columns)}) ${order}`;
+  const fetch = fetchSelected(reader, selections, columns);
+  const query = `SELECT ${names} FROM (${await selectedRows(reader, fetch, columns)}) ${order}`;
   let count = 0;
   for await (const rows of reader.session.batches(query)) {
     count += rows.length;
     yield rows;
   }
+  await fetch.release();
   invariant(count === sum(selections, ({ rows }) => rows.size), "a feed has every row that changed");
 }
 

@@ -6,7 +6,7 @@ import { type Field, isFloating, leavesOf, type Schema } from "../table/schema.j
 import type { Lineage } from "../table/snapshot.js";
 import type { Difference } from "./difference.js";
 import { collectEvents, type Events, typeCode } from "./events.js";
-import { type Reader, selectedRows } from "./selection.js";
+import { fetchSelected, type Reader, selectedRows } from "./selection.js";
 
 /** How rows are recognised, as SQL over `columns`. */
 interface Likeness {
@@ -77,12 +77,14 @@ export async function pairedEvents(
   const { session } = reader;
   const { columns, identity, state } = likenessFor(reader, difference, key);
   const selections = [...difference.lost, ...difference.gained];
+  const fetch = fetchSelected(reader, selections, columns);
   const moved = await session.materialize(
     "moved",
     `SELECT ${FILE_ID} AS file, ${POSITION} AS position,
        if(${FILE_ID} < ${difference.lost.length}, -1, 1) AS side, ${identity ?? "0"} AS identity, ${state} AS state
-     FROM (${await selectedRows(reader, selections, columns)})`,
+     FROM (${await selectedRows(reader, fetch, columns)})`,
   );
+  await fetch.release();
   return collectEvents(
     session,
     selections.map(({ file }) => file),

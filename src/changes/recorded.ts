@@ -1,4 +1,5 @@
 // The events that a writer has put in change files.
+import { needsOf, withFetched } from "../engine/fetch.js";
 import { quoteName, quoteText } from "../engine/quote.js";
 import { POSITION, scanQuery, SLOT } from "../engine/scan.js";
 import { damagedFile } from "../errors.js";
@@ -9,20 +10,18 @@ import { newField } from "../table/schema.js";
 import { collectEvents, EVENT_ORDER, type Events } from "./events.js";
 import type { OpenFile, Reader } from "./selection.js";
 
-export async function recordedEvents(
-  { session, layout }: Reader,
-  files: readonly OpenFile[],
-): Promise<Events> {
+export async function recordedEvents(reader: Reader, files: readonly OpenFile[]): Promise<Events> {
+  const columns = [newField(CHANGE_TYPE, { kind: "string" })];
   // The column has no field id, even in a table whose other columns are found by theirs.
-  const scan = scanQuery({ ...layout, findColumnsBy: "name" }, files, [
-    newField(CHANGE_TYPE, { kind: "string" }),
-  ]);
+  const layout = { ...reader.layout, findColumnsBy: "name" } as const;
   const codes = EVENT_ORDER.map((type, code) => `WHEN ${quoteText(type)} THEN ${code}`).join(" ");
-  const events = await collectEvents(
-    session,
-    files,
-    `SELECT ${SLOT} AS ${FILE_ID}, ${POSITION} AS position, CASE ${quoteName(CHANGE_TYPE)} ${codes} END AS type
-     FROM (${scan}) WHERE type IS NOT NULL`,
+  const events = await withFetched(reader, needsOf(files, columns), (fetched) =>
+    collectEvents(
+      reader.session,
+      files,
+      `SELECT ${SLOT} AS ${FILE_ID}, ${POSITION} AS position, CASE ${quoteName(CHANGE_TYPE)} ${codes} END AS type
+       FROM (${scanQuery(layout, fetched, columns)}) WHERE type IS NOT NULL`,
+    ),
   );
   const byFile = groupBy(Object.values(events).flat(), ({ file }) => file);
   const faulty = files.find(

@@ -1,9 +1,10 @@
 // Sets of rows in files, and the queries that read them.
+import { type Fetch, MAX_OWN_SCANS, needsOf, startFetch } from "../engine/fetch.js";
 import { type Footer, readFooter, withFooter } from "../engine/footers.js";
 import { insideTest, PositionTable } from "../engine/positions.js";
 import { orderedScanQuery, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
-import { FILE_ID, lateRead } from "../executors/late-read.js";
+import { FILE_ID, lateNeeds, lateRead } from "../executors/late-read.js";
 import type { Storage } from "../storage/storage.js";
 import type { DataFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
@@ -46,22 +47,39 @@ export function comesInOrder(selections: readonly Selection[]): boolean {
   return selections.length === 1 || selections.every((selection) => isWhole(selection) && isPlain(selection));
 }
 
-/** A query for the selected rows: the columns, `POSITION`, and `FILE_ID`, which is the place in `selections`. */
-export async function selectedRows(
-  { session, layout }: Reader,
+type SelectedFile = OpenFile & { readonly id: number; readonly hits: Positions };
+
+function footersOf(files: readonly SelectedFile[]): Map<number, Footer> {
+  return new Map(files.map(({ id, footer }) => [id, footer]));
+}
+
+/** What `selectedRows` needs. */
+export function fetchSelected(
+  reader: Reader,
   selections: readonly Selection[],
   columns: readonly Field[],
-): Promise<string> {
-  if (selections.every(isWhole)) {
-    const files = selections.map(({ file }) => file);
-    return `SELECT * RENAME (${SLOT} AS ${FILE_ID}) FROM (${orderedScanQuery(layout, files, columns)})`;
-  }
-  const footers = new Map(selections.map(({ file }, id) => [id, file.footer]));
+): Fetch<SelectedFile> {
   const files = selections.map(({ file, rows }, id) => ({ ...file, id, hits: rows }));
-  const { query } = lateRead({ plan: { read: layout }, footers }, files, columns);
-  const [only] = selections;
-  if (only && selections.length === 1)
-    return `SELECT * FROM (${query}) WHERE ${insideTest(POSITION, only.rows, only.file.recordCount)}`;
+  const skipsRowGroups = files.length <= MAX_OWN_SCANS;
+  return startFetch(
+    reader,
+    skipsRowGroups ? lateNeeds(footersOf(files), files, columns) : needsOf(files, columns),
+  );
+}
+
+/** A query for the selected rows: the columns, `POSITION`, and `FILE_ID`, which is the place in the selections. */
+export async function selectedRows(
+  { session, layout }: Reader,
+  fetch: Fetch<SelectedFile>,
+  columns: readonly Field[],
+): Promise<string> {
+  const files = await fetch.files;
+  if (files.every((file) => isWhole({ file, rows: file.hits })))
+    return `SELECT * RENAME (${SLOT} AS ${FILE_ID}) FROM (${orderedScanQuery(layout, files, columns)})`;
+  const { query } = lateRead({ plan: { read: layout }, footers: footersOf(files) }, files, columns);
+  const [only] = files;
+  if (only && files.length === 1)
+    return `SELECT * FROM (${query}) WHERE ${insideTest(POSITION, only.hits, only.recordCount)}`;
   const bitmaps = await PositionTable.load(
     session,
     files.map(({ id, hits }) => [id, hits]),

@@ -10,6 +10,7 @@ import { describe } from "./commands/describe.js";
 import { history } from "./commands/history.js";
 import { overwrite } from "./commands/overwrite.js";
 import { sql } from "./commands/sql.js";
+import { tables } from "./commands/tables.js";
 import { upsert } from "./commands/upsert.js";
 import { UsageError } from "./failures.js";
 import { commandHelp, overview, usageLine } from "./help.js";
@@ -27,6 +28,7 @@ const COMMANDS: readonly Command[] = [
   describe,
   history,
   changes,
+  tables,
 ];
 
 function findCommand(name: string): Command {

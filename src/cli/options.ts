@@ -1,4 +1,5 @@
 // The flags that several commands share, and the library options that they stand for.
+import type { Table } from "../api/table.js";
 import type { ConnectOptions, QueryOptions, WriteOptions } from "../api/types.js";
 import type { Arguments, Flags } from "./arguments.js";
 import type { Invocation } from "./command.js";
@@ -9,6 +10,9 @@ export const COMMON_FLAGS: Flags = {
   "memory-limit": { value: "SIZE", help: "Such as 2GB; past it, work spills to disk" },
   threads: { value: "N", help: "By default one for each core" },
   "temp-dir": { value: "FOLDER", help: "For spilled work and standard input" },
+  "cache-size": { value: "SIZE", help: "How much of that may hold parts of files on S3" },
+  catalog: { value: "NAME", help: "Tables are named NAMESPACE.TABLE, in this catalog" },
+  config: { value: "FILE", help: "Defines catalogs; by default ~/.config/lakemerge/config.json" },
   "allow-moved": { help: "Take a copied Iceberg table's files from its folder" },
   help: { short: "h", help: "Show this help" },
 };
@@ -18,8 +22,17 @@ export function connectOptions(args: Arguments): ConnectOptions {
     memoryLimit: args.text("memory-limit"),
     threads: args.integer("threads", 1),
     tempDir: args.text("temp-dir"),
+    cacheSize: args.text("cache-size"),
+    config: args.text("config"),
     allowMoved: args.has("allow-moved"),
   };
+}
+
+/** The table that the first operand names. */
+export async function openTable({ args, openLake }: Invocation): Promise<Table> {
+  const lake = await openLake();
+  const catalog = args.text("catalog");
+  return (catalog === undefined ? lake : lake.catalog(catalog)).openTable(args.operand(0));
 }
 
 // Two flags, since a value that happens to hold "=" must never turn into a name.

@@ -9,16 +9,11 @@ import { damagedFile, present } from "../errors.js";
 import { allFields, type Field, leavesOf, newField, type Schema } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { blameFile } from "./blame.js";
+import { fetchInParts, type FileReader, needsOf, withFetched } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
 import { collectPositions } from "./positions.js";
 import { quoteText } from "./quote.js";
 import { leafSql, plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
-import type { Session } from "./session.js";
-
-interface Reader {
-  readonly session: Session;
-  readonly storage: Storage;
-}
 
 /** A delete file, and the place of a data file that it applies to. */
 type Pair = readonly [DeleteFile, number];
@@ -57,6 +52,7 @@ function equalRows(
   lists: readonly ScanFile[],
   pairs: string,
   files: readonly ScanFile[],
+  firstPlace: number,
 ): string {
   const keys = leavesOf(layout.schema).map((leaf, index) => ({ name: `key${index}`, sql: leafSql(leaf) }));
   const keysOf = (scanned: readonly ScanFile[]): string =>
@@ -65,13 +61,13 @@ function equalRows(
   const isEqual = keys.map(({ name }) => `data.${name} IS NOT DISTINCT FROM lists.${name}`).join(" AND ");
   // Materialised, or DuckDB may first pair every listed key with every data file.
   return `WITH equal AS MATERIALIZED (
-      SELECT lists.slot AS list, data.slot AS place, data.position FROM (${keysOf(files)}) data JOIN (${keysOf(lists)}) lists ON ${isEqual})
+      SELECT lists.slot AS list, data.slot + ${firstPlace} AS place, data.position FROM (${keysOf(files)}) data JOIN (${keysOf(lists)}) lists ON ${isEqual})
     SELECT file, position FROM equal JOIN ${pairs} USING (list, place)`;
 }
 
 /** By the place of the data file. The delete files must all be of one kind, and have the same fields. */
 async function deletedByFiles(
-  reader: Reader,
+  reader: FileReader,
   table: ReadLayout,
   files: readonly ScanFile[],
   pairs: readonly Pair[],
@@ -101,13 +97,22 @@ async function deletedByFiles(
       }
     }
   });
+  const deleted = new Map<number, Positions>();
+  const collect = async (query: string): Promise<void> => {
+    for (const [file, positions] of (await collectPositions(session, "file", `(${query})`)).groups)
+      deleted.set(file, positions);
+  };
   try {
-    const query = equalityFields
-      ? equalRows(layout, lists, pairTable, targets)
-      : listedRows(layout, lists, pairTable, ignoredPrefix);
-    const { groups } = await collectPositions(session, "file", `(${query})`);
+    await withFetched(reader, needsOf(lists, layout.schema), async (fetchedLists) => {
+      if (!equalityFields) return collect(listedRows(layout, fetchedLists, pairTable, ignoredPrefix));
+      let firstPlace = 0;
+      for await (const part of fetchInParts(reader, needsOf(targets, layout.schema))) {
+        await collect(equalRows(layout, fetchedLists, pairTable, part, firstPlace));
+        firstPlace += part.length;
+      }
+    });
     await session.run(`DROP TABLE ${pairTable}`);
-    return groups;
+    return deleted;
   } catch (error) {
     throw await blameFile(error, reader, layout, lists);
   }
@@ -115,7 +120,7 @@ async function deletedByFiles(
 
 /** The deleted positions of each file, which must have come through `withFooter`. */
 export async function readDeleted(
-  reader: Reader,
+  reader: FileReader,
   layout: ReadLayout,
   files: readonly ScanFile[],
 ): Promise<Positions[]> {

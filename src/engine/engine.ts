@@ -33,7 +33,7 @@ export class Engine {
 
   private constructor(
     private readonly database: DuckDBInstance,
-    private readonly tempFolder: string,
+    readonly tempFolder: string,
   ) {}
 
   static async start({ memoryLimit, threads, tempDir = os.tmpdir() }: EngineOptions): Promise<Engine> {

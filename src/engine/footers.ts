@@ -5,7 +5,8 @@ import { groupBy, sum } from "../table/collections.js";
 import { asBuffer } from "../table/scalar.js";
 import { allFields, isPrimitive, type Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
-import type { ScanFile } from "./scan.js";
+import { type ChunkMap, chunkMap } from "./chunk-map.js";
+import type { RemoteParts, ScanFile } from "./scan.js";
 import {
   findStored,
   hasLegacyLayout,
@@ -19,6 +20,7 @@ import {
 type FileFacts = Pick<ScanFile, "location" | "sizeBytes" | "recordCount">;
 
 export interface RowGroup {
+  readonly index: number;
   readonly firstRow: number;
   readonly rows: number;
 }
@@ -28,6 +30,8 @@ export interface Footer {
   readonly rowGroups: readonly RowGroup[];
   /** See `ScanFile.storedFields`. */
   readonly storedFields: readonly StoredField[] | undefined;
+  /** Undefined for a file on the local disk. */
+  readonly remote: RemoteParts | undefined;
   /** The compressed size of a column; undefined if the file does not hold it. */
   columnBytes(column: Field): number | undefined;
 }
@@ -38,7 +42,15 @@ const TRAILER_BYTES = 8;
 /** Positions are 32 bits wide on their way into bitmaps. */
 const MAX_ROWS = 2 ** 32;
 
-async function footerBytes(storage: Storage, { location, sizeBytes }: FileFacts): Promise<Uint8Array> {
+/** The end of a file, with at least its footer. */
+interface Tail {
+  readonly bytes: Uint8Array;
+  readonly footerLength: number;
+  /** Of the file, as storage has it. */
+  readonly sizeBytes: number;
+}
+
+async function readTail(storage: Storage, { location, sizeBytes }: FileFacts): Promise<Tail> {
   const tail = (size: number, length: number): Promise<Uint8Array> =>
     readTableFile(storage, location, { offset: Math.max(0, size - length), length: length + 1 });
   let size = sizeBytes;
@@ -55,7 +67,8 @@ async function footerBytes(storage: Storage, { location, sizeBytes }: FileFacts)
   if (trailer.toString("latin1", 4) !== "PAR1")
     throw damagedFile(location, "it does not end as a Parquet file does");
   const length = trailer.readUInt32LE() + TRAILER_BYTES;
-  return length > bytes.length && length <= size ? tail(size, length) : bytes;
+  if (length > bytes.length && length <= size) bytes = await tail(size, length);
+  return { bytes, footerLength: length, sizeBytes: size };
 }
 
 /** The file's fields with their ids, and whether `read_parquet` can fit them to the schema. */
@@ -80,13 +93,30 @@ function fieldsOf(
   return { fields: given, fits };
 }
 
-function decodeFooter(bytes: Uint8Array, file: FileFacts, layout: ReadLayout): Footer {
+function remoteParts(chunks: ChunkMap, fields: readonly StoredField[], byId: boolean): RemoteParts {
+  // Change files have a column that is found by name, however the table's are.
+  const storedName = (column: Field): string[] => {
+    const found = findStored(fields, column, byId) ?? findStored(fields, column, false);
+    return found ? [found.name] : [];
+  };
+  return {
+    object: chunks.object,
+    rangesOf: (columns, rowGroups) =>
+      chunks.rangesOf(
+        new Set(columns.flatMap(storedName)),
+        rowGroups?.map(({ index }) => index),
+      ),
+  };
+}
+
+function decodeFooter(tail: Tail, file: FileFacts, layout: ReadLayout, isRemote: boolean): Footer {
+  const { bytes, footerLength, sizeBytes } = tail;
   const metadata = parquetMetadata(bytes, { geoparquet: false });
   let recordCount = 0;
-  const rowGroups = metadata.row_groups.map((group) => {
+  const rowGroups = metadata.row_groups.map((group, index) => {
     const firstRow = recordCount;
     recordCount += Number(group.num_rows);
-    return { firstRow, rows: recordCount - firstRow };
+    return { index, firstRow, rows: recordCount - firstRow };
   });
   if (recordCount !== (file.recordCount ?? recordCount)) {
     throw new Error(`it holds ${recordCount} rows, where ${String(file.recordCount)} are recorded`);
@@ -114,6 +144,13 @@ function decodeFooter(bytes: Uint8Array, file: FileFacts, layout: ReadLayout): F
     recordCount,
     rowGroups,
     storedFields: fits ? undefined : fields,
+    remote: isRemote
+      ? remoteParts(
+          chunkMap({ location: file.location, sizeBytes }, bytes.subarray(-footerLength), metadata),
+          fields,
+          layout.findColumnsBy !== "name",
+        )
+      : undefined,
     columnBytes(column) {
       const found = findStored(fields, column, layout.findColumnsBy !== "name");
       return found && sizes.get(found);
@@ -124,13 +161,16 @@ function decodeFooter(bytes: Uint8Array, file: FileFacts, layout: ReadLayout): F
 /** The file, with what its footer adds. Any file that we did not write must be scanned so. */
 export function withFooter<File extends FileFacts>(
   file: File,
-  { recordCount, storedFields }: Footer,
-): File & Pick<Footer, "recordCount" | "storedFields"> {
-  return { ...file, recordCount, storedFields };
+  { recordCount, storedFields, remote }: Footer,
+): File & Pick<Footer, "recordCount" | "storedFields" | "remote"> {
+  return { ...file, recordCount, storedFields, remote };
 }
 
 /** Reads a data file's footer, and checks it against the table's metadata. */
 export async function readFooter(storage: Storage, layout: ReadLayout, file: FileFacts): Promise<Footer> {
-  const bytes = await footerBytes(storage, file);
-  return decoding(file.location, () => decodeFooter(bytes, file, layout));
+  const tail = await readTail(storage, file);
+  const cache = storage.remoteFor?.(file.location)?.cache;
+  const footer = decoding(file.location, () => decodeFooter(tail, file, layout, cache !== undefined));
+  if (footer.remote) await cache?.keepTail(footer.remote.object, tail.bytes);
+  return footer;
 }

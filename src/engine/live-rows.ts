@@ -1,16 +1,16 @@
-import type { Storage } from "../storage/storage.js";
-import { mapConcurrently } from "../table/collections.js";
+import { chunked, mapConcurrently } from "../table/collections.js";
 import { hasDeletes } from "../table/files.js";
 import type { Predicate } from "../table/predicate.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { readDeleted } from "./deleted-rows.js";
+import { fetchInParts, type FileReader, needsOf, startFetch } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
 import { PositionTable } from "./positions.js";
 import { quoteName } from "./quote.js";
 import { rowTestSql } from "./range-test.js";
 import { fenced, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
-import type { Session } from "./session.js";
+import { sqlType } from "./types.js";
 
 export interface LiveScan {
   readonly layout: ReadLayout;
@@ -20,33 +20,58 @@ export interface LiveScan {
   readonly predicate: Predicate;
 }
 
+export interface TableRead extends LiveScan {
+  /** The query's columns. Those that are not among `columns` are an error to use. */
+  readonly shown: readonly Field[];
+}
+
+/** How many footers are read before the first rows of a scan in parts. */
+const FILES_PER_ROUND = 32;
+
 /** Like `scanQuery`, without the deleted rows, which no outer expression ever sees. */
-export async function liveScanQuery(session: Session, storage: Storage, scan: LiveScan): Promise<string> {
+export async function liveScanQuery(reader: FileReader, scan: LiveScan): Promise<string> {
   const { layout, files, columns, predicate } = scan;
-  const vectors = await readDeleted({ session, storage }, layout, files);
-  const deleted = await PositionTable.load(session, vectors.entries());
+  const vectors = await readDeleted(reader, layout, files);
+  const deleted = await PositionTable.load(reader.session, vectors.entries());
   const candidates = `SELECT * FROM (${scanQuery(layout, files, columns)}) WHERE ${rowTestSql(predicate)}`;
   return fenced(deleted.filter(candidates, SLOT, POSITION, "outside"));
 }
 
-/** A query for the live rows of the files, with exactly the table's columns and the `hidden` ones. */
-export async function tableQuery(
-  session: Session,
-  storage: Storage,
-  scan: Omit<LiveScan, "columns">,
-  hidden: readonly Field[] = [],
-): Promise<string> {
-  const columns = [...scan.layout.schema, ...hidden];
-  // A file that is not the one that the table recorded would otherwise read as other rows, or as NULLs.
-  const files = await mapConcurrently(scan.files, async (file) =>
-    withFooter(file, await readFooter(storage, scan.layout, file)),
-  );
+/** A file that is not the one that the table recorded would otherwise read as other rows, or as NULLs. */
+function openAll(
+  { storage }: FileReader,
+  layout: ReadLayout,
+  files: readonly ScanFile[],
+): Promise<ScanFile[]> {
+  return mapConcurrently(files, async (file) => withFooter(file, await readFooter(storage, layout, file)));
+}
+
+async function liveRows(reader: FileReader, read: TableRead, files: readonly ScanFile[]): Promise<string> {
+  const { layout, columns, shown } = read;
   const whole = files.filter((file) => !hasDeletes(file));
   const masked = files.filter(hasDeletes);
   // Files without deletes need no fence, so DuckDB can push every filter into them.
-  const parts = whole.length > 0 || masked.length === 0 ? [scanQuery(scan.layout, whole, columns)] : [];
-  if (masked.length > 0)
-    parts.push(await liveScanQuery(session, storage, { ...scan, files: masked, columns }));
-  const names = columns.map((column) => quoteName(column.name)).join(", ");
-  return parts.map((part) => `SELECT ${names} FROM (${part})`).join(" UNION ALL ");
+  const parts = whole.length > 0 || masked.length === 0 ? [scanQuery(layout, whole, columns)] : [];
+  if (masked.length > 0) parts.push(await liveScanQuery(reader, { ...read, files: masked }));
+  const values = shown.map((column) =>
+    columns.includes(column)
+      ? quoteName(column.name)
+      : `CAST(error('A column was not fetched') AS ${sqlType(column.type)}) AS ${quoteName(column.name)}`,
+  );
+  return parts.map((part) => `SELECT ${values.join(", ")} FROM (${part})`).join(" UNION ALL ");
+}
+
+/** A query for the live rows of the files. It can run for as long as the session is open. */
+export async function tableQuery(reader: FileReader, read: TableRead): Promise<string> {
+  const files = await openAll(reader, read.layout, read.files);
+  return liveRows(reader, read, await startFetch(reader, needsOf(files, read.columns)).files);
+}
+
+/** The same rows in several queries, for remote files of any size. Each can run until the next is asked for. */
+export async function* tableQueries(reader: FileReader, read: TableRead): AsyncGenerator<string> {
+  for (const round of chunked(read.files, FILES_PER_ROUND)) {
+    const files = await openAll(reader, read.layout, round);
+    for await (const part of fetchInParts(reader, needsOf(files, read.columns)))
+      yield await liveRows(reader, read, part);
+  }
 }

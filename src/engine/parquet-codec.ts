@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
 import { onDisk } from "../storage/local.js";
+import type { Storage } from "../storage/storage.js";
 import { type ParquetCodec, POSITION_DELETE_IDS } from "../table/parquet-codec.js";
 import type { Positions } from "../table/positions.js";
 import type { Engine } from "./engine.js";
@@ -8,20 +9,32 @@ import { quotePaths, quoteText } from "./quote.js";
 import type { Session } from "./session.js";
 import { sqlType } from "./types.js";
 
+/** Past the cache, since a table that is made anew has checkpoints of the same names. */
+async function localCopy(session: Session, storage: Storage, location: string): Promise<string> {
+  const remote = storage.remoteFor?.(location);
+  if (!remote) return location;
+  const copy = session.tempFile(".parquet");
+  await remote.download(location, copy);
+  return copy;
+}
+
 function reading<T>(
   engine: Engine,
+  storage: Storage,
   location: string,
   read: (session: Session, paths: string) => Promise<T>,
 ): Promise<T> {
   return engine.withSession((session) =>
-    read(session, quotePaths([location])).catch((error: unknown) => {
-      engine.assertOpen();
-      const code = error instanceof StorageError ? error.code : undefined;
-      if (code === "NOT_FOUND") throw missingFile(location);
-      throw code === "IO" || error instanceof InvalidInputError
-        ? damagedFile(location, messageOf(error), error)
-        : error;
-    }),
+    localCopy(session, storage, location)
+      .then((path) => read(session, quotePaths([path])))
+      .catch((error: unknown) => {
+        engine.assertOpen();
+        const code = error instanceof StorageError ? error.code : undefined;
+        if (code === "NOT_FOUND") throw missingFile(location);
+        throw code === "IO" || error instanceof InvalidInputError
+          ? damagedFile(location, messageOf(error), error)
+          : error;
+      }),
   );
 }
 
@@ -43,16 +56,16 @@ async function encodePositions(session: Session, path: string, positions: Positi
   return onDisk("read", output, () => readFile(output));
 }
 
-export function parquetCodec(engine: Engine): ParquetCodec {
+export function parquetCodec(engine: Engine, storage: Storage): ParquetCodec {
   return {
     read: (location) =>
-      reading(engine, location, async (session, paths) => {
+      reading(engine, storage, location, async (session, paths) => {
         const query = `SELECT to_json(whole_row) AS json FROM read_parquet(${paths}, hive_partitioning = false) whole_row`;
         return (await session.rows<{ json: string }>(query)).map((row) => row.json);
       }),
 
     readRecords: (location) =>
-      reading(engine, location, async (session, paths) => ({
+      reading(engine, storage, location, async (session, paths) => ({
         rows: await session.rows(`FROM read_parquet(${paths}, hive_partitioning = false)`),
         fields: await session.rows<{ name: string; id: number }>(
           `SELECT name, CAST(field_id AS INTEGER) AS id FROM parquet_schema(${paths}) WHERE field_id IS NOT NULL`,

@@ -1,4 +1,6 @@
-import { present } from "../errors.js";
+import { invariant, present } from "../errors.js";
+import type { RemoteObject } from "../storage/object-cache.js";
+import type { ByteRange } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
 import type { DataFile, Deletes } from "../table/files.js";
 import { type Scalar } from "../table/scalar.js";
@@ -10,6 +12,12 @@ import { helperName, quoteName, quotePaths, quoteText } from "./quote.js";
 import type { StoredField } from "./stored-fields.js";
 import { sqlType } from "./types.js";
 
+/** What must be fetched of a remote file for DuckDB to read some of it. */
+export interface RemoteParts {
+  readonly object: RemoteObject;
+  rangesOf(columns: readonly Field[], rowGroups?: readonly { readonly index: number }[]): ByteRange[];
+}
+
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
 export interface ScanFile extends Deletes {
   readonly location: string;
@@ -20,6 +28,10 @@ export interface ScanFile extends Deletes {
   readonly constants: ReadonlyMap<number, Scalar | null>;
   /** From the footer, if `read_parquet` cannot fit the file to the schema. */
   readonly storedFields?: readonly StoredField[];
+  /** From the footer of a remote file. */
+  readonly remote?: RemoteParts;
+  /** Its stand-in on the local disk, and the columns that have been fetched into that. */
+  readonly fetched?: { readonly path: string; readonly columns: readonly Field[] };
 }
 
 export function toScanFile(file: DataFile): ScanFile {
@@ -110,6 +122,14 @@ function inheritedSql(
   return inherits === "rowId" ? `${base} + ${position}` : base;
 }
 
+function readablePath({ location, remote, fetched }: ScanFile, columns: readonly Field[]): string {
+  if (!remote) return location;
+  const has = ({ id, physicalName }: Field): boolean =>
+    fetched?.columns.some((own) => own.id === id && own.physicalName === physicalName) ?? false;
+  invariant(fetched && columns.every(has), "a remote file's columns are fetched before they are scanned");
+  return fetched.path;
+}
+
 /** Files that are read in one way. `slots` are their places in the whole scan. */
 function alikeScan(
   layout: ReadLayout,
@@ -143,7 +163,7 @@ function alikeScan(
   });
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
-  const start = `read_parquet(${quotePaths(files.map((file) => file.location))}, hive_partitioning = false`;
+  const start = `read_parquet(${quotePaths(files.map((file) => readablePath(file, columns)))}, hive_partitioning = false`;
   const from = storedFields
     ? `${start}) stored(${storedFields.map((_, index) => storedName(index)).join(", ")})`
     : `${start}, schema = MAP {${entries.join(", ")}})`;
@@ -180,6 +200,13 @@ export function scanQuery(layout: ReadLayout, files: readonly ScanFile[], column
     columns.length + 2,
     sum(files, (file) => file.recordCount ?? file.sizeBytes),
   );
+}
+
+/** A filter on `POSITION`, by which DuckDB skips every other row group. */
+export function inRowGroups(groups: readonly { readonly firstRow: number; readonly rows: number }[]): string {
+  return groups
+    .map(({ firstRow, rows }) => `${POSITION} BETWEEN ${firstRow} AND ${firstRow + rows - 1}`)
+    .join(" OR ");
 }
 
 /** The SQL of a leaf, in a relation whose columns have the table's names. */

@@ -28,6 +28,7 @@ export class Session {
   /** Aborting it interrupts the running query, which then throws the signal's reason. */
   signal: AbortSignal | undefined;
   readonly #tempFiles: string[] = [];
+  readonly #releases = new Set<() => Promise<void>>();
   #names = 0;
   #closed = false;
   #running: Promise<unknown> = Promise.resolve();
@@ -46,6 +47,12 @@ export class Session {
     const file = path.join(this.tempFolder, randomUUID() + extension);
     this.#tempFiles.push(file);
     return file;
+  }
+
+  /** Has `release` called when the session closes, unless the function that this returns is called first. */
+  untilClosed(release: () => Promise<void>): () => Promise<void> {
+    this.#releases.add(release);
+    return () => (this.#releases.delete(release) ? release() : Promise.resolve());
   }
 
   /** Returns the number of rows changed. */
@@ -112,6 +119,7 @@ export class Session {
     this.connection.interrupt();
     await this.#running;
     this.connection.closeSync();
+    await Promise.all(Array.from(this.#releases, (release) => release()));
     this.onClose();
     await Promise.all(this.#tempFiles.map((file) => rm(file, { force: true })));
   }

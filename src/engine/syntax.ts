@@ -29,6 +29,13 @@ export interface SyntaxNode {
   schema_name?: string;
   column_name_alias?: string[];
   sample?: unknown;
+  ref_type?: string;
+  using_columns?: string[];
+  modifiers?: { type: string; limit?: SyntaxNode | null; offset?: SyntaxNode | null; limit_type?: string }[];
+  group_sets?: unknown[];
+  aggregate_handling?: string;
+  having?: SyntaxNode | null;
+  qualify?: SyntaxNode | null;
   relation_name?: string;
   exclude_list?: string[];
   qualified_exclude_list?: Record<"catalog" | "schema" | "table" | "column", string>[];

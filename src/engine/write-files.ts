@@ -1,4 +1,5 @@
 import path from "node:path";
+import { invariant } from "../errors.js";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { ColumnMetrics, NewFile } from "../table/files.js";
@@ -14,6 +15,7 @@ import {
   mapFields,
 } from "../table/schema.js";
 import type { WriteLayout } from "../table/snapshot.js";
+import { takingFinishedFiles } from "./finished-files.js";
 import { helperName, quoteName, quoteText } from "./quote.js";
 import { leafSql } from "./scan.js";
 import type { Session } from "./session.js";
@@ -132,16 +134,26 @@ async function copyToFiles(
   const leaves = leavesOf(stored);
   return owned.storage.withScratchFolder(layout.folder, async (scratch) => {
     const destination = quoteText(path.join(scratch, target.name ?? ""));
-    const written = await session.rows<WrittenFile>(
-      `COPY (SELECT ${columns.join(", ")} FROM (${query}) new_rows) TO ${destination} (${options.join(", ")})`,
-      ...(parameter === undefined ? [] : [parameter]),
-    );
+    const copy = (): Promise<WrittenFile[]> =>
+      session.rows<WrittenFile>(
+        `COPY (SELECT ${columns.join(", ")} FROM (${query}) new_rows) TO ${destination} (${options.join(", ")})`,
+        ...(parameter === undefined ? [] : [parameter]),
+      );
+    const locationOf = (file: string): string => `${layout.folder}/${path.basename(file)}`;
+    const publish = (file: string, sizeBytes: number): Promise<void> =>
+      owned.publish(file, locationOf(file), sizeBytes, session.signal);
+    const { result: written, taken } =
+      target.name === undefined && owned.storage.remoteFor?.(layout.folder)
+        ? await takingFinishedFiles(scratch, copy, publish)
+        : { result: await copy(), taken: new Map<string, number>() };
     return mapConcurrently(
       written.filter((file) => file.count > 0n),
       async (file): Promise<NewFile> => {
-        const location = `${layout.folder}/${path.basename(file.filename)}`;
+        const location = locationOf(file.filename);
         const sizeBytes = Number(file.file_size_bytes);
-        await owned.publish(file.filename, location, sizeBytes);
+        const takenBytes = taken.get(path.basename(file.filename));
+        if (takenBytes === undefined) await publish(file.filename, sizeBytes);
+        else invariant(takenBytes === sizeBytes, "a file that was sent early was whole");
         return {
           location,
           sizeBytes,

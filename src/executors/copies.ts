@@ -1,4 +1,5 @@
 // Low shuffle merge: the rows that stay in a rewritten file stream past a bitmap, in their order, with no join.
+import { fetchInParts } from "../engine/fetch.js";
 import { withFooter } from "../engine/footers.js";
 import { outsideTest } from "../engine/positions.js";
 import { orderedScanQuery, POSITION } from "../engine/scan.js";
@@ -6,6 +7,7 @@ import { writeFileInOrder } from "../engine/write-files.js";
 import { present } from "../errors.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
+import type { Field } from "../table/schema.js";
 import type { ActedFile, Output, TaskContext } from "./tasks.js";
 
 /** Ranges of positions whose copies are within the target size, judging by the original's size. */
@@ -42,17 +44,28 @@ export class Copies {
     return files.filter(({ id }) => !this.#byFile.has(id));
   }
 
+  /** Yields the files one by one, ready for `write`. */
+  async *fetch(files: readonly ActedFile[]): AsyncGenerator<ActedFile> {
+    const { plan, footers } = this.context;
+    const needs = files.map((file) => ({
+      file: withFooter(file, present(footers.get(file.id))),
+      columns: [...plan.read.schema, ...this.#hiddenColumns(file)],
+    }));
+    for await (const part of fetchInParts(this.context, needs)) yield* part;
+  }
+
+  /** A file of a table that was upgraded a moment ago has no ids to keep. */
+  #hiddenColumns({ firstRowId }: ActedFile): Field[] {
+    const { lineage } = this.context.plan.write;
+    return lineage && firstRowId !== undefined ? [lineage.rowId, lineage.rowVersion] : [];
+  }
+
   async write(file: ActedFile): Promise<void> {
-    const { session, plan, footers } = this.context;
+    const { session, plan } = this.context;
     const { owned, ambient } = this.output;
-    const { lineage, targetFileSizeBytes } = plan.write;
-    // A file of a table that was upgraded a moment ago has no ids to keep.
-    const hidden = lineage && file.firstRowId !== undefined ? [lineage.rowId, lineage.rowVersion] : [];
-    const scan = orderedScanQuery(
-      plan.read,
-      [withFooter(file, present(footers.get(file.id)))],
-      [...plan.read.schema, ...hidden],
-    );
+    const { targetFileSizeBytes } = plan.write;
+    const hidden = this.#hiddenColumns(file);
+    const scan = orderedScanQuery(plan.read, [file], [...plan.read.schema, ...hidden]);
     const { test, parameter } = outsideTest(POSITION, file.gone, file.recordCount);
     const files: NewFile[] = [];
     for (const [first, last] of pieces(file, targetFileSizeBytes)) {

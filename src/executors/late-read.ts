@@ -1,7 +1,8 @@
 // Reads further columns of the rows that were hit, from the row groups that hold them.
+import { MAX_OWN_SCANS, type Need } from "../engine/fetch.js";
 import { type Footer, type RowGroup, withFooter } from "../engine/footers.js";
 import { helperName } from "../engine/quote.js";
-import { bySlot, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
+import { bySlot, inRowGroups, isStored, scanQuery, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
 import { sum } from "../table/collections.js";
 import type { Positions } from "../table/positions.js";
@@ -10,9 +11,6 @@ import type { Plan } from "./plan.js";
 import type { ApplyFile, TaskContext } from "./tasks.js";
 
 export const FILE_ID = helperName("file");
-
-/** A filter on positions is the same for all files of a scan, so a file needs its own scan to have its own. */
-const MAX_OWN_SCANS = 64;
 
 function groupsWithHits({ rowGroups }: Footer, hits: Positions): RowGroup[] {
   const sorted = hits.toArray();
@@ -24,12 +22,25 @@ function groupsWithHits({ rowGroups }: Footer, hits: Positions): RowGroup[] {
   });
 }
 
+/** What `lateRead` reads, provided that it is given no more than `MAX_OWN_SCANS` files. */
+export function lateNeeds<File extends ApplyFile>(
+  footers: TaskContext["footers"],
+  files: readonly File[],
+  columns: readonly Field[],
+): Need<File>[] {
+  return files.map((file) => {
+    const footer = present(footers.get(file.id));
+    const rowGroups = footer.remote && groupsWithHits(footer, file.hits);
+    return { file: withFooter(file, footer), columns, rowGroups };
+  });
+}
+
 export interface TargetRows {
   readonly query: string;
   readonly bytesRead: number;
 }
 
-/** A query for the columns, `FILE_ID` and `POSITION`, of at least the rows that were hit. */
+/** A query for the columns, `FILE_ID` and `POSITION`, of at least the rows that were hit. Remote files must have been fetched. */
 export function lateRead(
   { plan, footers }: Pick<TaskContext, "footers"> & { readonly plan: Pick<Plan, "read"> },
   files: readonly ApplyFile[],
@@ -59,14 +70,7 @@ export function lateRead(
       SLOT,
     )} AS ${FILE_ID}
      FROM (${scanQuery(plan.read, group, columns)}) WHERE ${filter}`;
-  const parts = selective.map(({ file, groups }) =>
-    scan(
-      [file],
-      groups
-        .map(({ firstRow, rows }) => `${POSITION} BETWEEN ${firstRow} AND ${firstRow + rows - 1}`)
-        .join(" OR "),
-    ),
-  );
+  const parts = selective.map(({ file, groups }) => scan([file], inRowGroups(groups)));
   if (whole.length > 0)
     parts.push(
       scan(

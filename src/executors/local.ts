@@ -1,5 +1,6 @@
 import { blameFile } from "../engine/blame.js";
 import { readDeleted } from "../engine/deleted-rows.js";
+import { fetchInParts, withFetched } from "../engine/fetch.js";
 import { withFooter } from "../engine/footers.js";
 import { deletePositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
@@ -13,8 +14,8 @@ import type { Positions } from "../table/positions.js";
 import { ChangeFiles, type Inserts } from "./change-files.js";
 import { Copies } from "./copies.js";
 import { Identities } from "./identities.js";
-import { FILE_ID, lateRead } from "./late-read.js";
-import { insertedRows, updatedRows } from "./new-rows.js";
+import { FILE_ID, lateNeeds, lateRead } from "./late-read.js";
+import { insertedRows, rowIdColumns, updatedRows } from "./new-rows.js";
 import { OldRows } from "./old-rows.js";
 import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
@@ -129,7 +130,7 @@ export class LocalExecutor {
       await this.#makeNewRows(updates, renumbers);
       await this.identities.noteDrawn();
     }
-    for (const file of await this.copies.keepOnly(rewritten)) {
+    for await (const file of this.copies.fetch(await this.copies.keepOnly(rewritten))) {
       await this.#reading([file], () => this.copies.write(file));
       this.bytesRead += file.sizeBytes;
     }
@@ -146,12 +147,15 @@ export class LocalExecutor {
 
   /** The file's rows at a few positions, whole. */
   targetRows(file: ApplyFile): Promise<Row[]> {
-    const { session, plan } = this.context;
-    const names = plan.read.schema.map((column) => quoteName(column.name)).join(", ");
-    const { query } = lateRead(this.context, [file], plan.read.schema);
+    const { session, plan, footers } = this.context;
+    const { schema } = plan.read;
+    const names = schema.map((column) => quoteName(column.name)).join(", ");
     return this.#reading([file], () =>
-      session.rows(
-        `SELECT ${names} FROM (${query}) WHERE ${POSITION} IN (${file.hits.toArray().join(", ")}) ORDER BY ${FILE_ID}, ${POSITION}`,
+      withFetched(this.context, lateNeeds(footers, [file], schema), (fetched) =>
+        session.rows(
+          `SELECT ${names} FROM (${lateRead(this.context, fetched, schema).query})
+           WHERE ${POSITION} IN (${file.hits.toArray().join(", ")}) ORDER BY ${FILE_ID}, ${POSITION}`,
+        ),
       ),
     );
   }
@@ -200,19 +204,29 @@ export class LocalExecutor {
     for (const [index, task] of chunked(files, settings.filesPerTask).entries()) {
       // The last task's rows wait for the inserts, so that a small write makes one file.
       if (index > 0) await flush();
-      for (const kind of ["matched", "notMatchedBySource"] as const) {
-        const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
-        if (updates.length === 0) continue;
-        const { query, bytesRead } = updatedRows(context, updates, task, doneTable, this.#feed?.oldRows.rows);
-        await this.#reading(task, () => output.add(query));
-        this.bytesRead += bytesRead;
-      }
+      await this.#reading(task, () => this.#makeUpdatedRows(task, doneTable));
     }
     if (inserts) {
       const added = await output.add(insertedRows(plan, doneTable ? [touchTable, doneTable] : [touchTable]));
       if (added > 0) this.#inserts = { count: this.inserted + added };
     }
     await flush();
+  }
+
+  async #makeUpdatedRows(files: readonly ApplyFile[], doneTable: string | undefined): Promise<void> {
+    const { context, output } = this;
+    const { plan, footers } = context;
+    const oldRows = this.#feed?.oldRows.rows;
+    const columns = oldRows ? [] : [...plan.lateColumns, ...rowIdColumns(plan)];
+    for await (const part of fetchInParts(context, lateNeeds(footers, files, columns))) {
+      for (const kind of ["matched", "notMatchedBySource"] as const) {
+        const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
+        if (updates.length === 0) continue;
+        const { query, bytesRead } = updatedRows(context, updates, part, doneTable, oldRows);
+        await output.add(query);
+        this.bytesRead += bytesRead;
+      }
+    }
   }
 
   async #reading<T>(files: readonly TaskFile[], work: () => Promise<T>): Promise<T> {

@@ -59,6 +59,12 @@ export function rowIdColumns({ write: { lineage } }: Plan): Field[] {
   return lineage ? [{ ...lineage.rowId, name: helperName("old_row_id") }] : [];
 }
 
+/** Only rows that were updated or copied before have a stored id. The others' follows from their position. */
+function withStoredIds({ plan, footers }: TaskContext, files: readonly ApplyFile[]): ApplyFile[] {
+  const [rowIdField] = rowIdColumns(plan);
+  return files.filter((file) => rowIdField && footers.get(file.id)?.columnBytes(rowIdField) !== undefined);
+}
+
 /** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before, and `oldRows` those read already. */
 export function updatedRows(
   context: TaskContext,
@@ -67,7 +73,7 @@ export function updatedRows(
   doneTable: string | undefined,
   oldRows: TargetRows | undefined,
 ): TargetRows {
-  const { plan, touchTable, footers } = context;
+  const { plan, touchTable } = context;
   const { targetAlias, source, lateColumns } = plan;
   const [rowIdField] = rowIdColumns(plan);
   const from = [
@@ -78,12 +84,9 @@ export function updatedRows(
   if (source && clauses[0]?.kind === "matched")
     from.push(`JOIN (${source.query}) ${source.alias} ON ${SOURCE_ROW} = ${TOUCH}_source_row`);
 
-  // Only rows that were updated or copied before have a stored id. The others' follows from their position.
-  const withStoredIds = files.filter(
-    (file) => rowIdField && footers.get(file.id)?.columnBytes(rowIdField) !== undefined,
-  );
-  const storedId = rowIdField && withStoredIds.length > 0 ? [rowIdField] : [];
-  const lateFiles = lateColumns.length > 0 ? files : withStoredIds;
+  const idFiles = withStoredIds(context, files);
+  const storedId = rowIdField && idFiles.length > 0 ? [rowIdField] : [];
+  const lateFiles = lateColumns.length > 0 ? files : idFiles;
   const late =
     lateFiles.length > 0
       ? (oldRows ?? lateRead(context, lateFiles, [...lateColumns, ...storedId]))

@@ -1,10 +1,11 @@
+import { fetchInParts } from "../engine/fetch.js";
 import { deletePositions } from "../engine/positions.js";
 import { helperName, quoteName } from "../engine/quote.js";
 import { POSITION } from "../engine/scan.js";
 import { sqlType } from "../engine/types.js";
 import { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
-import { FILE_ID, lateRead, type TargetRows } from "./late-read.js";
+import { FILE_ID, lateNeeds, lateRead, type TargetRows } from "./late-read.js";
 import { rowIdColumns } from "./new-rows.js";
 import { type ApplyFile, isOneOf, type TaskContext } from "./tasks.js";
 
@@ -62,6 +63,13 @@ export class OldRows {
 
   /** Returns the number of bytes read. */
   async read(files: readonly ApplyFile[]): Promise<number> {
+    let bytesRead = 0;
+    for await (const part of fetchInParts(this.context, lateNeeds(this.context.footers, files, this.columns)))
+      bytesRead += await this.#readFetched(part);
+    return bytesRead;
+  }
+
+  async #readFetched(files: readonly ApplyFile[]): Promise<number> {
     const { session, plan, touchTable } = this.context;
     const { query, bytesRead } = lateRead(this.context, files, this.columns);
     const updates = plan.clauses.filter(({ recipe }) => recipe).map(({ index }) => `clause = ${index}`);

@@ -1,6 +1,7 @@
 // Step 3: finds the live target rows that a statement touches, reading only what its conditions need.
 import { readDeleted } from "../engine/deleted-rows.js";
 import { isValueFailure } from "../engine/failures.js";
+import { fetchInParts, needsOf } from "../engine/fetch.js";
 import { readFooter, withFooter } from "../engine/footers.js";
 import { liveScanQuery } from "../engine/live-rows.js";
 import { collectPositions, deletePositions } from "../engine/positions.js";
@@ -78,7 +79,7 @@ async function insertHits(
 
 /** Returns whether deleted rows were left out. Usually they are not, which spares loading vectors of files without a hit. */
 async function findHits(context: TaskContext, files: readonly ProbeFile[]): Promise<boolean> {
-  const { session, storage, plan } = context;
+  const { plan } = context;
   try {
     await insertHits(context, files, (group) => scanQuery(plan.read, group, plan.probeColumns));
     return false;
@@ -86,7 +87,7 @@ async function findHits(context: TaskContext, files: readonly ProbeFile[]): Prom
     // It may be a deleted row that raised the error.
     if (!files.some(hasDeletes) || !isValueFailure(error)) throw error;
     await insertHits(context, files, (group, predicate) =>
-      liveScanQuery(session, storage, {
+      liveScanQuery(context, {
         layout: plan.read,
         files: group,
         columns: plan.probeColumns,
@@ -138,7 +139,9 @@ export async function runProbeTask(context: TaskContext, files: readonly ProbeFi
     context.footers.set(file.id, footer);
     return { ...withFooter(file, footer), footer };
   });
-  const skippedDeleted = await findHits(context, counted);
+  let skippedDeleted = false;
+  for await (const part of fetchInParts(context, needsOf(counted, plan.probeColumns)))
+    skippedDeleted = (await findHits(context, part)) || skippedDeleted;
   const { rowsOf, mayRepeatRows } = await touchedRows(context, files);
   const columns = plan.probeColumns.filter((column) => isStored(column, files));
   const hit = counted.filter(({ id }) => skippedDeleted || rowsOf(id).touched.size > 0);

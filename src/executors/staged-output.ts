@@ -1,13 +1,15 @@
+import { fetchInParts, needsOf } from "../engine/fetch.js";
+import { readFooter, withFooter } from "../engine/footers.js";
 import { collectPositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
-import { bySlot, plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
+import { plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
 import { writeDataFiles } from "../engine/write-files.js";
 import { invariant } from "../errors.js";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import type { Ambient } from "../table/ambient.js";
-import { sum } from "../table/collections.js";
+import { mapConcurrently, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
@@ -153,27 +155,27 @@ export class StagedOutput {
       ),
       files: 0,
     };
-    const first = this.#locator.files;
-    const files = this.#files.slice(first).map((file) => this.#asScanFile(file));
-    if (files.length > 0) {
-      const columns = [...plan.read.schema, ...this.#rowIds];
-      await session.run(`INSERT INTO ${this.#locator.table}
-        SELECT ${this.#digest(columns.map((column) => quoteName(column.name)))}, ${bySlot(
-          files.map((_, index) => first + index),
-          SLOT,
-        )}, ${POSITION}
+    const locator = this.#locator;
+    const unread = await mapConcurrently(this.#files.slice(locator.files), (file) => this.#open(file));
+    if (unread.length === 0) return locator.table;
+    const columns = [...plan.read.schema, ...this.#rowIds];
+    const reader = { session, storage: this.owned.storage };
+    for await (const files of fetchInParts(reader, needsOf(unread, columns))) {
+      await session.run(`INSERT INTO ${locator.table}
+        SELECT ${this.#digest(columns.map((column) => quoteName(column.name)))}, ${locator.files} + ${SLOT}, ${POSITION}
         FROM (${scanQuery(plan.read, files, columns)})`);
+      locator.files += files.length;
     }
-    this.#locator.files = this.#files.length;
     return this.#locator.table;
   }
 
-  #asScanFile(file: NewFile): ScanFile {
+  async #open(file: NewFile): Promise<ScanFile> {
     const { partitioning, storesPartitionColumns } = this.plan.write;
     const constants = storesPartitionColumns
       ? []
       : partitioning.map((field, index) => [field.source.field.id, file.partition[index] ?? null] as const);
-    return { ...plainScanFile(file), constants: new Map(constants) };
+    const plain = { ...plainScanFile(file), constants: new Map(constants) };
+    return withFooter(plain, await readFooter(this.owned.storage, this.plan.read, plain));
   }
 
   async #mask(staleRows: string, count: number): Promise<void> {

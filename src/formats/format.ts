@@ -21,6 +21,11 @@ export interface Opening {
 export interface Format {
   /** Reads nothing yet. The store caches what is immutable, and is safe for overlapping calls. */
   open(context: FormatContext, location: string, opening?: Opening): TableStore;
-  /** Commits an empty table at version 0. Returns false if another writer made one first. */
-  create(context: FormatContext, location: string, definition: TableDefinition): Promise<boolean>;
+  /** Commits an empty table at version 0. Returns false if another writer made one first. `uri` is how it records its location. */
+  create(
+    context: FormatContext,
+    location: string,
+    definition: TableDefinition,
+    uri?: string,
+  ): Promise<boolean>;
 }

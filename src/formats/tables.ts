@@ -1,8 +1,10 @@
-import { InvalidInputError } from "../errors.js";
-import { localPath } from "../storage/locations.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
+import { storageLocation } from "../storage/locations.js";
+import { recordedUri } from "../storage/storage.js";
 import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
 import type { Format, FormatContext } from "./format.js";
 
+const METADATA_NAME = /\.metadata\.json(\.gz)?$/;
 const METADATA_FILE = /^(.*)\/metadata\/([^/]*\.metadata\.json(?:\.gz)?)$/s;
 
 /** Loaded on first use, so that a Delta user never pays for Avro. */
@@ -25,6 +27,12 @@ export class Tables {
     const given = await this.#folderOf(location);
     const [, owner, metadataFile] = METADATA_FILE.exec(given) ?? [];
     const isPinned = owner !== undefined && (await this.context.storage.stat(given)) !== undefined;
+    const isMisplaced = !isPinned && METADATA_NAME.test(given) && (await this.context.storage.stat(given));
+    if (isMisplaced) {
+      throw new UnsupportedFeatureError(
+        `To open an Iceberg table by its metadata file, that must lie in the table's "metadata" folder, which ${location} does not`,
+      );
+    }
     const name = isPinned ? "iceberg" : await this.#detect(given);
     if (!name) return undefined;
     const format = await loadFormat(name);
@@ -48,21 +56,28 @@ export class Tables {
   async create(location: string, name: TableFormat, definition: TableDefinition): Promise<boolean> {
     const folder = await this.#folderOf(location);
     if (await this.#detect(folder)) return false;
-    return (await loadFormat(name)).create(this.context, folder, definition);
+    const uri = await recordedUri(this.context.storage, location);
+    return (await loadFormat(name)).create(this.context, folder, definition, uri);
   }
 
   #folderOf(location: string): Promise<string> {
     if (typeof location !== "string" || location === "" || location.includes("\0")) {
       throw new InvalidInputError("INVALID_OPTION", "A table's location must be a path");
     }
-    return this.context.storage.canonical(localPath(location));
+    return this.context.storage.canonical(storageLocation(location));
   }
 
   async #detect(folder: string): Promise<TableFormat | undefined> {
     const { storage } = this.context;
+    const has = async (subfolder: string, pattern: RegExp, prefixes?: string[]): Promise<boolean> => {
+      const until = (name: string): boolean => pattern.test(name);
+      return (await storage.list(`${folder}/${subfolder}`, { until, prefixes })).some(until);
+    };
     // Delta first: its Iceberg metadata, where it has any, is only a copy for readers.
-    if ((await storage.list(`${folder}/_delta_log`)).some((name) => /^\d{20}\./.test(name))) return "delta";
-    const names = await storage.list(`${folder}/metadata`);
-    return names.some((name) => /\.metadata\.json(\.gz)?$/.test(name)) ? "iceberg" : undefined;
+    if (await has("_delta_log", /^\d{20}\./)) return "delta";
+    const isRemote = storage.remoteFor?.(folder) !== undefined;
+    // Thousands of manifests may sort before the usual names.
+    if (isRemote && (await has("metadata", METADATA_NAME, ["v"]))) return "iceberg";
+    return (await has("metadata", METADATA_NAME)) ? "iceberg" : undefined;
   }
 }

@@ -1,6 +1,4 @@
-import type { Storage } from "../storage/storage.js";
-
-const tailsByStorage = new WeakMap<Storage, Map<string, Promise<unknown>>>();
+const tailsByGroup = new WeakMap<object, Map<string, Promise<unknown>>>();
 
 function untilAborted(turn: Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
   return new Promise((resolve) => {
@@ -16,13 +14,13 @@ function untilAborted(turn: Promise<unknown>, signal: AbortSignal | undefined): 
 
 /** Runs this process's commits to one table in turn, since racing each other would only waste their work. */
 export function inCommitQueue<T>(
-  storage: Storage,
+  writerGroup: object,
   location: string,
   signal: AbortSignal | undefined,
   commit: () => Promise<T>,
 ): Promise<T> {
-  const tails = tailsByStorage.get(storage) ?? new Map<string, Promise<unknown>>();
-  tailsByStorage.set(storage, tails);
+  const tails = tailsByGroup.get(writerGroup) ?? new Map<string, Promise<unknown>>();
+  tailsByGroup.set(writerGroup, tails);
   const turn = tails.get(location) ?? Promise.resolve();
   const result = untilAborted(turn, signal).then(() => {
     signal?.throwIfAborted();

@@ -19,6 +19,8 @@ export interface WriteRequest {
   /** The write closes it. */
   readonly session: Session;
   readonly storage: Storage;
+  /** Writers with the same one queue their commits. */
+  readonly writerGroup: object;
   readonly ambient: Ambient;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
@@ -52,9 +54,9 @@ export class Write {
   }
 
   async commit(): Promise<WriteResult> {
-    const { dryRun, storage, store, session } = this.request;
+    const { dryRun, writerGroup, store, session } = this.request;
     if (dryRun) return { ...this.#result(), preview: (await this.#execution?.preview()) ?? [] };
-    return inCommitQueue(storage, store.location, session.signal, () => this.#commitLoop());
+    return inCommitQueue(writerGroup, store.location, session.signal, () => this.#commitLoop());
   }
 
   /** Deletes whatever was not committed. */

@@ -1,5 +1,5 @@
 import { blameFile } from "../engine/blame.js";
-import { tableQuery } from "../engine/live-rows.js";
+import { tableQueries, tableQuery, type TableRead } from "../engine/live-rows.js";
 import { quoteName } from "../engine/quote.js";
 import { castText } from "../engine/literals.js";
 import { type ScanFile, toScanFile } from "../engine/scan.js";
@@ -11,20 +11,27 @@ import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/st
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
 import { InvalidInputError, present } from "../errors.js";
+import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
 import { mayHold } from "../merge/prune.js";
+import { isOnS3, storageLocation } from "../storage/locations.js";
 import type { Storage } from "../storage/storage.js";
 import { ALWAYS, type Predicate } from "../table/predicate.js";
 import { type Field, findNamed, foldName, type Schema } from "../table/schema.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
+import { catalogNameParts, shownName } from "./catalog-names.js";
 import { hideFromStars } from "./hidden-columns.js";
 import { unmarkTimeTravel } from "./time-travel.js";
 import type { Input } from "./tree.js";
+import { UsedColumns } from "./used-columns.js";
 
 export interface InputContext {
   readonly session: Session;
   readonly storage: Storage;
   readonly tables: Tables;
+  readonly catalogs: Catalogs;
+  /** For the names of tables that name no catalog. */
+  readonly defaultCatalog: string | undefined;
   /** All the SQL of the call. */
   readonly texts: readonly string[];
   readonly bindings: readonly { readonly name: string; readonly input: Input }[];
@@ -40,12 +47,20 @@ interface View {
   readonly hidden: readonly string[];
 }
 
+interface Definition {
+  readonly definition: string;
+  readonly isLasting: boolean;
+  readonly hidden?: readonly string[];
+}
+
 /** What a query lets its views do. */
 export interface Exposure {
   /** Only a query that runs once may read a file in place, since the file may change. */
   readonly runsOnce: boolean;
   /** Says which rows of its one table the query needs. */
   readonly narrow?: (snapshot: Snapshot) => Promise<Predicate>;
+  /** Leaves a remote table's view empty, for `eachPart` to fill. */
+  readonly postponesFetching?: boolean;
 }
 
 export interface TableScan {
@@ -66,12 +81,15 @@ export class Inputs {
   #targetReads = 0;
   readonly #resolved = new Map<string, Resolved>();
   readonly #snapshots = new Map<TableStore, Snapshot>();
+  readonly #pastSnapshots = new Map<Resolved, Snapshot>();
   readonly #staged = new Map<Resolved, { readonly source: StagedSource; readonly readsTarget: boolean }>();
   /** By folded name, since that is how DuckDB finds a view. */
   readonly #views = new Map<string, View>();
   /** What queries have asked of inputs that have no rows, and so no columns. */
   readonly #askedColumns = new Map<string, string>();
   readonly #underWay = new Set<Resolved>();
+  readonly #usedColumns = new UsedColumns();
+  #postponed: { readonly name: string; readonly read: TableRead } | undefined;
 
   constructor(private readonly context: InputContext) {}
 
@@ -99,13 +117,15 @@ export class Inputs {
   }
 
   async resolveTarget(name: string): Promise<TableStore> {
+    const parts = catalogNameParts(name);
+    if (parts) return this.context.catalogs.openQualified(parts, this.context.defaultCatalog);
     const input = findNamed(this.context.bindings, name)?.input ?? { kind: "location", location: name };
     if (input.kind === "location" && unmarkTimeTravel(name).name === name)
       return this.context.tables.open(input.location);
     if (input.kind === "table") return input.store;
     throw new InvalidInputError(
       "INVALID_STATEMENT",
-      `Only a table's newest version can be written to, and "${unmarkTimeTravel(name).name}" is not one`,
+      `Only a table's newest version can be written to, and "${shownName(unmarkTimeTravel(name).name)}" is not one`,
     );
   }
 
@@ -131,13 +151,14 @@ export class Inputs {
     const ownNames = nodes.flatMap((node) => node.cte_map?.map ?? []).map(({ key }) => foldName(key));
     for (const name of nodes.flatMap((node) => node.column_names?.at(-1) ?? []))
       this.#askedColumns.set(foldName(name), name);
+    this.#usedColumns.note(query);
     for (const name of new Set(tableNames(query))) {
       if (ownNames.includes(foldName(name)) && !findNamed(this.context.bindings, name)) continue;
       const view = this.#views.get(foldName(name));
       if (view && view.name !== name && !findNamed(this.context.bindings, name)) {
         throw new InvalidInputError(
           "INVALID_STATEMENT",
-          `"${view.name}" and "${name}" differ only in case; bind them to names`,
+          `"${shownName(view.name)}" and "${shownName(name)}" differ only in case; bind them to names`,
         );
       }
       this.#targetReads += Number(view?.readsTarget ?? false);
@@ -147,8 +168,8 @@ export class Inputs {
         definition,
         isLasting,
         hidden = [],
-      } = await this.#define(await this.#resolve({ kind: "name", name }), exposure);
-      await this.context.session.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(name)} AS ${definition}`);
+      } = await this.#define(name, await this.#resolve({ kind: "name", name }), exposure);
+      await this.#createView(name, definition);
       this.#views.set(foldName(name), {
         name,
         isLasting,
@@ -157,6 +178,16 @@ export class Inputs {
       });
     }
     return hideFromStars(query, (name) => this.#views.get(foldName(name))?.hidden ?? []);
+  }
+
+  /** Runs a query once for each part of the table whose fetching was postponed, or else just once. */
+  async *eachPart<T>(run: () => AsyncIterable<T>): AsyncGenerator<T> {
+    if (!this.#postponed) return yield* run();
+    const { name, read } = this.#postponed;
+    for await (const query of tableQueries(this.context, read)) {
+      await this.#createView(name, query);
+      yield* run();
+    }
   }
 
   /** The error to throw in place of one that a query met, if a table's file is at fault. */
@@ -186,7 +217,13 @@ export class Inputs {
   async #lookUp(marked: string): Promise<Resolved> {
     const { name, at, branch } = unmarkTimeTravel(marked);
     const binding = findNamed(this.context.bindings, name);
-    const input = await this.#resolve(binding?.input ?? { kind: "location", location: name });
+    const parts = catalogNameParts(name);
+    const input: Resolved = parts
+      ? {
+          kind: "table",
+          store: await this.context.catalogs.openQualified(parts, this.context.defaultCatalog),
+        }
+      : await this.#resolve(binding?.input ?? { kind: "location", location: name });
     if (!binding && input.kind === "file" && !hasFileExtension(name)) {
       throw new InvalidInputError(
         "TABLE_NOT_FOUND",
@@ -202,20 +239,22 @@ export class Inputs {
   }
 
   async #locate(location: string): Promise<Resolved> {
-    const store = await this.context.tables.find(location);
+    const { storage, tables } = this.context;
+    // Looking for a table takes listings, which one who may read a file need not be allowed.
+    const isFile =
+      isOnS3(location) &&
+      hasFileExtension(location) &&
+      !/\.metadata\.json(\.gz)?$/.test(location) &&
+      (await storage.stat(storageLocation(location)).catch(() => undefined));
+    const store = isFile ? undefined : await tables.find(location);
     return store ? { kind: "table", store } : { kind: "file", file: { path: location } };
   }
 
   async #read(input: Resolved, notesAbsence: boolean): Promise<StagedSource> {
     const { session } = this.context;
     if (input.kind === "rows") return stageIterable(session, input.rows, notesAbsence);
-    if (input.kind === "file") return stageFile(session, input.file, notesAbsence);
-    if (input.kind === "table")
-      return stageQuery(
-        session,
-        await this.#tableQuery(await this.#snapshotOf(input), []),
-        input.store.location,
-      );
+    if (input.kind === "file") return stageFile(this.context, input.file, notesAbsence);
+    if (input.kind === "table") return this.#stageTable(await this.#snapshotOf(input));
     const query = present((await parseQueries(session, [input.sql]))[0]);
     // One that reads the target runs again after a lost race.
     const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
@@ -223,10 +262,18 @@ export class Inputs {
     return stageQuery(session, isChanged ? await printQuery(session, query) : input.sql, "the source query");
   }
 
-  async #snapshotOf({ store, at, namesBranch }: Resolved & { kind: "table" }): Promise<Snapshot> {
-    if (at ?? store.isPinned) return store.snapshot(at);
+  async #snapshotOf(input: Resolved & { kind: "table" }): Promise<Snapshot> {
+    const { store, at, namesBranch } = input;
+    if (at ?? store.isPinned) {
+      // A view may be made again, and a moment that is yet to come must not then mean a later version.
+      const past = this.#pastSnapshots.get(input) ?? (await store.snapshot(at));
+      this.#pastSnapshots.set(input, past);
+      return past;
+    }
     // A write to a branch sees that branch under the table's name.
-    if (store.location === this.#target?.location && (!namesBranch || store.branch === this.#target.branch)) {
+    // Two tables of a catalog can share a folder.
+    const isTarget = store.location === this.#target?.location && store.name === this.#target.name;
+    if (this.#target && isTarget && (!namesBranch || store.branch === this.#target.branch)) {
       this.#targetReads++;
       return this.#target;
     }
@@ -235,17 +282,58 @@ export class Inputs {
     return snapshot;
   }
 
-  async #tableQuery(
+  async #listTable(
     snapshot: Snapshot,
     hidden: readonly Field[],
     narrow?: Exposure["narrow"],
-  ): Promise<string> {
-    const { session, storage } = this.context;
+  ): Promise<TableRead> {
+    const { session } = this.context;
     const predicate = (await narrow?.(snapshot)) ?? ALWAYS;
     const listing = await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries));
     const files = listing.files.map(toScanFile);
     this.scans.push({ snapshot, files, total: listing.total });
-    return tableQuery(session, storage, { layout: snapshot, files, predicate }, hidden);
+    const columns = [...snapshot.schema, ...hidden];
+    return { layout: snapshot, files, predicate, columns, shown: columns };
+  }
+
+  #isRemote({ files }: TableRead): boolean {
+    return files.some(({ location }) => this.context.storage.remoteFor?.(location));
+  }
+
+  async #stageTable(snapshot: Snapshot): Promise<StagedSource> {
+    const { context } = this;
+    const read = await this.#listTable(snapshot, []);
+    const isRemote = this.#isRemote(read);
+    const first = await tableQuery(context, isRemote ? { ...read, files: [] } : read);
+    const staged = await stageQuery(context.session, first, snapshot.name ?? snapshot.location);
+    for await (const query of isRemote ? tableQueries(context, read) : [])
+      await context.session.run(`INSERT INTO ${staged.table} SELECT * FROM (${query})`);
+    return staged;
+  }
+
+  async #defineTable(name: string, snapshot: Snapshot, exposure: Exposure): Promise<Definition> {
+    const hidden = this.hiddenColumnsOf(snapshot);
+    let read = await this.#listTable(snapshot, hidden, exposure.narrow);
+    if (this.#isRemote(read)) {
+      read = {
+        ...read,
+        columns: read.shown.filter((column) => this.#usedColumns.includes(name, column.name)),
+      };
+      if (exposure.postponesFetching) {
+        this.#postponed = { name, read };
+        read = { ...read, files: [] };
+      }
+    }
+    return {
+      definition: await tableQuery(this.context, read),
+      // A later query may use other columns.
+      isLasting: read.columns.length === read.shown.length,
+      hidden: hidden.map((column) => column.name),
+    };
+  }
+
+  async #createView(name: string, definition: string): Promise<void> {
+    await this.context.session.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(name)} AS ${definition}`);
   }
 
   /** An input without rows has the target's columns and any that are asked for, so that an empty batch is no error. */
@@ -258,25 +346,18 @@ export class Inputs {
     return `SELECT ${columns.join(", ") || "NULL"} WHERE false`;
   }
 
-  async #define(
-    input: Resolved,
-    { runsOnce, narrow }: Exposure,
-  ): Promise<{ definition: string; isLasting: boolean; hidden?: string[] }> {
+  async #define(name: string, input: Resolved, exposure: Exposure): Promise<Definition> {
     const { session } = this.context;
-    if (input.kind === "table") {
-      const snapshot = await this.#snapshotOf(input);
-      const hidden = this.hiddenColumnsOf(snapshot);
-      const definition = await this.#tableQuery(snapshot, hidden, narrow);
-      return { definition, isLasting: true, hidden: hidden.map(({ name }) => name) };
-    }
-    const inPlace = runsOnce && input.kind === "file" ? await parquetQuery(session, input.file) : undefined;
+    if (input.kind === "table") return this.#defineTable(name, await this.#snapshotOf(input), exposure);
+    const inPlace =
+      exposure.runsOnce && input.kind === "file" ? await parquetQuery(this.context, input.file) : undefined;
     if (inPlace) return { definition: inPlace, isLasting: false };
     const staged = await this.stage(input);
     const schema = this.#target?.schema ?? [];
     if (staged.columns.length === 0) return { definition: this.#blankQuery(schema), isLasting: false };
     // The query may mean to convert the text itself, so only a text column of the target claims it.
-    const typed = await typeSource(session, staged, ({ name, guess }) => {
-      const field = findNamed(schema, name);
+    const typed = await typeSource(session, staged, ({ name: column, guess }) => {
+      const field = findNamed(schema, column);
       return guess && field?.type.kind === "string" ? field : undefined;
     });
     return { definition: sourceQuery(typed), isLasting: true };

@@ -2,6 +2,7 @@ import { literal } from "../engine/literals.js";
 import { InvalidInputError } from "../errors.js";
 import { ownValue } from "../table/json.js";
 import { Sql } from "./sql.js";
+import { markCatalogNames } from "./catalog-names.js";
 import { markTimeTravel } from "./time-travel.js";
 import { HOLE, is, render, type Token, tokenize } from "./tokens.js";
 
@@ -57,7 +58,7 @@ export class Parameters {
     if (tokens.some((token) => is(token, ";")))
       throw new InvalidInputError("SYNTAX", "Give one statement at a time");
     if (tokens.length === 0) throw new InvalidInputError("SYNTAX", "The SQL is empty");
-    return markTimeTravel(tokens);
+    return markTimeTravel(markCatalogNames(tokens));
   }
 
   sql(text: string | Sql): string {

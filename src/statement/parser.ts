@@ -1,6 +1,7 @@
 import { helperName } from "../engine/quote.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
 import { alterSteps } from "./alter-parser.js";
+import { catalogNameParts } from "./catalog-names.js";
 import { Cursor } from "./cursor.js";
 import { is, type Token, tokenize } from "./tokens.js";
 import type { Action, AlterStep, Assignment, Clause, Input, Statement, ValuesList } from "./tree.js";
@@ -43,7 +44,7 @@ function refuse(cursor: Cursor, phrase: string, advice = ""): void {
 function tableName(cursor: Cursor): string {
   const { text } = cursor.take("a table's name or quoted location", "word", "name", "string", "value");
   if (cursor.sees(".") || cursor.sees("/"))
-    throw cursor.unexpected("a name without dots; a location needs 'single quotes'");
+    throw cursor.unexpected("a name; a location needs 'single quotes'");
   return text;
 }
 
@@ -58,7 +59,7 @@ function optionalAlias(cursor: Cursor, ...followers: string[]): string | undefin
 
 /** What an unaliased location goes by: `changes` for 'in/changes.csv'. */
 function defaultAlias(name: string): string {
-  return /([^/.]+)(\.[^/]*)?\/*$/.exec(name)?.[1] ?? name;
+  return catalogNameParts(name)?.at(-1) ?? /([^/.]+)(\.[^/]*)?\/*$/.exec(name)?.[1] ?? name;
 }
 
 function optionalColumns(cursor: Cursor): string[] | undefined {

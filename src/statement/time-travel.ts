@@ -1,20 +1,15 @@
 // `orders VERSION AS OF 3` becomes one name, so that DuckDB can parse the query around it.
-import { helperName, quoteName } from "../engine/quote.js";
+import { helperName } from "../engine/quote.js";
 import { InvalidInputError } from "../errors.js";
 import { parseScalar } from "../table/scalar.js";
 import type { VersionSelector } from "../table/snapshot.js";
+import { aliasFor, nameToken } from "./catalog-names.js";
 import { is, type Token } from "./tokens.js";
 
 const PREFIX = helperName("past:");
 
 /** Versions count commits, so a number above this is one of Iceberg's random snapshot ids, as in Spark. */
 const HIGHEST_VERSION = 2n ** 32n;
-
-const NO_ALIASES = new Set(
-  "WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL ANTI SEMI ASOF POSITIONAL ON USING GROUP ORDER HAVING LIMIT OFFSET QUALIFY WINDOW UNION EXCEPT INTERSECT SELECT SET".split(
-    " ",
-  ),
-);
 
 export function momentSelector(text: string): VersionSelector {
   const micros = parseScalar({ kind: "timestamptz" }, text);
@@ -55,13 +50,11 @@ export function markTimeTravel(tokens: readonly Token[]): Token[] {
     }
     if (is(marked.at(-1), "FOR")) marked.pop();
     const table = marked.pop()?.text ?? "";
-    const text = PREFIX + JSON.stringify([table, isVersion, value.text]);
-    marked.push({ kind: "name", sql: quoteName(text), text, spaceBefore: " " });
     index += 3;
-    const next = tokens[index + 1];
-    const hasAlias =
-      next?.kind === "name" || (next?.kind === "word" && !NO_ALIASES.has(next.text.toUpperCase()));
-    if (!hasAlias) marked.push({ kind: "name", sql: quoteName(table), text: table, spaceBefore: " " });
+    marked.push(
+      nameToken(PREFIX + JSON.stringify([table, isVersion, value.text])),
+      ...aliasFor(table, tokens[index + 1]),
+    );
   }
   return marked;
 }

@@ -40,7 +40,7 @@ function orWhenMissing<T>(fallback: T): (error: unknown) => T {
   };
 }
 
-async function withFile<T>(
+export async function withFile<T>(
   location: string,
   flags: string,
   use: (file: fs.FileHandle) => Promise<T>,

@@ -16,9 +16,9 @@ export class OwnedFiles {
     this.bytesWritten += bytes.length;
   }
 
-  async publish(localPath: string, location: string, sizeBytes: number): Promise<void> {
+  async publish(localPath: string, location: string, sizeBytes: number, signal?: AbortSignal): Promise<void> {
     this.#locations.add(location);
-    await this.storage.publish(localPath, location);
+    await this.storage.publish(localPath, location, signal);
     this.bytesWritten += sizeBytes;
   }
 

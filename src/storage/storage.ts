@@ -1,4 +1,7 @@
 import { missingFile, StorageError } from "../errors.js";
+import { isOnS3, storageLocation, uriOf } from "./locations.js";
+import type { ObjectCache } from "./object-cache.js";
+import type { S3Access } from "./s3/access.js";
 
 export interface ByteRange {
   readonly offset: number;
@@ -12,12 +15,30 @@ export class UnclearWriteError extends StorageError {
   }
 }
 
+/** The names that a caller needs. Where a listing is slow, storage may leave out the others. */
+export interface ListHint {
+  readonly prefixes?: readonly string[];
+  /** Only names that sort after it. */
+  readonly after?: string;
+  /** Any one such name will do. */
+  readonly until?: (name: string) => boolean;
+}
+
+/** How files that are not on the local disk get there, which is the only place where DuckDB reads. */
+export interface Remote {
+  readonly cache: ObjectCache;
+  /** Copies one version of a whole file. */
+  download(location: string, localPath: string, signal?: AbortSignal): Promise<void>;
+  /** Every file whose location starts so, at any depth. */
+  locationsFrom(prefix: string): Promise<string[]>;
+}
+
 /** Where tables are kept. Every failure is a `StorageError`; a write that returns is durable. */
 export interface Storage {
   /** One spelling for all the names of a location, which need not exist. */
   canonical(location: string): Promise<string>;
   /** The names in a folder; none if it does not exist. */
-  list(folder: string): Promise<string[]>;
+  list(folder: string, hint?: ListHint): Promise<string[]>;
   /** Undefined if there is no such file. */
   stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined>;
   /** A range past the end comes back short. */
@@ -34,9 +55,23 @@ export interface Storage {
   /** Lends a local folder in which to write files that are bound for `folder`, and then removes it. */
   withScratchFolder<T>(folder: string, work: (scratch: string) => Promise<T>): Promise<T>;
   /** Moves a file from a scratch folder to its location. */
-  publish(localPath: string, location: string): Promise<void>;
+  publish(localPath: string, location: string, signal?: AbortSignal): Promise<void>;
   /** Succeeds if there is no such file. */
   remove(location: string): Promise<void>;
+  /** Undefined for a location on the local disk. */
+  remoteFor?(location: string): Remote | undefined;
+  /** From now on, reaches what is in the folder as a catalog has said. */
+  grant?(folder: string, access: S3Access): void;
+  /** Ends its connections. */
+  close?(): Promise<void>;
+}
+
+/** How a new table records the place that a user named. The scheme stays, since Hadoop's users have only s3a: set up. */
+export async function recordedUri(storage: Storage, given: string): Promise<string> {
+  const location = await storage.canonical(storageLocation(given));
+  return isOnS3(given)
+    ? given.replace(/^\w+/, (scheme) => scheme.toLowerCase()).replace(/\/+$/, "")
+    : uriOf(location);
 }
 
 export function isNotFound(error: unknown): boolean {

@@ -30,6 +30,7 @@ const CONCURRENT_CALLS = 16;
 export async function mapConcurrently<T, Result>(
   items: readonly T[],
   work: (item: T) => Promise<Result>,
+  limit = CONCURRENT_CALLS,
 ): Promise<Result[]> {
   const results = new Array<Result>(items.length);
   const failures: unknown[] = [];
@@ -44,7 +45,7 @@ export async function mapConcurrently<T, Result>(
       }
     }
   };
-  await Promise.all(Array.from({ length: Math.min(CONCURRENT_CALLS, items.length) }, worker));
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, worker));
   if (failures.length > 0) throw failures[0];
   return results;
 }

@@ -69,6 +69,8 @@ export interface FileListing {
 export interface Snapshot extends ReadLayout {
   readonly format: TableFormat;
   readonly location: string;
+  /** `catalog.namespace.table`, for a table in a catalog. */
+  readonly name?: string;
   readonly branch: string | undefined;
   /** Changes when the table is dropped and made again. */
   readonly tableId: string;
@@ -123,6 +125,8 @@ export interface HistoryEntry {
 export interface TableStore {
   readonly format: TableFormat;
   readonly location: string;
+  /** As in `Snapshot`. */
+  readonly name?: string;
   /** Iceberg only. */
   readonly branch: string | undefined;
   /** Whether it stays at one state, whatever is committed. */

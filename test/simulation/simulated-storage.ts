@@ -91,9 +91,9 @@ export class SimulatedStorage implements Storage {
     }
   }
 
-  async publish(localPath: string, location: string) {
+  async publish(storageLocation: string, location: string) {
     await this.#turn("publish");
-    fs.renameSync(localPath, location);
+    fs.renameSync(storageLocation, location);
   }
 
   async remove(location: string) {

@@ -7,6 +7,7 @@ import { Runner } from "../../src/api/runner.js";
 import { Engine } from "../../src/engine/engine.js";
 import { parquetCodec } from "../../src/engine/parquet-codec.js";
 import { present } from "../../src/errors.js";
+import { Catalogs } from "../../src/formats/catalogs.js";
 import { Tables } from "../../src/formats/tables.js";
 import { LocalStorage } from "../../src/storage/local.js";
 import type { Storage } from "../../src/storage/storage.js";
@@ -47,8 +48,9 @@ export class World {
   /** A lake that has cached nothing, as in a new process. It needs no closing, since the engine is shared. */
   lake(storage: Storage = new LocalStorage(), ambient: Ambient = systemAmbient, filesPerTask = Infinity) {
     const { engine } = this;
-    const tables = new Tables({ storage, ambient, parquet: parquetCodec(engine) });
-    return new Lake(new Runner({ engine, storage, ambient, tables, filesPerTask }));
+    const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
+    const [tables, catalogs] = [new Tables(context), new Catalogs(context)];
+    return new Lake(new Runner({ ...context, engine, tables, catalogs, writerGroup: storage, filesPerTask }));
   }
 
   /** Puts the table back as it started. A copy would not do, since Iceberg records absolute paths. */

@@ -9,7 +9,7 @@ import { decodeManifest } from "../../src/formats/iceberg/manifest.js";
 import { decodeManifestList } from "../../src/formats/iceberg/manifest-list.js";
 import { type MetadataJson, parseMetadata } from "../../src/formats/iceberg/metadata.js";
 import { LocalStorage } from "../../src/storage/local.js";
-import { localPath } from "../../src/storage/locations.js";
+import { storageLocation } from "../../src/storage/locations.js";
 import { systemAmbient } from "../../src/table/ambient.js";
 import type { ChangeSet } from "../../src/table/change-set.js";
 import type { NewFile } from "../../src/table/files.js";
@@ -107,7 +107,7 @@ export async function icebergTable(options: TableOptions = {}) {
     },
     /** The newest snapshot's manifests, each with its entries. */
     async manifests() {
-      const read = (path: string) => readFile(localPath(path));
+      const read = (path: string) => readFile(storageLocation(path));
       const list = decodeManifestList(
         await read(present((await metadata()).currentSnapshot?.json["manifest-list"])),
       );

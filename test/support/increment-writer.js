@@ -5,14 +5,15 @@ import { connect } from "../../dist/index.js";
 // It stays until its parent lets go, so that every planned kill finds it, and it never outlives the test.
 process.on("disconnect", () => process.exit());
 
-const [{ location, appId, steps }] = await once(process, "message");
-const lake = await connect({ threads: 1, memoryLimit: "256MB", tempDir: process.argv[2] });
-const tables = { t: await lake.openTable(location) };
+const [{ table, options, appId, steps }] = await once(process, "message");
+const lake = await connect(options);
 for (const { version, ids } of steps) {
-  const { skipped, updated } = await lake.execute(`UPDATE t SET v = v + 1 WHERE id IN (${ids.join()})`, {
-    tables,
-    txn: { appId, version },
-    onProgress: ({ phase }) => process.send({ version, phase }),
-  });
+  const { skipped, updated } = await lake.execute(
+    `UPDATE ${table} SET v = v + 1 WHERE id IN (${ids.join()})`,
+    {
+      txn: { appId, version },
+      onProgress: ({ phase }) => process.send({ version, phase }),
+    },
+  );
   process.send({ version, phase: "done", skipped, updated });
 }

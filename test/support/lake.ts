@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { connectWith } from "../../src/api/lake.js";
+import { FarDisk } from "./far-disk.js";
 
 export const FORMATS = ["iceberg", "delta"] as const;
 
@@ -17,7 +18,9 @@ export async function tempLake(
   options: Parameters<typeof connectWith>[0] = {},
   internals: Parameters<typeof connectWith>[1] = {},
 ) {
-  const lake = await connectWith(options, internals);
+  // With this, any suite also checks that remote tables are fetched as far as they are read.
+  const far = process.env.LAKEMERGE_FAR_DISK && !internals.storage ? { storage: new FarDisk() } : {};
+  const lake = await connectWith(options, { ...internals, ...far });
   onTestFinished(() => lake.close());
   return lake;
 }

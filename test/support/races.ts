@@ -29,13 +29,14 @@ beforeEach(() => {
 });
 
 const storage = new Proxy(new LocalStorage(), {
-  get:
-    (local, method: keyof Storage) =>
-    (...args: string[]) => {
-      const call = { method, location: String(args[method === "publish" ? 1 : 0]) };
-      calls.push(call);
-      return interceptor(call, () => Reflect.apply(local[method], local, args));
-    },
+  get: (local, method: keyof Storage) =>
+    method in local
+      ? (...args: string[]) => {
+          const call = { method, location: String(args[method === "publish" ? 1 : 0]) };
+          calls.push(call);
+          return interceptor(call, () => Reflect.apply(local[method], local, args));
+        }
+      : undefined,
 });
 
 // A wait takes no time, but moves the clock.

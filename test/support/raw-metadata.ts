@@ -6,7 +6,7 @@ import type { Action, AddFile } from "../../src/formats/delta/actions.js";
 import { vectorPlace } from "../../src/formats/delta/deletion-vectors.js";
 import { decodeManifest, type Entry, Status } from "../../src/formats/iceberg/manifest.js";
 import { Content, decodeManifestList } from "../../src/formats/iceberg/manifest-list.js";
-import { localPath } from "../../src/storage/locations.js";
+import { storageLocation } from "../../src/storage/locations.js";
 import { optionalBigInt } from "../../src/table/json.js";
 import type { TableFormat } from "../../src/table/snapshot.js";
 
@@ -89,9 +89,9 @@ function icebergReader() {
     const metadata = parse(text, null, parseNumberAndBigInt) as IcebergMetadata;
     const current = metadata.snapshots?.find((one) => one["snapshot-id"] === metadata["current-snapshot-id"]);
     if (!current) return { number: 0, lineage, files: [], changeFiles: [], vectors: [] };
-    const live = decodeManifestList(readFileSync(localPath(current["manifest-list"])))
+    const live = decodeManifestList(readFileSync(storageLocation(current["manifest-list"])))
       .flatMap((manifest) => {
-        const path = localPath(manifest.manifest_path);
+        const path = storageLocation(manifest.manifest_path);
         const entries = entriesByManifest.get(path) ?? decodeManifest(readFileSync(path), manifest);
         entriesByManifest.set(path, entries);
         return entries;
@@ -105,15 +105,15 @@ function icebergReader() {
       files: live
         .filter(({ content }) => content === Content.DATA)
         .map((file) => ({
-          location: localPath(file.file_path),
+          location: storageLocation(file.file_path),
           firstRowId: file.first_row_id ?? undefined,
           rowVersion: file.sequenceNumber,
         })),
       vectors: live
         .filter(({ content }) => content !== Content.DATA)
         .map((vector) => ({
-          dataFile: localPath(String(vector.referenced_data_file)),
-          location: localPath(vector.file_path),
+          dataFile: storageLocation(String(vector.referenced_data_file)),
+          location: storageLocation(vector.file_path),
           offset: Number(vector.content_offset),
           frameLength: Number(vector.content_size_in_bytes),
         })),

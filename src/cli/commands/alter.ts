@@ -1,5 +1,5 @@
 import type { Command } from "../command.js";
-import { BRANCH_FLAGS, COMMON_FLAGS, DRY_RUN_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS, openTable, DRY_RUN_FLAGS } from "../options.js";
 import { printAlterResult } from "../output/write-result.js";
 
 export const alter: Command = {
@@ -28,7 +28,7 @@ export const alter: Command = {
   ],
 
   async run(invocation) {
-    const { args, signal, openLake } = invocation;
+    const { args, signal } = invocation;
     const alteration = {
       addColumns: args.all("add-columns"),
       renameColumns: args.pairs("rename-columns", args.list("rename-columns")),
@@ -42,7 +42,7 @@ export const alter: Command = {
       fastForwardTo: args.text("fast-forward-to"),
     };
     const options = { dryRun: args.has("dry-run"), branch: args.text("branch"), signal };
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     await printAlterResult(invocation, await table.alter(alteration, options));
   },
 };

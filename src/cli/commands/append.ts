@@ -1,5 +1,5 @@
 import type { Command } from "../command.js";
-import { COMMON_FLAGS, WRITE_FLAGS, writeOptions } from "../options.js";
+import { COMMON_FLAGS, openTable, WRITE_FLAGS, writeOptions } from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -12,9 +12,9 @@ export const append: Command = {
   examples: ["append lake/orders 'new/*.parquet'", "append lake/orders - --txn nightly:42 < orders.jsonl"],
 
   async run(invocation) {
-    const { args, openLake } = invocation;
+    const { args } = invocation;
     const options = writeOptions(invocation);
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     const result = await withSource(invocation, args.operand(1), (source) => table.append(source, options));
     await printWriteResult(invocation, result);
   },

@@ -3,7 +3,7 @@ import { CHANGE_TYPE, COMMIT_TIMESTAMP, COMMIT_VERSION } from "../../table/feed.
 import type { Arguments } from "../arguments.js";
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
-import { COMMON_FLAGS } from "../options.js";
+import { COMMON_FLAGS, openTable } from "../options.js";
 import { printFacts, printRows } from "../output/rows.js";
 
 /** As in VERSION AS OF, a number above this is one of Iceberg's random snapshot ids. */
@@ -69,7 +69,7 @@ export const changes: Command = {
   ],
 
   async run(invocation) {
-    const { args, signal, openLake } = invocation;
+    const { args, signal } = invocation;
     const from = versionOf(args, "from");
     if (from === undefined) throw new UsageError("--from is missing.");
     const options: ChangesOptions = {
@@ -83,7 +83,7 @@ export const changes: Command = {
       onCommit: commitPrinter(invocation),
       signal,
     };
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     await printByColumns(invocation, table.changeBatches(options));
   },
 };

@@ -10,7 +10,10 @@ export const create: Command = {
   summary: "Create a table, empty or from a file",
   operands: ["TABLE"],
   requiredFlags: "--format iceberg|delta (--schema DDL | --from FILE)",
-  details: ["TABLE is a folder.", FILE_DETAILS],
+  details: [
+    "TABLE is a folder, s3://BUCKET/FOLDER, or NAMESPACE.TABLE with --catalog, which needs no --format.",
+    FILE_DETAILS,
+  ],
   flags: {
     format: { value: "FORMAT", help: "iceberg or delta" },
     schema: { value: "DDL", help: "The columns, such as 'id BIGINT NOT NULL, name VARCHAR'" },
@@ -26,6 +29,7 @@ export const create: Command = {
       value: "N",
       help: "Iceberg's format version: 2, 3 (the default) or 4 (experimental)",
     },
+    location: { value: "FOLDER", help: "With --catalog: for the files; by default the catalog chooses" },
     property: { value: "NAME=VALUE", repeats: true, help: "A table property" },
     "if-not-exists": { help: "Leave an existing table as it is, and load nothing" },
     ...SOURCE_FLAGS,
@@ -38,7 +42,12 @@ export const create: Command = {
 
   async run(invocation) {
     const { args, terminal, signal, openLake } = invocation;
-    const format = args.choice("format", ["iceberg", "delta"]);
+    const [catalog, location] = [args.text("catalog"), args.text("location")];
+    const format =
+      args.choice("format", ["iceberg", "delta"]) ?? (catalog === undefined ? undefined : "iceberg");
+    if (catalog !== undefined && format === "delta")
+      throw new UsageError("A catalog holds only Iceberg tables.");
+    if (catalog === undefined && location !== undefined) throw new UsageError("--location needs --catalog.");
     const file = args.text("from");
     if (!format) throw new UsageError("--format is missing.");
     if (file === undefined && !args.has("schema")) throw new UsageError("Give --schema, --from or both.");
@@ -56,7 +65,11 @@ export const create: Command = {
     const createFrom = async (from?: Source): Promise<void> => {
       const lake = await openLake();
       terminal.showProgress("creating the table");
-      const table = await lake.createTable(args.operand(0), { ...options, from });
+      const table = await (catalog === undefined
+        ? lake.createTable(args.operand(0), { ...options, from })
+        : lake
+            .catalog(catalog)
+            .createTable(args.operand(0), { ...options, from, location, format: "iceberg" }));
       await printDescription(invocation, await table.describe());
     };
     await (file === undefined ? createFrom() : withSource(invocation, file, createFrom));

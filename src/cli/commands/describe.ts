@@ -2,7 +2,7 @@ import type { Version } from "../../api/types.js";
 import type { Arguments } from "../arguments.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
-import { BRANCH_FLAGS, COMMON_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS, openTable } from "../options.js";
 import { printDescription } from "../output/description.js";
 
 function versionOf(args: Arguments): Version | undefined {
@@ -30,9 +30,9 @@ export const describe: Command = {
   examples: ["describe lake/orders", "describe lake/orders --timestamp 2026-01-31T12:00:00Z --json"],
 
   async run(invocation) {
-    const { args, openLake } = invocation;
+    const { args } = invocation;
     const version = versionOf(args);
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     await printDescription(invocation, await table.describe({ version, branch: args.text("branch") }));
   },
 };

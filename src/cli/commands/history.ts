@@ -1,5 +1,5 @@
 import type { Command } from "../command.js";
-import { BRANCH_FLAGS, COMMON_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS, openTable } from "../options.js";
 import { printRows } from "../output/rows.js";
 
 export const history: Command = {
@@ -11,9 +11,9 @@ export const history: Command = {
   examples: ["history lake/orders --limit 10"],
 
   async run(invocation) {
-    const { args, openLake } = invocation;
+    const { args } = invocation;
     const limit = args.integer("limit", 1);
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     const rows = (await table.history({ limit, branch: args.text("branch") })).map(
       ({ version, timestamp, operation, snapshotId, metrics }) => ({
         version,

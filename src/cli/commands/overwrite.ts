@@ -1,5 +1,12 @@
 import type { Command } from "../command.js";
-import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
+import {
+  COMMON_FLAGS,
+  openTable,
+  PARAMETER_FLAGS,
+  parameters,
+  WRITE_FLAGS,
+  writeOptions,
+} from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -18,14 +25,14 @@ export const overwrite: Command = {
   examples: [`overwrite lake/events january.parquet --where "ts >= '2026-01-01' AND ts < '2026-02-01'"`],
 
   async run(invocation) {
-    const { args, openLake } = invocation;
+    const { args } = invocation;
     const where = args.text("where");
     const options = {
       ...writeOptions(invocation),
       params: parameters(args),
       ...(where !== undefined && { where }),
     };
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     const result = await withSource(invocation, args.operand(1), (source) =>
       table.overwrite(source, options),
     );

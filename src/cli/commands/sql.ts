@@ -1,10 +1,25 @@
 import { addAbortSignal } from "node:stream";
 import { text as readText } from "node:stream/consumers";
+import type { Catalog } from "../../api/catalog.js";
+import type { Source } from "../../api/types.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
 import { printFacts, printRows } from "../output/rows.js";
 import { printAlterResult, printWriteResult } from "../output/write-result.js";
+
+/** What has a slash or a file's extension stays a location. */
+async function inCatalog(
+  catalog: Catalog,
+  bound: Readonly<Record<string, string>> = {},
+): Promise<Record<string, Source>> {
+  const { hasFileExtension } = await import("../../engine/sources/files.js");
+  const entries = Object.entries(bound).map(async ([name, text]) => {
+    const isLocation = /[/\\]/.test(text) || hasFileExtension(text);
+    return [name, isLocation ? text : await catalog.openTable(text)] as const;
+  });
+  return Object.fromEntries(await Promise.all(entries));
+}
 
 export const sql: Command = {
   name: "sql",
@@ -12,6 +27,7 @@ export const sql: Command = {
   operands: ["STATEMENT"],
   details: [
     "Name a table or a file by its quoted path, or bind a name to it with --table.",
+    "A table in a catalog is CATALOG.NAMESPACE.TABLE, or NAMESPACE.TABLE with --catalog.",
     "If STATEMENT is -, it is read from standard input.",
   ],
   flags: {
@@ -28,11 +44,14 @@ export const sql: Command = {
 
   async run(invocation) {
     const { args, signal, openLake } = invocation;
-    const query = { tables: args.pairs("table"), params: parameters(args), signal };
-    const write = { ...writeOptions(invocation), ...query };
+    const [bound, params, options] = [args.pairs("table"), parameters(args), writeOptions(invocation)];
     const operand = args.operand(0);
     const statement = operand === "-" ? await readText(addAbortSignal(signal, process.stdin)) : operand;
     const lake = await openLake();
+    const catalog = args.text("catalog");
+    const tables = catalog === undefined ? bound : await inCatalog(lake.catalog(catalog), bound);
+    const query = { tables, catalog, params, signal };
+    const write = { ...options, ...query };
     const { isWriteStatement } = await import("../../statement/parser.js");
 
     if (/^\s*explain\b/i.test(statement)) {

@@ -1,5 +1,12 @@
 import type { Command } from "../command.js";
-import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
+import {
+  COMMON_FLAGS,
+  openTable,
+  PARAMETER_FLAGS,
+  parameters,
+  WRITE_FLAGS,
+  writeOptions,
+} from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -40,7 +47,7 @@ export const upsert: Command = {
   ],
 
   async run(invocation) {
-    const { args, openLake } = invocation;
+    const { args } = invocation;
     const ignore = args.columns("skip-unchanged-ignore");
     const options = {
       ...writeOptions(invocation),
@@ -54,7 +61,7 @@ export const upsert: Command = {
       exclude: args.columns("exclude"),
       params: parameters(args),
     };
-    const table = await (await openLake()).openTable(args.operand(0));
+    const table = await openTable(invocation);
     const result = await withSource(invocation, args.operand(1), (source) => table.upsert(source, options));
     await printWriteResult(invocation, result);
   },

@@ -9,6 +9,7 @@ function descriptionLines(table: TableDescription): string[] {
   const properties = Object.entries(table.properties).map(([property, value]) => ({ property, value }));
   return [
     ...factLines({
+      name: table.name,
       location: table.location,
       format: `${table.format} (${table.formatVersion})`,
       version: table.version,

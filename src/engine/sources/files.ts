@@ -1,7 +1,8 @@
 import { stat } from "node:fs/promises";
 import path from "node:path";
-import { InvalidInputError, present, StorageError } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+import { InvalidInputError, LakemergeError, present, StorageError } from "../../errors.js";
+import { isOnS3, storageLocation } from "../../storage/locations.js";
+import type { FileReader } from "../fetch.js";
 import { escapeGlob, quoteText } from "../quote.js";
 import type { Session } from "../session.js";
 import { stageCsv } from "./csv.js";
@@ -9,6 +10,7 @@ import { isReadFailure } from "./file-reads.js";
 import { stageJson } from "./json.js";
 import { parquetRows } from "./parquet.js";
 import { checkOptionsApply, type FileFormat, type ReadOptions } from "./read-options.js";
+import { downloadSource } from "./remote-files.js";
 import { type StagedSource, stageQuery } from "./staged.js";
 import { isParquet, openText, type SourceFile, spoolPipe, type TextFile } from "./text-file.js";
 
@@ -35,7 +37,7 @@ async function formatByContent(session: Session, file: SourceFile, input: FileIn
 
 /** A path that names a file is that file, even if it looks like a glob. */
 async function pathsSql(input: FileInput): Promise<string> {
-  const absolute = path.resolve(localPath(input.path));
+  const absolute = path.resolve(storageLocation(input.path));
   const found = await stat(absolute).catch(() => undefined);
   if (found?.isDirectory()) {
     throw new InvalidInputError(
@@ -45,12 +47,17 @@ async function pathsSql(input: FileInput): Promise<string> {
   }
   if (!found && !/[*?[]/.test(input.path))
     throw new InvalidInputError("SOURCE_NOT_FOUND", `There is no file or table at ${input.path}`);
-  const pattern = path.resolve(escapeGlob(process.cwd()), localPath(input.path));
+  const pattern = path.resolve(escapeGlob(process.cwd()), storageLocation(input.path));
   return quoteText(found ? escapeGlob(absolute) : pattern);
 }
 
-async function matchingFiles(session: Session, input: FileInput, paths: string): Promise<SourceFile[]> {
-  const named = { path: path.resolve(localPath(input.path)), name: input.path };
+async function matchingFiles(reader: FileReader, input: FileInput): Promise<SourceFile[]> {
+  const { session, storage } = reader;
+  const location = storageLocation(input.path);
+  const remote = isOnS3(location) ? storage.remoteFor?.(location) : undefined;
+  if (remote) return downloadSource(reader, remote, location);
+  const paths = await pathsSql(input);
+  const named = { path: path.resolve(storageLocation(input.path)), name: input.path };
   const found = await stat(named.path).catch(() => undefined);
   if (found) return [found.isFile() ? named : await spoolPipe(session, named)];
   const rows = await session.rows<{ file: string }>(`SELECT file FROM glob(${paths}) ORDER BY file`);
@@ -66,11 +73,17 @@ async function* openEach(
   for (const file of files) yield await openText(session, file, input.encoding);
 }
 
-async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>): Promise<T> {
-  const paths = await pathsSql(input);
+async function reading<T>(
+  reader: FileReader,
+  input: FileInput,
+  read: (files: readonly SourceFile[]) => Promise<T>,
+): Promise<T> {
+  let files: readonly SourceFile[] = [];
   try {
-    return await read(paths);
+    return await read((files = await matchingFiles(reader, input)));
   } catch (cause) {
+    if (cause instanceof LakemergeError && isOnS3(input.path))
+      for (const { path: copy, name } of files) cause.message = cause.message.replaceAll(copy, () => name);
     if (cause instanceof StorageError && cause.code === "NOT_FOUND") {
       throw new InvalidInputError("SOURCE_NOT_FOUND", `No file matches ${input.path}`, { cause });
     }
@@ -85,20 +98,24 @@ async function reading<T>(input: FileInput, read: (paths: string) => Promise<T>)
 }
 
 /** A query that reads Parquet in place; undefined for files that must be staged to get their types. */
-export async function parquetQuery(session: Session, input: FileInput): Promise<string | undefined> {
+export async function parquetQuery(reader: FileReader, input: FileInput): Promise<string | undefined> {
   if ((input.format ?? formatByExtension(input.path)) !== "parquet") return undefined;
   checkOptionsApply(input, "parquet", input.path);
-  return reading(input, async (paths) =>
+  return reading(reader, input, (files) =>
     parquetRows(
-      session,
-      (await matchingFiles(session, input, paths)).map((file) => file.path),
+      reader.session,
+      files.map((file) => file.path),
     ),
   );
 }
 
-export function stageFile(session: Session, input: FileInput, notesAbsence: boolean): Promise<StagedSource> {
-  return reading(input, async (paths) => {
-    const files = await matchingFiles(session, input, paths);
+export function stageFile(
+  reader: FileReader,
+  input: FileInput,
+  notesAbsence: boolean,
+): Promise<StagedSource> {
+  const { session } = reader;
+  return reading(reader, input, async (files) => {
     const format =
       input.format ??
       formatByExtension(input.path) ??

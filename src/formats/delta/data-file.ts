@@ -1,5 +1,5 @@
 import { decoding } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+import { storageLocation } from "../../storage/locations.js";
 import { exactly, type ValueRange } from "../../table/bounds.js";
 import type { DataFile, VectorPlace } from "../../table/files.js";
 import { optionalBigInt } from "../../table/json.js";
@@ -36,7 +36,7 @@ export class DeltaFile implements DataFile {
     const { path, size, stats, deletionVector, baseRowId, defaultRowCommitVersion } = logged.action;
     this.#shape = shape;
     this.path = path;
-    this.location = localPath(resolvePath(shape.root, path));
+    this.location = storageLocation(resolvePath(shape.root, path));
     this.sizeBytes = size;
     this.recordCount = recordCountOf(stats);
     this.firstRowId = optionalBigInt(baseRowId);

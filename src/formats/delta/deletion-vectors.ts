@@ -1,5 +1,5 @@
 import { UnsupportedFeatureError } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+import { storageLocation } from "../../storage/locations.js";
 import type { VectorPlace } from "../../table/files.js";
 import type { Positions } from "../../table/positions.js";
 import { scalarText } from "../../table/scalar.js";
@@ -26,7 +26,7 @@ function contentOf(root: string, descriptor: VectorDescriptor): VectorPlace["con
     case "u":
       return { location: relativeLocation(root, pathOrInlineDv), ...range };
     case "p":
-      return { location: localPath(resolvePath(root, pathOrInlineDv)), ...range };
+      return { location: storageLocation(resolvePath(root, pathOrInlineDv)), ...range };
     case "i":
       return { inlineBase64: decodeZ85(pathOrInlineDv).subarray(0, sizeInBytes).toString("base64") };
     default:

@@ -1,7 +1,8 @@
 // The names in `_delta_log`, and what a listing of them says.
 import { createHash } from "node:crypto";
 import { decoding } from "../../errors.js";
-import { readTableFile, type Storage } from "../../storage/storage.js";
+import { isNotFound, readTableFile, type Storage } from "../../storage/storage.js";
+import { asBuffer } from "../../table/scalar.js";
 import { type Action, parseActionLines } from "./actions.js";
 
 export interface Checkpoint {
@@ -43,12 +44,23 @@ export function checkpointLocation(root: string, version: number): string {
   return versionedLocation(root, version, "checkpoint.parquet");
 }
 
-/** `_last_checkpoint` is not consulted: it may be stale, and the listing has all that it could say. */
-export async function listLog(storage: Storage, root: string): Promise<LogListing> {
+/** Where a long listing can start. It may be stale or wrong, so the listing alone says what there is. */
+export async function lastCheckpointHint(storage: Storage, root: string): Promise<number | undefined> {
+  const bytes = await storage.read(`${logFolder(root)}/_last_checkpoint`).catch((error: unknown) => {
+    if (isNotFound(error)) return new Uint8Array();
+    throw error;
+  });
+  const [, version] = /^\s*\{\s*"version"\s*:\s*(\d{1,15})\b/.exec(asBuffer(bytes).toString()) ?? [];
+  return version === undefined ? undefined : Number(version);
+}
+
+/** The listing may leave out the versions before `from`. */
+export async function listLog(storage: Storage, root: string, from?: number): Promise<LogListing> {
+  const after = from === undefined ? undefined : String(from).padStart(20, "0");
   const commits: number[] = [];
   const checkpoints: Checkpoint[] = [];
   const partsBySet = new Map<string, string[]>();
-  for (const name of (await storage.list(logFolder(root))).sort()) {
+  for (const name of (await storage.list(logFolder(root), { after })).sort()) {
     const version = Number(name.slice(0, 20));
     if (COMMIT_NAME.test(name)) {
       commits.push(version);

@@ -2,7 +2,15 @@ import { CorruptTableError, InvalidInputError } from "../../errors.js";
 import { isNotFound } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
 import type { FormatContext } from "../format.js";
-import { commitLocation, digestOf, listLog, type LogEntry, type LogListing, readEntry } from "./log-files.js";
+import {
+  commitLocation,
+  digestOf,
+  lastCheckpointHint,
+  listLog,
+  type LogEntry,
+  type LogListing,
+  readEntry,
+} from "./log-files.js";
 import { type LogState, Replay } from "./log-state.js";
 import { readCheckpoint } from "./read-checkpoint.js";
 
@@ -30,11 +38,13 @@ export class DeltaLog {
       const listing = await this.list();
       return this.#load(listing, listing.newest);
     };
-    this.#cached = await load().catch((error: unknown) => {
-      // Clean-up may have deleted a listed file, in which case a new listing has a newer checkpoint.
-      if (error instanceof CorruptTableError && error.code === "MISSING_FILE") return load();
-      throw error;
-    });
+    this.#cached = await this.#loadRecent()
+      .then((state) => state ?? load())
+      .catch((error: unknown) => {
+        // Clean-up may have deleted a listed file, in which case a new listing has a newer checkpoint.
+        if (error instanceof CorruptTableError && error.code === "MISSING_FILE") return load();
+        throw error;
+      });
     return this.#cached;
   }
 
@@ -65,6 +75,18 @@ export class DeltaLog {
       if (isNotFound(error)) return false;
       throw error;
     }
+  }
+
+  /** A remote log lists a thousand names at a time, so this tries with its end alone. */
+  async #loadRecent(): Promise<LogState | undefined> {
+    const { storage } = this.context;
+    if (!storage.remoteFor?.(this.root)) return undefined;
+    const cached = this.#cached;
+    const from = cached?.version ?? (await lastCheckpointHint(storage, this.root));
+    if (from === undefined) return undefined;
+    const listing = await listLog(storage, this.root, from);
+    const hasStart = listing.checkpoints.length > 0 || listing.commits[0] === cached?.version;
+    return hasStart && listing.newest >= from ? this.#load(listing, listing.newest) : undefined;
   }
 
   async #load(listing: LogListing, version: number): Promise<LogState> {

@@ -1,5 +1,5 @@
 import { damagedFile, decoding } from "../../errors.js";
-import { localPath } from "../../storage/locations.js";
+import { storageLocation } from "../../storage/locations.js";
 import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
 import { isJsonObject } from "../../table/json.js";
@@ -62,7 +62,7 @@ export async function readCheckpoint(
   const folder = `${logFolder(root)}/_sidecars`;
   const sidecars = parts.flatMap(({ location, actions }) =>
     decoding(location, () =>
-      actions.flatMap(({ sidecar }) => (sidecar ? [localPath(resolvePath(folder, sidecar.path))] : [])),
+      actions.flatMap(({ sidecar }) => (sidecar ? [storageLocation(resolvePath(folder, sidecar.path))] : [])),
     ),
   );
   return [...parts, ...(await mapConcurrently(sidecars, (location) => readPart(context, location)))];

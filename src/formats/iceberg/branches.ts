@@ -11,8 +11,9 @@ import {
   type TableMetadata,
 } from "./metadata.js";
 
-export function isTxnProperty(key: string): boolean {
-  return /^lakemerge\.(branch-)?txn\./.test(key);
+/** Those that we keep for ourselves, and do not show. */
+export function isOwnProperty(key: string): boolean {
+  return /^lakemerge\.((branch-)?txn\.|create-id$)/.test(key);
 }
 
 /** The job's `appId` follows it. */

@@ -14,7 +14,7 @@ import {
 import type { VersionSelector } from "../../table/snapshot.js";
 import { SnapshotFiles } from "./changes-files.js";
 import { ancestry, branchNames, MAIN_BRANCH, type SnapshotRecord } from "./metadata.js";
-import type { MetadataFile } from "./metadata-folder.js";
+import type { MetadataFile } from "./metadata-file.js";
 import type { TableParts } from "./snapshot.js";
 import { TableState } from "./table-state.js";
 
@@ -35,7 +35,7 @@ class IcebergTimeline implements Timeline {
   }
 
   carryOn(earlier: IcebergTimeline): void {
-    const { location } = this.table;
+    const { location } = this.table.keeper;
     const { json, snapshots } = this.file.metadata;
     if (json["table-uuid"] !== earlier.file.metadata.json["table-uuid"]) throw replaced(location);
     const head = (this.#previous = earlier.#line.at(-1));
@@ -73,7 +73,8 @@ class IcebergTimeline implements Timeline {
     if (snapshots[0]?.sequenceNumber === 0) throw this.#unnumbered();
     // The newest version has the current schema, which may be younger than its snapshot.
     const end = last < this.newest ? snapshots.at(-1) : undefined;
-    const { location, branch, cache } = this.table;
+    const { location } = this.table.keeper;
+    const { branch, cache } = this.table;
     const state = new TableState(location, this.file, end && { snapshotId: end.id }, branch);
     return Promise.resolve({
       layout: {
@@ -90,7 +91,7 @@ class IcebergTimeline implements Timeline {
   #versionOf(snapshotId: bigint): number {
     const found = this.#line.find(({ id }) => id === snapshotId);
     if (found) return found.sequenceNumber;
-    const { location } = this.table;
+    const { location } = this.table.keeper;
     if (this.#line[0]?.parentId === snapshotId)
       throw expired(location, `in snapshot ${snapshotId}`, "it is gone");
     throw new InvalidInputError(
@@ -111,7 +112,7 @@ class IcebergTimeline implements Timeline {
       oldest?.parentId === undefined &&
       oldest?.sequenceNumber === version + 1 &&
       !this.#onBranches().has(version);
-    if (wasCurrent || wasReplaced) throw rolledBack(this.table.location, version);
+    if (wasCurrent || wasReplaced) throw rolledBack(this.table.keeper.location, version);
   }
 
   /** Below the oldest ancestor, a sequence number is no loss only if another branch accounts for it. */
@@ -123,7 +124,7 @@ class IcebergTimeline implements Timeline {
     for (let version = Math.max(first, 1); version < oldest.sequenceNumber; version++) {
       if (elsewhere.has(version)) continue;
       const reason = `its history reaches back to version ${oldest.sequenceNumber}`;
-      throw expired(this.table.location, `from version ${version}`, reason);
+      throw expired(this.table.keeper.location, `from version ${version}`, reason);
     }
   }
 
@@ -135,7 +136,7 @@ class IcebergTimeline implements Timeline {
 
   #unnumbered(): UnsupportedFeatureError {
     return new UnsupportedFeatureError(
-      `A change feed over snapshots of Iceberg format version 1 is not supported, since they have no numbers: ${this.table.location}`,
+      `A change feed over snapshots of Iceberg format version 1 is not supported, since they have no numbers: ${this.table.keeper.location}`,
     );
   }
 }
@@ -164,7 +165,7 @@ export function icebergChangeLog(parts: TableParts): ChangeLog {
   let seen: IcebergTimeline | undefined;
   return {
     async timeline(): Promise<Timeline> {
-      const file = await table.folder.newest();
+      const file = await table.keeper.newest();
       if (seen?.file === file) return seen;
       const timeline = new IcebergTimeline(table, file);
       if (seen) timeline.carryOn(seen);

@@ -1,10 +1,19 @@
+import { uriOf } from "../../storage/locations.js";
 import type { ChangeLog } from "../../table/feed.js";
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
-import type { Format } from "../format.js";
+import type { Format, FormatContext } from "../format.js";
 import { icebergChangeLog } from "./changes.js";
 import { ManifestCache } from "./manifest-cache.js";
-import { ancestry, MAIN_BRANCH, parseMetadata, type SnapshotRecord, textEntries } from "./metadata.js";
-import { type MetadataFile, MetadataFolder } from "./metadata-folder.js";
+import {
+  ancestry,
+  MAIN_BRANCH,
+  type MetadataJson,
+  parseMetadata,
+  type SnapshotRecord,
+  textEntries,
+} from "./metadata.js";
+import type { MetadataFile, MetadataKeeper } from "./metadata-file.js";
+import { MetadataFolder } from "./metadata-folder.js";
 import { firstMetadata } from "./metadata-updates.js";
 import { IcebergSnapshot, type TableParts } from "./snapshot.js";
 import { TablePaths } from "./table-paths.js";
@@ -24,19 +33,25 @@ function historyEntry({ id, sequenceNumber, timestampMs, json }: SnapshotRecord)
 
 class IcebergStore implements TableStore {
   readonly format = "iceberg";
-  readonly location: string;
   readonly branch: string;
   readonly #parts: TableParts;
   #newest: { readonly file: MetadataFile; readonly snapshot: Snapshot } | undefined;
 
   constructor(parts: TableParts) {
-    this.location = parts.location;
     this.branch = parts.branch;
     this.#parts = parts;
   }
 
+  get location(): string {
+    return this.#parts.keeper.location;
+  }
+
+  get name(): string | undefined {
+    return this.#parts.keeper.name;
+  }
+
   get isPinned(): boolean {
-    return this.#parts.folder.opening.metadataFile !== undefined;
+    return this.#parts.keeper.isPinned;
   }
 
   onBranch(branch: string): TableStore {
@@ -44,7 +59,7 @@ class IcebergStore implements TableStore {
   }
 
   async snapshot(at?: VersionSelector): Promise<Snapshot> {
-    const file = await this.#parts.folder.newest();
+    const file = await this.#parts.keeper.newest();
     if (at) return new IcebergSnapshot(this.#parts, file, at);
     if (this.#newest?.file !== file)
       this.#newest = { file, snapshot: new IcebergSnapshot(this.#parts, file) };
@@ -52,7 +67,7 @@ class IcebergStore implements TableStore {
   }
 
   async history(limit: number): Promise<HistoryEntry[]> {
-    const { metadata } = await this.#parts.folder.newest();
+    const { metadata } = await this.#parts.keeper.newest();
     return ancestry(metadata, this.#parts.branch).slice(0, limit).map(historyEntry);
   }
 
@@ -61,20 +76,26 @@ class IcebergStore implements TableStore {
   }
 }
 
-export const iceberg: Format = {
-  open(context, location, opening) {
-    const { storage, ambient, parquet } = context;
-    const folder = new MetadataFolder(storage, location, opening);
-    const cache = new ManifestCache(context, (path) => folder.locate(path));
-    return new IcebergStore({ location, branch: MAIN_BRANCH, folder, cache, ambient, parquet });
-  },
+export function icebergStore(context: FormatContext, keeper: MetadataKeeper): TableStore {
+  const { ambient, parquet } = context;
+  const cache = new ManifestCache(context, (path) => keeper.locate(path));
+  return new IcebergStore({ branch: MAIN_BRANCH, keeper, cache, ambient, parquet });
+}
 
-  async create({ storage, ambient }, location, definition) {
-    const json = firstMetadata(location, definition, ambient);
-    // We create no table that we would then refuse.
-    const metadata = parseMetadata(json);
-    const state = new TableState(location, { location, metadata, paths: new TablePaths(location, metadata) });
-    writeLayout(state, { operation: "DELETE", changesRows: true, mode: undefined });
+/** We create no table that we would then refuse. */
+export function checkNewTable(location: string, json: MetadataJson): void {
+  const metadata = parseMetadata(json);
+  const state = new TableState(location, { location, metadata, paths: new TablePaths(location, metadata) });
+  writeLayout(state, { operation: "DELETE", changesRows: true, mode: undefined });
+}
+
+export const iceberg: Format = {
+  open: (context, location, opening) =>
+    icebergStore(context, new MetadataFolder(context.storage, location, opening)),
+
+  async create({ storage, ambient }, location, definition, uri = uriOf(location)) {
+    const json = firstMetadata(uri, definition, ambient);
+    checkNewTable(location, json);
     return new MetadataFolder(storage, location).create(json);
   },
 };

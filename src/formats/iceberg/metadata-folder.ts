@@ -1,39 +1,29 @@
 // Where a folder table's metadata lives, and how it is swapped: by creating `v<N+1>.metadata.json`.
-import { createHash } from "node:crypto";
 import path from "node:path";
-import { gunzipSync, gzipSync } from "node:zlib";
 import {
   CorruptTableError,
-  decoding,
   InvalidInputError,
   missingFile,
   present,
   UnsupportedFeatureError,
 } from "../../errors.js";
 import { claimVersion, type VersionClaim } from "../../storage/claim-version.js";
-import { hasScheme, localPath } from "../../storage/locations.js";
+import { isOnS3, isReachable, storageLocation } from "../../storage/locations.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
 import { isNotFound, type Storage } from "../../storage/storage.js";
 import type { CommitOutcome } from "../../table/change-set.js";
-import { parseJson, printJson } from "../../table/json.js";
 import { asBuffer } from "../../table/scalar.js";
 import type { Opening } from "../format.js";
-import { MAX_METADATA_BYTES } from "./avro-container.js";
 import { headOf, type MetadataJson, parseMetadata, type TableMetadata } from "./metadata.js";
+import {
+  decodeMetadata,
+  digestOf,
+  encodeMetadata,
+  type MetadataFile,
+  type MetadataKeeper,
+} from "./metadata-file.js";
 import { writeSettings } from "./settings.js";
 import { TablePaths } from "./table-paths.js";
-
-export interface MetadataFile {
-  /** Where storage finds it. */
-  readonly location: string;
-  /** As the next version's log records it. */
-  readonly path: string;
-  readonly number: number;
-  /** Of its bytes. The number alone recurs when a table is dropped and made again. */
-  readonly digest: string;
-  readonly metadata: TableMetadata;
-  readonly paths: TablePaths;
-}
 
 interface VersionName {
   readonly name: string;
@@ -43,39 +33,35 @@ interface VersionName {
 const VERSION_NAME = /^v(\d+)(?:\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json\.gz)$/;
 const CATALOG_NAME = /^\d{5,}-[\da-f]{8}-.*\.metadata\.json(\.gz)?$/;
 
-function digestOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
-function decodeMetadata(bytes: Uint8Array): TableMetadata {
-  const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
-  return parseMetadata(
-    parseJson(
-      (isGzip ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : asBuffer(bytes)).toString(),
-    ),
-  );
-}
-
-export class MetadataFolder {
+export class MetadataFolder implements MetadataKeeper {
+  readonly name = undefined;
   readonly #folder: string;
   readonly #hint: string;
   #lastSeen: MetadataFile | undefined;
 
   constructor(
     private readonly storage: Storage,
-    private readonly location: string,
-    readonly opening: Opening = {},
+    readonly location: string,
+    private readonly opening: Opening = {},
   ) {
     this.#folder = `${location}/metadata`;
     this.#hint = `${this.#folder}/version-hint.text`;
   }
 
-  /** Where storage finds a file that the table refers to. */
+  get isPinned(): boolean {
+    return this.opening.metadataFile !== undefined;
+  }
+
   locate(recorded: string): string {
     return present(this.#lastSeen).paths.locate(recorded);
   }
 
-  checkWritable(): void {
+  checkWritable({ properties }: TableMetadata): void {
+    if (writeSettings(properties).metadataPath !== undefined) {
+      throw new UnsupportedFeatureError(
+        "Keeping metadata outside the table's folder needs a catalog, and the table has the property write.metadata.path",
+      );
+    }
     const { metadataFile } = this.opening;
     if (metadataFile === undefined) return;
     throw new UnsupportedFeatureError(
@@ -83,7 +69,6 @@ export class MetadataFolder {
     );
   }
 
-  /** Returns the same object for as long as the table is unchanged. */
   async newest(): Promise<MetadataFile> {
     let vanished: string | undefined;
     for (;;) {
@@ -102,7 +87,7 @@ export class MetadataFolder {
 
   /** Zero where there is none that names a version. */
   async #readHint(): Promise<number> {
-    if (this.opening.metadataFile !== undefined) return 0;
+    if (this.isPinned) return 0;
     const text = asBuffer((await this.#readIfPresent(this.#hint)) ?? new Uint8Array()).toString();
     return /^\s*\d{1,15}\s*$/.test(text) ? Number(text) : 0;
   }
@@ -122,12 +107,12 @@ export class MetadataFolder {
   /** Returns false if another writer made the table first. */
   async create(json: MetadataJson): Promise<boolean> {
     const { file, bytes } = this.#encode(1, json, undefined);
+    this.checkWritable(file.metadata);
     if (!(await this.storage.createIfAbsent(file.location, bytes))) return false;
     await this.#writeHint(file).catch(() => undefined);
     return true;
   }
 
-  /** Tries once to put what `prepare` returns in the place of `base`. */
   async swap(
     base: MetadataFile,
     branch: string,
@@ -137,6 +122,7 @@ export class MetadataFolder {
     if (!(await this.#isUnchanged(base))) return { status: "lost" };
     return claimVersion(this.storage, async (files): Promise<VersionClaim> => {
       const { file, bytes } = this.#encode(base.number + 1, await prepare(files), base);
+      this.checkWritable(file.metadata);
       const head = headOf(file.metadata, branch);
       return {
         location: file.location,
@@ -155,17 +141,20 @@ export class MetadataFolder {
   /** Newest first. The hint does not decide, since it may lag or point at a deleted file. */
   async #versions(): Promise<VersionName[]> {
     if (this.opening.metadataFile !== undefined) return [{ name: this.opening.metadataFile, number: 0 }];
-    const names = await this.storage.list(this.#folder);
+    // A catalog that takes a table over starts its names at 00000.
+    const names = await this.storage.list(this.#folder, { prefixes: ["v", "00"] });
     const versions = names.flatMap((name) => {
       const [, number] = VERSION_NAME.exec(name) ?? [];
       return number === undefined ? [] : [{ name, number: Number(number) }];
     });
-    const foreign = names.find((name) =>
-      versions.length > 0 ? CATALOG_NAME.test(name) : /\.metadata\.json(\.gz)?$/.test(name),
-    );
+    const isMetadata = (name: string): boolean => /\.metadata\.json(\.gz)?$/.test(name);
+    const foreign =
+      versions.length > 0
+        ? names.find((name) => CATALOG_NAME.test(name))
+        : (await this.storage.list(this.#folder, { until: isMetadata })).find(isMetadata);
     if (foreign !== undefined) {
       throw new UnsupportedFeatureError(
-        `Iceberg tables that belong to a catalog are not supported: only the catalog knows whether ${this.#folder}/${foreign} is current. To read one, name its metadata file`,
+        `The Iceberg table at ${this.location} belongs to a catalog, which alone knows whether ${foreign} is current. Open it through its catalog or, to read it, by its metadata file`,
       );
     }
     // Of two files for one version, Java takes the uncompressed one, whose name is the shorter.
@@ -176,7 +165,7 @@ export class MetadataFolder {
     const location = `${this.#folder}/${version.name}`;
     const digest = digestOf(bytes);
     if (this.#lastSeen?.digest === digest && this.#lastSeen.location === location) return this.#lastSeen;
-    const metadata = decoding(location, () => decodeMetadata(bytes));
+    const metadata = decodeMetadata(location, bytes);
     const paths = new TablePaths(this.location, metadata, await this.#isMoved(metadata.location));
     return (this.#lastSeen = this.#describe(version, digest, metadata, paths));
   }
@@ -184,13 +173,10 @@ export class MetadataFolder {
   /** The paths in a copied table still lead to the original, which we would read and change instead. */
   async #isMoved(recorded: string | undefined): Promise<boolean> {
     if (recorded === undefined) return false;
-    const isLocal = hasScheme(recorded) ? /^file:/i.test(recorded) : true;
-    if (
-      isLocal &&
-      (await this.storage.canonical(localPath(recorded))) === this.location &&
-      path.isAbsolute(localPath(recorded))
-    )
-      return false;
+    const place = isReachable(recorded) ? storageLocation(recorded) : "";
+    const isAbsolute = isOnS3(place) || path.isAbsolute(place);
+    const isAlike = isAbsolute && isOnS3(place) === isOnS3(this.location);
+    if (isAlike && (await this.storage.canonical(place)) === this.location) return false;
     if (this.opening.allowMoved) return true;
     throw new UnsupportedFeatureError(
       `The Iceberg table at ${this.location} was moved or copied: it records its location as ${recorded}. ` +
@@ -215,10 +201,8 @@ export class MetadataFolder {
   ): { file: MetadataFile; bytes: Uint8Array } {
     const metadata = parseMetadata(json);
     // Racing writers exclude one another only if they choose the same name, so the version before decides it.
-    const { gzipsMetadata } = writeSettings((base?.metadata ?? metadata).properties);
-    const name = `v${number}${gzipsMetadata ? ".gz" : ""}.metadata.json`;
-    const text = Buffer.from(printJson(json));
-    const bytes = gzipsMetadata ? gzipSync(text) : text;
+    const { bytes, extension } = encodeMetadata(json, (base?.metadata ?? metadata).properties);
+    const name = `v${number}${extension}`;
     const paths = new TablePaths(this.location, metadata, base?.paths.isMoved);
     return { file: this.#describe({ name, number }, digestOf(bytes), metadata, paths), bytes };
   }

@@ -18,7 +18,7 @@ import { FIRST_PARTITION_FIELD_ID, printSpec } from "./partition-spec.js";
 import { keyFieldIds, printSchema } from "./print-schema.js";
 import { NEW_TABLE_PROPERTIES, writeSettings } from "./settings.js";
 
-export function firstMetadata(location: string, definition: TableDefinition, ambient: Ambient): MetadataJson {
+export function firstMetadata(uri: string, definition: TableDefinition, ambient: Ambient): MetadataJson {
   const { schema, partitioning } = definition;
   const properties = new Map([...NEW_TABLE_PROPERTIES, ...definition.properties]);
   const version = writableVersion(
@@ -32,7 +32,7 @@ export function firstMetadata(location: string, definition: TableDefinition, amb
   return {
     "format-version": version,
     "table-uuid": ambient.uuid(),
-    location: `file://${location}`,
+    location: uri,
     "last-sequence-number": 0,
     "last-updated-ms": ambient.nowMs(),
     "last-column-id": allFields(schema).reduce((last, field) => Math.max(last, field.id), 0),

@@ -12,6 +12,7 @@ export type MetricsMode = "none" | "counts" | number;
 export interface WriteSettings {
   readonly modes: Readonly<Record<Operation, WriteMode>>;
   readonly dataPath: string | undefined;
+  readonly metadataPath: string | undefined;
   readonly compression: string;
   readonly compressionLevel: number | undefined;
   readonly targetFileSizeBytes: number;
@@ -76,7 +77,6 @@ function metricsMode(properties: Properties, key: string): MetricsMode {
 }
 
 export function writeSettings(properties: Properties): WriteSettings {
-  refuseProperty(properties, "write.metadata.path", "Keeping metadata outside the table's folder");
   const mode = (key: string): WriteMode =>
     choiceProperty(properties, key, ["merge-on-read", "copy-on-write"], "copy-on-write");
   const codec = choiceProperty(properties, "write.parquet.compression-codec", CODECS, "zstd");
@@ -95,6 +95,7 @@ export function writeSettings(properties: Properties): WriteSettings {
       ALTER: mode("write.merge.mode"),
     },
     dataPath: properties.get("write.data.path"),
+    metadataPath: properties.get("write.metadata.path"),
     compression: codec === "lz4" ? "lz4_raw" : codec,
     // DuckDB takes a level for no other codec.
     compressionLevel:

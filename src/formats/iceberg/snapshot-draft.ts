@@ -25,7 +25,7 @@ import { encodePuffin } from "./puffin.js";
 import { writeSettings } from "./settings.js";
 import { manifestSummary, type PartitionedFile, snapshotSummary } from "./snapshot-summary.js";
 import type { TableState } from "./table-state.js";
-import { dataFolder } from "./write-layout.js";
+import { dataFolder, metadataFolder } from "./write-layout.js";
 
 export interface DraftBase {
   readonly state: TableState;
@@ -110,10 +110,7 @@ export class SnapshotDraft {
           retired.map(({ manifest }) => manifest),
         ),
       },
-      "manifest-list": this.#addFile(
-        `${state.location}/metadata/snap-${this.#id}-1-${this.#uuid}.avro`,
-        list,
-      ),
+      "manifest-list": this.#addFile(`${metadataFolder(state)}/snap-${this.#id}-1-${this.#uuid}.avro`, list),
       "schema-id": metadata.currentSchema["schema-id"],
       ...(hasLineage && { "first-row-id": metadata.nextRowId, "added-rows": addedRows }),
     };
@@ -245,10 +242,13 @@ export class SnapshotDraft {
   }
 
   #addManifest(entries: readonly Entry[], content: number, spec: Spec): Manifest {
-    const { location, metadata } = this.base.state;
-    const bytes = encodeManifest(entries, content, spec, metadata);
+    const { state } = this.base;
+    const bytes = encodeManifest(entries, content, spec, state.metadata);
     return {
-      manifest_path: this.#addFile(`${location}/metadata/${this.#uuid}-m${this.files.length}.avro`, bytes),
+      manifest_path: this.#addFile(
+        `${metadataFolder(state)}/${this.#uuid}-m${this.files.length}.avro`,
+        bytes,
+      ),
       manifest_length: BigInt(bytes.length),
       partition_spec_id: spec.id,
       content,

@@ -17,14 +17,14 @@ import type {
   WriteIntent,
   WriteLayout,
 } from "../../table/snapshot.js";
-import { isTxnProperty, txnPrefix } from "./branches.js";
+import { isOwnProperty, txnPrefix } from "./branches.js";
 import { IcebergDataFile } from "./data-file.js";
 import { DeleteIndex, type TrackedEntry } from "./delete-index.js";
 import { isLive } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
 import { branchNames, type MetadataJson, parseMetadata, type SnapshotJson } from "./metadata.js";
-import type { MetadataFile, MetadataFolder } from "./metadata-folder.js";
+import type { MetadataFile, MetadataKeeper } from "./metadata-file.js";
 import { nextMetadata } from "./metadata-updates.js";
 import { manifestSummary } from "./metrics.js";
 import { isPromotion, reviseMetadata } from "./revise.js";
@@ -36,9 +36,8 @@ import { checkWritable, writeLayout } from "./write-layout.js";
 
 /** What the snapshots of one table share. */
 export interface TableParts {
-  readonly location: string;
   readonly branch: string;
-  readonly folder: MetadataFolder;
+  readonly keeper: MetadataKeeper;
   readonly cache: ManifestCache;
   readonly ambient: Ambient;
   readonly parquet: ParquetCodec;
@@ -58,6 +57,7 @@ export class IcebergSnapshot implements Snapshot {
   readonly format = "iceberg";
   readonly findColumnsBy = "id";
   readonly location: string;
+  readonly name: string | undefined;
   readonly tableId: string;
   readonly version: number;
   readonly snapshotId: bigint | undefined;
@@ -84,15 +84,16 @@ export class IcebergSnapshot implements Snapshot {
   readonly #listed = new Map<string, IcebergDataFile>();
 
   constructor(table: TableParts, file: MetadataFile, at?: VersionSelector, revision?: Revision) {
-    let state = new TableState(table.location, file, at, table.branch);
+    const location = file.paths.folder;
+    let state = new TableState(location, file, at, table.branch);
     if (revision) {
       const next = parseMetadata(reviseMetadata(state, revision));
       const revised = {
         ...file,
         metadata: next,
-        paths: new TablePaths(table.location, next, file.paths.isMoved),
+        paths: new TablePaths(location, next, file.paths.isMoved),
       };
-      state = new TableState(table.location, revised, at, table.branch);
+      state = new TableState(location, revised, at, table.branch);
     }
     const { metadata } = state;
     this.#revision = revision;
@@ -100,7 +101,8 @@ export class IcebergSnapshot implements Snapshot {
     this.#file = file;
     this.#state = state;
     this.#isPast = at !== undefined;
-    this.location = table.location;
+    this.location = location;
+    this.name = table.keeper.name;
     this.tableId = metadata.json["table-uuid"] ?? state.paths.root;
     this.version = state.snapshot?.sequenceNumber ?? 0;
     this.snapshotId = state.snapshot?.id;
@@ -108,7 +110,7 @@ export class IcebergSnapshot implements Snapshot {
     this.formatVersion = String(metadata.formatVersion);
     this.schema = state.schema;
     this.partitioning = state.partitioning;
-    this.properties = new Map([...metadata.properties].filter(([key]) => !isTxnProperty(key)));
+    this.properties = new Map([...metadata.properties].filter(([key]) => !isOwnProperty(key)));
     this.lineage = state.lineage;
     this.nameMapping = state.nameMapping;
     this.key = state.key;
@@ -167,16 +169,16 @@ export class IcebergSnapshot implements Snapshot {
   }
 
   layoutFor(intent: WriteIntent): WriteLayout {
-    this.#table.folder.checkWritable();
+    this.#table.keeper.checkWritable(this.#state.metadata);
     return writeLayout(this.#state, intent);
   }
 
   async commit(changes: ChangeSet): Promise<CommitOutcome> {
     invariant(!this.#isPast, "a commit builds on the newest state, not on one from time travel");
-    const { folder, cache, ambient, parquet, branch } = this.#table;
+    const { keeper, cache, ambient, parquet, branch } = this.#table;
     const state = this.#state;
     const touched = [...changes.masked, ...changes.removed];
-    folder.checkWritable();
+    keeper.checkWritable(state.metadata);
     checkWritable(state, touched.length > 0);
     // Java refuses a log that runs backwards, and time travel needs the times apart.
     const timeMs = Math.max(ambient.nowMs(), state.metadata.lastUpdatedMs + 1);
@@ -185,7 +187,7 @@ export class IcebergSnapshot implements Snapshot {
     // A branch must point at a snapshot, so one of an empty table gets an empty snapshot.
     const { kind, name } = this.#revision?.branch ?? {};
     const emptyBranch = kind === "create" && !state.snapshot ? name : undefined;
-    return folder.swap(this.#file, branch, async (owned) => {
+    return keeper.swap(this.#file, branch, async (owned) => {
       if (changes.operation === "ALTER" && emptyBranch === undefined) return next(undefined);
       if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
       const fileAt = (path: string): IcebergDataFile =>

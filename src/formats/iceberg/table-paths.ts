@@ -1,6 +1,6 @@
 // Between the paths that a table records and the locations at which storage finds its files.
 import { UnsupportedFeatureError } from "../../errors.js";
-import { hasScheme, localPath } from "../../storage/locations.js";
+import { hasScheme, isOnS3, storageLocation, uriOf } from "../../storage/locations.js";
 import type { TableMetadata } from "./metadata.js";
 
 /** One table spells its place as s3: and s3a:, or with a host and without. */
@@ -20,7 +20,7 @@ export class TablePaths {
     { location, formatVersion }: Pick<TableMetadata, "location" | "formatVersion">,
     readonly isMoved = false,
   ) {
-    this.root = location ?? `file://${folder}`;
+    this.root = location ?? uriOf(folder);
     this.#allowsRelative = formatVersion >= 4;
   }
 
@@ -44,13 +44,15 @@ export class TablePaths {
     const prefix = `${bare(this.root)}/`;
     return this.isMoved && bare(path).startsWith(prefix)
       ? `${this.folder}/${bare(path).slice(prefix.length)}`
-      : localPath(path);
+      : storageLocation(path);
   }
 
   /** Spells a new file's path as the table spells its own, since Java compares paths as text. */
   record(location: string): string {
     if (location.startsWith(`${this.folder}/`)) return this.root + location.slice(this.folder.length);
-    if (!this.isMoved) return `file://${location}`;
+    if (!this.isMoved && isOnS3(location) && isOnS3(this.root))
+      return this.root.slice(0, this.root.indexOf(":")) + location.slice("s3".length);
+    if (!this.isMoved) return uriOf(location);
     throw new UnsupportedFeatureError(
       `A moved table cannot have its files written outside its folder, as in ${location}`,
     );

@@ -1,6 +1,7 @@
 // Whether we may write to a table, and how its new data files must look.
 import path from "node:path";
 import { UnsupportedFeatureError } from "../../errors.js";
+import { isOnS3 } from "../../storage/locations.js";
 import type { WriteIntent, WriteLayout } from "../../table/snapshot.js";
 import { writeSettings } from "./settings.js";
 import type { TableState } from "./table-state.js";
@@ -23,15 +24,24 @@ export function checkWritable(state: TableState, changesRows: boolean): void {
   }
 }
 
-export function dataFolder({ location, metadata, paths }: TableState): string {
-  const { dataPath } = writeSettings(metadata.properties);
-  if (dataPath === undefined) return `${location}/data`;
-  const folder = paths.locate(`${dataPath}/`);
-  if (!path.isAbsolute(folder))
-    throw new UnsupportedFeatureError(`A relative write.data.path is not supported: ${dataPath}`);
+type Placed = Pick<TableState, "metadata" | "paths">;
+
+function folderFor({ paths }: Placed, kind: "data" | "metadata", given: string | undefined): string {
+  if (given === undefined) return `${paths.folder}/${kind}`;
+  const folder = paths.locate(`${given}/`);
+  if (!isOnS3(folder) && !path.isAbsolute(folder))
+    throw new UnsupportedFeatureError(`A relative write.${kind}.path is not supported: ${given}`);
   // Asked now, since a moved table must refuse before it writes beside its original.
   paths.record(folder);
-  return path.resolve(folder);
+  return isOnS3(folder) ? folder.replace(/\/+$/, "") : path.resolve(folder);
+}
+
+export function dataFolder(table: Placed): string {
+  return folderFor(table, "data", writeSettings(table.metadata.properties).dataPath);
+}
+
+export function metadataFolder(table: Placed): string {
+  return folderFor(table, "metadata", writeSettings(table.metadata.properties).metadataPath);
 }
 
 export function writeLayout(state: TableState, { operation, changesRows, mode }: WriteIntent): WriteLayout {

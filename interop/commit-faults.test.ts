@@ -1,0 +1,175 @@
+// Commits through a proxy that spoils requests and replies: nothing is lost or doubled.
+import net from "node:net";
+import { describe, expect, onTestFinished, test } from "vitest";
+import {
+  COUNTERS,
+  expectIncremented,
+  FAULTS,
+  type Handler,
+  increment,
+  once,
+  randomFaults,
+  type Request,
+  s3Error,
+} from "./harness/faults.js";
+import {
+  CATALOG_PLACES,
+  CATALOGS,
+  failureOf,
+  objectsIn,
+  type Place,
+  PlacedTable,
+  proxyTo,
+  remoteLake,
+  S3,
+  S3_PLACES,
+  servers,
+} from "./harness/places.js";
+import { listen } from "./servers/process.js";
+import { RESET } from "./servers/proxy.js";
+
+const isCommit = ({ method, url }: Request) =>
+  method === "PUT"
+    ? /(v\d+\.metadata|\/\d{20})\.json(\?|$)/.test(url)
+    : method === "POST" && /\/tables\//.test(url);
+
+async function behindProxy(place: Place) {
+  const [store, catalog] = [await proxyTo(servers.s3), await proxyTo(servers.rest)];
+  const options = { s3: { ...S3, endpoint: store.url }, catalogs: { rest: { uri: catalog.url } } };
+  const [lake, rival, placed] = [await remoteLake(options), await remoteLake(), new PlacedTable(place)];
+  return { lake, rival, placed, options, store, catalog, proxy: place.catalog ? catalog : store };
+}
+
+describe.each<Place>([...S3_PLACES, CATALOG_PLACES[0]])("$label", (place) => {
+  test("commits once after each fault, also when a rival commits meanwhile", async () => {
+    const { lake, rival, placed, proxy } = await behindProxy(place);
+    await placed.create(lake, COUNTERS);
+    const done: number[] = [];
+    for (const fault of Object.values<Handler>(FAULTS)) {
+      for (const hasRival of [false, true]) {
+        const handler = once(isCommit, async (request, forward) => {
+          const answer = await fault(request, forward);
+          if (hasRival) await increment(rival, placed, 1).then(() => done.push(1));
+          return answer;
+        });
+        proxy.intercept(handler);
+        await increment(lake, placed, 1).then(() => done.push(1));
+        expect(handler.isSpent).toBe(true);
+      }
+    }
+    await expectIncremented(placed, done);
+  });
+
+  test("commits once when a request that seemed lost arrives late", async () => {
+    const { lake, placed, proxy } = await behindProxy(place);
+    await placed.create(lake, COUNTERS);
+    let late: (() => Promise<unknown>) | undefined;
+    proxy.intercept(async (request: Request, forward: () => Promise<unknown>) => {
+      if (!isCommit(request)) return forward();
+      if (late) return late().then(() => forward());
+      late = forward;
+      return RESET;
+    });
+    await increment(lake, placed, 0);
+    await expectIncremented(placed, [0]);
+  });
+
+  test("creates a table once, and alters it once, after a dropped reply", async () => {
+    const { lake, placed, proxy } = await behindProxy(place);
+    const isCreation = (request: Request) =>
+      isCommit(request) || (request.method === "POST" && request.url.endsWith("/tables"));
+    const handlers = [once(isCreation, FAULTS["a dropped reply"]), once(isCommit, FAULTS["a dropped reply"])];
+    proxy.intercept(handlers[0]);
+    const table = await placed.create(lake, COUNTERS);
+    proxy.intercept(handlers[1]);
+    await table.alter({ addColumns: "price DECIMAL(9,2)", setProperties: { team: "a" } });
+    expect(handlers.map(({ isSpent }) => isSpent)).toEqual([true, true]);
+    expect(await placed.peerRows()).toEqual(COUNTERS.from.map((row) => ({ ...row, price: null })));
+  });
+
+  test.each([true, false])(
+    "keeps every file when the outcome stays unknown (applied: %s)",
+    async (isApplied) => {
+      const { lake, rival, placed, proxy } = await behindProxy(place);
+      const { location } = await placed.create(lake, COUNTERS);
+      let filesAtCommit: unknown;
+      proxy.intercept(async (request: Request, forward: () => Promise<unknown>) => {
+        // A denial ends the asking at once, where an outage would take many seconds.
+        if (filesAtCommit) return request.method === "DELETE" ? forward() : s3Error(403, "AccessDenied");
+        if (!isCommit(request)) return forward();
+        if (isApplied) await forward();
+        filesAtCommit = await objectsIn(location);
+        return RESET;
+      });
+      const txn = { appId: "job", version: 1 };
+      expect(await failureOf(increment(lake, placed, 0, { txn }))).toMatch(/^COMMIT_UNKNOWN/);
+      expect(await objectsIn(location)).toEqual(filesAtCommit);
+      expect(await increment(rival, placed, 0, { txn })).toMatchObject({ skipped: isApplied });
+      await expectIncremented(placed, [0]);
+    },
+  );
+
+  test("leaves no file when the commit is denied", async () => {
+    const { lake, placed, proxy } = await behindProxy(place);
+    const { location } = await placed.create(lake, COUNTERS);
+    const before = await objectsIn(location);
+    proxy.intercept((request: Request, forward: () => unknown) =>
+      isCommit(request) ? s3Error(403, "AccessDenied") : forward(),
+    );
+    expect(await failureOf(increment(lake, placed, 0))).toMatch(/^ACCESS_DENIED/);
+    expect(await objectsIn(location)).toEqual(before);
+  });
+
+  test("gives exact sums to racing writers when any request may fail", async () => {
+    const { lake, placed, options, store, catalog } = await behindProxy(place);
+    await placed.create(lake, COUNTERS);
+    const other = await remoteLake(options);
+    await placed.open(other);
+    const faults = randomFaults(place.label, 0.12);
+    for (const proxy of [store, catalog]) proxy.intercept(faults);
+    const ids = [0, 1, 2, 0, 0, 1];
+    await Promise.all(
+      [lake, other].map(async (writer, index) => {
+        const mode = index === 0 ? "merge-on-read" : "copy-on-write";
+        for (const id of ids) await increment(writer, placed, id, { mode });
+      }),
+    );
+    expect(faults.count).toBeGreaterThan(20);
+    await expectIncremented(placed, [...ids, ...ids]);
+  });
+});
+
+test("a PostgreSQL catalog commits once when the connection breaks before or after its statement", async () => {
+  const target = new URL(servers.postgres);
+  let cut: { statement: string; isApplied: boolean } | undefined;
+  const proxy = net.createServer((client) => {
+    const server = net.connect(Number(target.port), target.hostname);
+    let dropsReply = false;
+    client.on("data", (bytes) => {
+      const own = cut && bytes.includes(cut.statement) ? cut : undefined;
+      if (own) [cut, dropsReply] = [undefined, true];
+      if (own && !own.isApplied) client.destroy();
+      else server.write(bytes);
+    });
+    server.on("data", (bytes) => (dropsReply ? client.destroy() : client.write(bytes)));
+    client.on("close", () => server.end()).on("error", () => undefined);
+    server.on("close", () => client.destroy()).on("error", () => undefined);
+  });
+  onTestFinished(() => void proxy.close());
+  const uri = servers.postgres.replace(target.port, String(await listen(proxy)));
+  const lake = await remoteLake({ catalogs: { postgres: { ...CATALOGS.postgres, uri } } });
+  for (const isApplied of [true, false]) {
+    const placed = new PlacedTable(CATALOG_PLACES[1]);
+    const surviving = async <T>(statement: string, call: () => Promise<T>) => {
+      cut = { statement, isApplied };
+      const result = await call();
+      expect(cut).toBeUndefined();
+      return result;
+    };
+    const table = await surviving("INSERT INTO iceberg_tables", () => placed.create(lake, COUNTERS));
+    await surviving("UPDATE iceberg_tables", () => increment(lake, placed, 0));
+    await surviving("UPDATE iceberg_tables", () => table.alter({ setProperties: { team: "a" } }));
+    await surviving("SELECT * FROM iceberg_tables", () => increment(lake, placed, 1));
+    await expectIncremented(placed, [0, 1]);
+  }
+});

@@ -1,0 +1,124 @@
+// One suite for every storage and catalog. A peer reads what each test leaves.
+import { describe, expect, test } from "vitest";
+import { RACE_SCHEMA, raceTimeoutMs, runIncrementRace } from "../test/support/increment-race.js";
+import { collect } from "../test/support/tables.js";
+import { CATALOG_PLACES, CONNECT, type Place, PlacedTable, remoteLake, S3_PLACES } from "./harness/places.js";
+import { byId } from "./harness/shared-table.js";
+
+const RACE = {
+  writers: 16,
+  increments: Number(process.env.LAKEMERGE_REMOTE_INCREMENTS ?? 2),
+  killed: Number(process.env.LAKEMERGE_REMOTE_KILLED ?? 4),
+  options: CONNECT,
+};
+
+const SCHEMA = "id BIGINT NOT NULL, name VARCHAR, region VARCHAR";
+const row = (id: number, name = `n${id}`) => ({ id: BigInt(id), name, region: id % 2 ? "odd" : "e/v en" });
+const rows = (...ids: number[]) => ids.map((id) => row(id));
+
+describe.each<Place>([...S3_PLACES, ...CATALOG_PLACES])("$label", (place) => {
+  async function filled(options = {}) {
+    const [lake, placed] = [await remoteLake(), new PlacedTable(place)];
+    const table = await placed.create(lake, {
+      schema: SCHEMA,
+      from: rows(1, 2, 3, 4),
+      changeFeed: true,
+      ...options,
+    });
+    const expectRows = async (expected: object[]) => {
+      expect(byId(await collect((await placed.open(await remoteLake())).scan()))).toEqual(expected);
+      expect(await placed.peerRows()).toEqual(expected);
+    };
+    return { lake, placed, table, expectRows };
+  }
+
+  test.each(["merge-on-read", "copy-on-write"] as const)("takes every kind of write: %s", async (mode) => {
+    const { lake, placed, table, expectRows } = await filled({ partitionBy: ["region"] });
+    await table.upsert([row(1, "one"), row(5)], { key: ["id"], mode });
+    await table.update({ set: { name: "two" }, where: "id = 2", mode });
+    await table.delete({ where: "id = 3", mode });
+    await lake.execute(
+      `MERGE INTO ${placed.sql} t USING (SELECT id + 1 AS id, name, 'e/v en' AS region FROM ${placed.sql} WHERE id = 5) s
+       ON t.id = s.id WHEN NOT MATCHED THEN INSERT * WHEN NOT MATCHED BY SOURCE AND t.id = 4 THEN DELETE`,
+      { mode },
+    );
+    await expectRows([row(1, "one"), row(2, "two"), row(5), row(6, "n5")]);
+    await table.overwrite(rows(7), { where: "region = 'odd'", mode });
+    await expectRows([row(2, "two"), row(6, "n5"), row(7)]);
+
+    expect(byId(await lake.query(`FROM ${placed.sql} VERSION AS OF 1`))).toEqual(rows(1, 2, 3, 4));
+    expect((await table.history()).map(({ version }) => version).slice(0, 6)).toEqual([6, 5, 4, 3, 2, 1]);
+    expect(await table.describe()).toMatchObject({ rows: 3, version: 6 });
+    const changes = await collect(table.changes({ from: 3, to: 4 }));
+    expect(changes.map(({ _change_type, id, name }) => [_change_type, id, name])).toEqual([
+      ["update_preimage", 2n, "n2"],
+      ["update_postimage", 2n, "two"],
+      ["delete", 3n, "n3"],
+    ]);
+  });
+
+  test("evolves its schema and properties", async () => {
+    const { lake, placed, table, expectRows } = await filled();
+    await table.upsert([{ ...row(1), score: 1.5 }], { key: ["id"], evolveSchema: true });
+    await lake.execute(`ALTER TABLE ${placed.sql} ADD COLUMN note VARCHAR`);
+    await table.alter({ setProperties: { team: "a", tier: "b" } });
+    await table.alter({ unsetProperties: ["team"] });
+    await table.update({ set: { note: "x" }, where: "id = 2" });
+    const { properties } = await table.describe();
+    expect([properties.team, properties.tier]).toEqual([undefined, "b"]);
+    await expectRows(
+      rows(1, 2, 3, 4).map((old) => ({
+        ...old,
+        score: old.id === 1n ? 1.5 : null,
+        note: old.id === 2n ? "x" : null,
+      })),
+    );
+  });
+
+  test("rebases, repairs, fails when asked to, and skips a replay", async () => {
+    const { lake, placed, table, expectRows } = await filled();
+    const stage = (id: number, options = {}) =>
+      lake.stage(`UPDATE ${placed.sql} SET name = name || '!' WHERE id = ${id}`, options);
+    const txn = { appId: "job", version: 1 };
+    const staged = [
+      await stage(1),
+      await stage(2),
+      await stage(2, { onConflict: "fail" }),
+      await stage(3, { txn }),
+    ];
+    await table.update({ set: { name: "won" }, where: "id = 2", txn });
+    const outcomes = [];
+    for (const write of staged) outcomes.push(await write.commit().catch((error: unknown) => error));
+    expect(outcomes).toMatchObject([
+      { resolution: "rebased" },
+      { resolution: "repaired" },
+      { code: "ROW_CONFLICT" },
+      { skipped: true },
+    ]);
+    await expectRows([row(1, "n1!"), row(2, "won!"), row(3), row(4)]);
+  });
+
+  test("is created once by racing writers", async () => {
+    const placed = new PlacedTable(place);
+    const lakes = await Promise.all([remoteLake(), remoteLake(), remoteLake()]);
+    await expect(placed.open(lakes[0])).rejects.toMatchObject({ code: "TABLE_NOT_FOUND" });
+    await Promise.all(
+      lakes.map((lake) => placed.create(lake, { schema: SCHEMA, from: rows(1), ifNotExists: true })),
+    );
+    await expect(placed.create(lakes[0], { schema: SCHEMA })).rejects.toMatchObject({ code: "TABLE_EXISTS" });
+    expect(await placed.peerRows()).toEqual(rows(1));
+  });
+
+  test(
+    `gives exact sums to ${RACE.writers} processes making ${RACE.increments} increments each`,
+    { timeout: raceTimeoutMs(RACE) },
+    async () => {
+      const placed = new PlacedTable(place);
+      const sums = await runIncrementRace(
+        await placed.create(await remoteLake(), { schema: RACE_SCHEMA }),
+        RACE,
+      );
+      expect(await placed.peerRows()).toEqual(sums);
+    },
+  );
+});

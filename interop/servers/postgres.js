@@ -1,0 +1,49 @@
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import pg from "pg";
+import { freePort, startServer } from "./process.js";
+
+export const PG_USER = "lakemerge";
+export const PG_PASSWORD = "postgres-secret-of-the-tests";
+
+const DEBIAN_HOME = "/usr/lib/postgresql";
+/** PostgreSQL refuses to run as root. */
+const NOBODY = { uid: 65534, gid: 65534 };
+
+function program(name) {
+  const versions = fs.existsSync(DEBIAN_HOME) ? fs.readdirSync(DEBIAN_HOME).sort((a, b) => b - a) : [];
+  return versions.map((version) => path.join(DEBIAN_HOME, version, "bin", name)).find(fs.existsSync) ?? name;
+}
+
+export async function queryPostgres(uri, statement) {
+  const client = new pg.Client(uri);
+  await client.connect();
+  return client.query(statement).finally(() => client.end());
+}
+
+export async function startPostgres() {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lakemerge-postgres-"));
+  const user = process.getuid?.() === 0 ? NOBODY : {};
+  if (user.uid) fs.chownSync(folder, user.uid, user.gid);
+  const [data, passwordFile] = [path.join(folder, "data"), path.join(folder, "password")];
+  fs.writeFileSync(passwordFile, PG_PASSWORD);
+  const options = { ...user, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: "C" } };
+  const auth = ["--username", PG_USER, "--pwfile", passwordFile, "--auth", "scram-sha-256"];
+  execFileSync(program("initdb"), ["--pgdata", data, "--encoding", "UTF8", "--no-sync", ...auth], options);
+  const port = await freePort();
+  const uri = `postgresql://${PG_USER}:${PG_PASSWORD}@127.0.0.1:${port}/postgres`;
+  const settings = ["listen_addresses=127.0.0.1", `port=${port}`, "unix_socket_directories=", "fsync=off"];
+  const stop = await startServer(
+    program("postgres"),
+    ["-D", data, ...settings.flatMap((one) => ["-c", one])],
+    {
+      ...options,
+      log: path.join(folder, "postgres.log"),
+      stopSignal: "SIGQUIT",
+      isReady: () => queryPostgres(uri, "SELECT 1").then(() => true),
+    },
+  );
+  return { uri, stop: () => stop().then(() => fs.rmSync(folder, { recursive: true, force: true })) };
+}

@@ -1,0 +1,71 @@
+import type { Namespace, TableCatalog } from "../formats/catalog.js";
+import { parseName, printName, tableNameOf } from "../formats/table-names.js";
+import { createTable } from "./create.js";
+import { checkOptions } from "./options.js";
+import type { Runner } from "./runner.js";
+import { Table } from "./table.js";
+import type { CatalogTableOptions, Row } from "./types.js";
+
+/** An Iceberg catalog. Its tables are named `namespace.table`, with double quotes around a part that holds a dot. */
+export class Catalog {
+  readonly name: string;
+  readonly #runner: Runner;
+
+  /** @internal */
+  constructor(runner: Runner, name: string) {
+    this.name = runner.services.catalogs.nameOf(name);
+    this.#runner = runner;
+  }
+
+  async openTable<T extends object = Row>(name: string): Promise<Table<T>> {
+    const table = tableNameOf(parseName(name));
+    const { catalogs } = this.#runner.services;
+    return this.#runner.track(async () => {
+      const store = await catalogs.openTable(this.name, table);
+      await store.snapshot();
+      return new Table<T>(this.#runner, store);
+    });
+  }
+
+  /** Creates a table, and its namespace if need be, and loads `from` into it. */
+  async createTable<T extends object = Row>(name: string, options: CatalogTableOptions): Promise<Table<T>> {
+    checkOptions("a catalog's createTable", options);
+    const table = tableNameOf(parseName(name));
+    const store = await this.#using((catalog) =>
+      createTable(
+        this.#runner,
+        {
+          find: () => catalog.find(table),
+          open: () => this.#runner.services.catalogs.openTable(this.name, table),
+          create: (definition) => catalog.create(table, definition, options.location),
+        },
+        { ...options, format: "iceberg" },
+      ),
+    );
+    return new Table(this.#runner, store);
+  }
+
+  /** Does nothing if it exists. */
+  async createNamespace(name: string): Promise<void> {
+    const namespace = parseName(name);
+    await this.#using((catalog) => catalog.createNamespace(namespace));
+  }
+
+  /** The namespaces directly in `parent`, or at the top, with their whole names. */
+  async listNamespaces(parent?: string): Promise<string[]> {
+    const namespace: Namespace = parent === undefined ? [] : parseName(parent);
+    return (await this.#using((catalog) => catalog.namespaces(namespace))).map(printName).sort();
+  }
+
+  /** The tables of one namespace, with the names that `openTable` takes. */
+  async listTables(namespace: string): Promise<string[]> {
+    const parts = parseName(namespace);
+    return (await this.#using((catalog) => catalog.tables(parts)))
+      .map((name) => printName([...parts, name]))
+      .sort();
+  }
+
+  #using<T>(work: (catalog: TableCatalog) => Promise<T>): Promise<T> {
+    return this.#runner.track(async () => work(await this.#runner.services.catalogs.open(this.name)));
+  }
+}

@@ -1,0 +1,98 @@
+// A lake's settings come from three places, setting by setting: `connect`, the environment, and the config file.
+import { readFile } from "node:fs/promises";
+import os from "node:os";
+import path from "node:path";
+import { InvalidInputError, messageOf } from "../errors.js";
+import type { NamedCatalog } from "../formats/catalogs.js";
+import { foldName } from "../table/schema.js";
+import { checkOptions, optionNames } from "./options.js";
+import type { CatalogOptions, ConnectOptions, S3Options } from "./types.js";
+
+type Settings = Pick<ConnectOptions, "catalogs" | "s3">;
+
+export interface Config {
+  readonly catalogs: readonly NamedCatalog[];
+  readonly s3: S3Options;
+}
+
+const VARIABLE = /^LAKEMERGE_CATALOG__(.+?)__(.+)$/;
+
+function checked(settings: Settings, where: string): Settings {
+  try {
+    checkOptions("a config", settings);
+    if (settings.s3) checkOptions("s3", settings.s3);
+    for (const catalog of Object.values(settings.catalogs ?? {})) checkOptions("a catalog", catalog);
+    return settings;
+  } catch (error) {
+    throw new InvalidInputError("INVALID_OPTION", where + messageOf(error));
+  }
+}
+
+async function fromFile(given: string | undefined, env: NodeJS.ProcessEnv): Promise<Settings> {
+  const named = given ?? (env.LAKEMERGE_CONFIG || undefined);
+  const home = env.XDG_CONFIG_HOME || path.join(os.homedir(), ".config");
+  const file = named ?? path.join(home, "lakemerge", "config.json");
+  const text = await readFile(file, "utf8").catch((error: unknown) => {
+    // A service's home folder may be none that it can enter.
+    if (named === undefined) return "{}";
+    throw new InvalidInputError("INVALID_OPTION", `Cannot read the config file: ${messageOf(error)}`);
+  });
+  let settings: unknown;
+  try {
+    settings = JSON.parse(text.replace(/^\uFEFF/, ""));
+  } catch (error) {
+    // The parser's own words would quote the text, and perhaps a secret.
+    const [, offset] = / at position (\d+)/.exec(messageOf(error)) ?? [];
+    const line = offset === undefined ? "" : ` at line ${text.slice(0, Number(offset)).split("\n").length}`;
+    throw new InvalidInputError("INVALID_OPTION", `The config file ${file} is not valid JSON${line}`);
+  }
+  return checked(settings as Settings, `In ${file}: `);
+}
+
+function fromEnvironment(env: NodeJS.ProcessEnv): Settings {
+  const spelled = (option: string): string => option.replace(/[A-Z]/g, "_$&").toUpperCase();
+  const options = optionNames("a catalog").filter((option) => option !== "headers");
+  const catalogs = new Map<string, CatalogOptions>();
+  for (const [variable, value] of Object.entries(env)) {
+    const [, name, key] = VARIABLE.exec(variable) ?? [];
+    if (name === undefined || !value) continue;
+    const option = options.find((known) => spelled(known) === key);
+    if (option === undefined) {
+      throw new InvalidInputError(
+        "INVALID_OPTION",
+        `The variable ${variable} names no option of a catalog. They are: ${options.map(spelled).join(", ")}`,
+      );
+    }
+    catalogs.set(foldName(name), { ...catalogs.get(foldName(name)), [option]: value });
+  }
+  return { catalogs: Object.fromEntries(catalogs) };
+}
+
+function defined<T extends object>(options: T | undefined): Partial<T> {
+  return Object.fromEntries(
+    Object.entries(options ?? {}).filter(([, value]) => value !== undefined),
+  ) as Partial<T>;
+}
+
+export async function loadConfig(
+  { catalogs, s3, config }: ConnectOptions,
+  env = process.env,
+): Promise<Config> {
+  const [file, given] = [await fromFile(config, env), checked({ catalogs, s3 }, "")];
+  const byName = new Map<string, NamedCatalog>();
+  for (const layer of [file, fromEnvironment(env), given]) {
+    for (const [name, options] of Object.entries(layer.catalogs ?? {})) {
+      const below = byName.get(foldName(name));
+      // A SQL catalog's rows carry its name, whose case a variable cannot give.
+      const spelling = layer === given ? name : (below?.name ?? name);
+      byName.set(foldName(name), { name: spelling, options: { ...below?.options, ...defined(options) } });
+    }
+  }
+  return { catalogs: [...byName.values()], s3: { ...file.s3, ...defined(given.s3) } };
+}
+
+/** Of a size that the options have checked. */
+export function bytesOf(size: string): number {
+  const [, number = "", unit = "", binary] = /^([\d.]+) ?([KMGT])(i)?B$/i.exec(size) ?? [];
+  return Number(number) * (binary ? 1024 : 1000) ** ("KMGT".indexOf(unit.toUpperCase()) + 1);
+}

@@ -1,0 +1,48 @@
+import type { TableDefinition, TableStore } from "../table/snapshot.js";
+
+/** An Iceberg catalog. Its `uri` says which kind. */
+export interface CatalogOptions {
+  /** `https://…` for REST; `sqlite:///catalog.db` or `postgresql://…` for SQL. It may come from the environment instead. */
+  readonly uri?: string;
+  /** REST: which of the server's warehouses. SQL: the folder for new tables. */
+  readonly warehouse?: string;
+  /** REST: a bearer token. */
+  readonly token?: string;
+  /** REST: OAuth2 client credentials. */
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  /** By default the catalog's own `v1/oauth/tokens`. */
+  readonly tokenUri?: string;
+  /** By default `"catalog"`. */
+  readonly scope?: string;
+  /** REST: signs requests with AWS credentials, for `"glue"` or `"s3tables"`. */
+  readonly signingName?: string;
+  /** By default the one in the host's name, or else AWS's usual setting. */
+  readonly signingRegion?: string;
+  /** REST: sent with every request. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** SQL: the catalog's name in the database, which other engines must share. By default its name here. */
+  readonly catalogName?: string;
+  /** PostgreSQL: in the place of one in the URI. */
+  readonly password?: string;
+}
+
+export type Namespace = readonly string[];
+
+export interface TableName {
+  readonly namespace: Namespace;
+  readonly name: string;
+}
+
+/** The tables of one catalog. */
+export interface TableCatalog {
+  /** Undefined if there is no such table. */
+  find(table: TableName): Promise<TableStore | undefined>;
+  /** Makes the namespace too. Returns false if there is a table already. */
+  create(table: TableName, definition: TableDefinition, location: string | undefined): Promise<boolean>;
+  createNamespace(namespace: Namespace): Promise<void>;
+  /** Those directly in `parent`, each with its whole name. */
+  namespaces(parent: Namespace): Promise<Namespace[]>;
+  tables(namespace: Namespace): Promise<string[]>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,32 @@
+import { descendants, type SyntaxNode } from "../engine/syntax.js";
+import { foldName } from "../table/schema.js";
+
+function takesEveryColumn({ class: kind, type, ref_type: join }: SyntaxNode): boolean {
+  return kind === "STAR" || kind === "POSITIONAL_REFERENCE" || join === "NATURAL" || type === "PIVOT";
+}
+
+/** The columns that a statement's queries may read of each table, so that no others are downloaded. It errs towards more. */
+export class UsedColumns {
+  readonly #names = new Set<string>();
+  readonly #wholeTables = new Set<string>();
+
+  note(query: SyntaxNode): void {
+    const nodes = descendants(query);
+    const names = nodes.flatMap((node) => [...(node.column_names ?? []), ...(node.using_columns ?? [])]);
+    for (const name of names) this.#names.add(foldName(name));
+    const lastNames = new Set(nodes.flatMap((node) => node.column_names?.at(-1) ?? []).map(foldName));
+    for (const select of nodes.filter((node) => node.from_table)) {
+      const own = descendants(select, (node) => node !== select && node.from_table !== undefined);
+      for (const { type, table_name: table = "", alias = "", column_name_alias: renames = [] } of own) {
+        // A table's name stands for its whole row.
+        const isWhole =
+          renames.length > 0 || lastNames.has(foldName(alias || table)) || own.some(takesEveryColumn);
+        if (type === "BASE_TABLE" && isWhole) this.#wholeTables.add(foldName(table));
+      }
+    }
+  }
+
+  includes(table: string, column: string): boolean {
+    return this.#wholeTables.has(foldName(table)) || this.#names.has(foldName(column));
+  }
+}

@@ -1,0 +1,231 @@
+// Local stand-ins for remote files: sparse files of the same size, with the needed ranges filled in.
+import { createHash } from "node:crypto";
+import * as fs from "node:fs/promises";
+import path from "node:path";
+import { damagedFile, InvalidInputError } from "../errors.js";
+import { mapConcurrently, sum } from "../table/collections.js";
+import { coalesced, piecesOf, totalLength, without } from "./byte-ranges.js";
+import { Limiter } from "./limiter.js";
+import { onDisk, withFile } from "./local.js";
+import { type ByteRange, readTableFile, type Storage } from "./storage.js";
+
+export interface RemoteObject {
+  readonly location: string;
+  readonly sizeBytes: number;
+  /** Tells it from another object that has had its name. */
+  readonly version: string;
+}
+
+export interface Wanted {
+  readonly object: RemoteObject;
+  readonly ranges: readonly ByteRange[];
+}
+
+export interface Hold {
+  /** One for each wanted object, once all their ranges are there. */
+  readonly paths: Promise<string[]>;
+  /** Stops the fetching, and lets the cache drop the files. */
+  release(): Promise<void>;
+}
+
+/** Fetching this much in vain costs about as much time as another request. */
+const GAP_BYTES = 128 * 1024;
+const PIECE_BYTES = 4 * 2 ** 20;
+const CONCURRENT_PIECES = 24;
+const CONCURRENT_FILES = 32;
+
+class Entry {
+  /** What has been written. */
+  filled: readonly ByteRange[] = [];
+  /** That, and what is on its way. */
+  reserved: readonly ByteRange[] = [];
+  holders = 0;
+  isRetired = false;
+  /** Fills take turns, so that no range is fetched twice. */
+  turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly key: string,
+    readonly object: RemoteObject,
+    readonly path: string,
+  ) {}
+
+  get bytes(): number {
+    return totalLength(this.reserved);
+  }
+}
+
+/** Part of the name of a file's stand-in, by which an error of DuckDB's can be traced to the file. */
+export function cacheStem(location: string): string {
+  return createHash("sha256").update(location).digest("hex").slice(0, 20);
+}
+
+function keyOf({ location, sizeBytes, version }: RemoteObject): string {
+  return `${version}:${sizeBytes}:${location}`;
+}
+
+function megabytes(bytes: number): string {
+  return `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export class ObjectCache {
+  /** The least recently used first. */
+  readonly #entries = new Map<string, Entry>();
+  readonly #pieces = new Limiter(CONCURRENT_PIECES);
+  #bytes = 0;
+  #names = 0;
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly folder: string,
+    readonly sizeBytes: number,
+    private readonly gapBytes = GAP_BYTES,
+  ) {}
+
+  /** What holding the ranges takes, gaps that are not worth a request included. */
+  bytesToHold(ranges: readonly ByteRange[]): number {
+    return totalLength(coalesced(ranges, this.gapBytes));
+  }
+
+  /** Keeps bytes that have been read anyway. They must reach to the object's end. */
+  async keepTail(object: RemoteObject, bytes: Uint8Array): Promise<void> {
+    if (this.#entries.has(keyOf(object)) || bytes.length > this.sizeBytes) return;
+    const range = { offset: object.sizeBytes - bytes.length, length: bytes.length };
+    const hold = this.#hold([{ object, ranges: [range] }], (piece) =>
+      Promise.resolve(bytes.subarray(piece.offset - range.offset).subarray(0, piece.length)),
+    );
+    await hold.paths.finally(() => hold.release());
+  }
+
+  /** Starts to fetch. The caller must release the hold, whatever comes of it. */
+  hold(wanted: readonly Wanted[], signal?: AbortSignal): Hold {
+    const needed = sum(wanted, ({ ranges }) => this.bytesToHold(ranges));
+    if (needed > this.sizeBytes) {
+      const [first] = wanted;
+      const others = wanted.length > 1 ? ` and ${wanted.length - 1} more file(s)` : "";
+      throw new InvalidInputError(
+        "LIMIT_EXCEEDED",
+        `This needs ${megabytes(needed)} of ${first?.object.location ?? ""}${others} on the local disk at once, ` +
+          `but cacheSize (--cache-size) is ${megabytes(this.sizeBytes)}`,
+      );
+    }
+    return this.#hold(wanted, async (piece, { location }) => {
+      signal?.throwIfAborted();
+      const bytes = await readTableFile(this.storage, location, piece);
+      if (bytes.length !== piece.length) throw damagedFile(location, "it is cut short");
+      return bytes;
+    });
+  }
+
+  #hold(wanted: readonly Wanted[], read: (piece: ByteRange, of: RemoteObject) => Promise<Uint8Array>): Hold {
+    const claims = wanted.map(({ object, ranges }) => ({ object, ranges: coalesced(ranges, this.gapBytes) }));
+    const removals = this.#shedSurplus(claims);
+    const held = claims.map(({ object, ranges }) => ({ entry: this.#reserve(object, ranges), ranges }));
+    removals.push(...this.#evict());
+    let isReleased = false;
+    const paths = Promise.all(removals).then(() =>
+      mapConcurrently(
+        held,
+        async ({ entry, ranges }) => {
+          await this.#fill(entry, ranges, (piece) =>
+            isReleased ? Promise.reject(new Error("released")) : read(piece, entry.object),
+          );
+          return entry.path;
+        },
+        CONCURRENT_FILES,
+      ),
+    );
+    const settled = paths.catch(() => undefined);
+    const release = async (): Promise<void> => {
+      if (isReleased) return;
+      isReleased = true;
+      await settled;
+      const free = held.filter(({ entry }) => --entry.holders === 0).map(({ entry }) => entry);
+      // What was cut off may hold the start of a page without its end.
+      const spoiled = free.filter((entry) => entry.isRetired || totalLength(entry.filled) < entry.bytes);
+      await Promise.all([...spoiled.map((entry) => this.#drop(entry)), ...this.#evict()]);
+    };
+    return { paths, release };
+  }
+
+  /** Files that are about to be held cannot be evicted, so their other ranges go now if space is short. */
+  #shedSurplus(claims: readonly Wanted[]): Promise<void>[] {
+    const known = claims.map(({ object, ranges }) => {
+      const entry = this.#entries.get(keyOf(object));
+      const surplus = entry?.holders === 0 ? totalLength(without(entry.reserved, ranges)) : 0;
+      return { entry, surplus, needed: totalLength(ranges) };
+    });
+    if (known.every(({ surplus }) => surplus === 0)) return [];
+    const heldByOthers = sum(this.#entries.values(), (entry) => (entry.holders > 0 ? entry.bytes : 0));
+    let excess = heldByOthers + sum(known, ({ surplus, needed }) => surplus + needed) - this.sizeBytes;
+    return known.flatMap(({ entry, surplus }) => {
+      if (!entry || surplus === 0 || excess <= 0) return [];
+      excess -= surplus;
+      return [this.#drop(entry)];
+    });
+  }
+
+  #reserve(object: RemoteObject, ranges: readonly ByteRange[]): Entry {
+    const key = keyOf(object);
+    const name = `${cacheStem(object.location)}-${this.#names++}.parquet`;
+    const entry = this.#entries.get(key) ?? new Entry(key, object, path.join(this.folder, name));
+    this.#entries.delete(key);
+    this.#entries.set(key, entry);
+    this.#bytes += totalLength(without(ranges, entry.reserved));
+    entry.reserved = coalesced([...entry.reserved, ...ranges]);
+    entry.holders++;
+    return entry;
+  }
+
+  #fill(
+    entry: Entry,
+    ranges: readonly ByteRange[],
+    read: (piece: ByteRange) => Promise<Uint8Array>,
+  ): Promise<void> {
+    const fill = async (): Promise<void> => {
+      const missing = without(ranges, entry.filled);
+      if (missing.length === 0) return;
+      await fs.mkdir(this.folder, { recursive: true });
+      await withFile(entry.path, entry.filled.length > 0 ? "r+" : "w", async (file) => {
+        await file.truncate(entry.object.sizeBytes);
+        await mapConcurrently(
+          missing.flatMap((range) => piecesOf(range, PIECE_BYTES)),
+          (piece) => this.#pieces.run(async () => writeAt(file, await read(piece), piece.offset)),
+        );
+      });
+      entry.filled = coalesced([...entry.filled, ...missing]);
+    };
+    const filling = entry.turn.then(() => onDisk("cache", entry.object.location, fill));
+    entry.turn = filling.catch(() => {
+      this.#retire(entry);
+    });
+    return filling;
+  }
+
+  #evict(): Promise<void>[] {
+    const removals: Promise<void>[] = [];
+    for (const entry of this.#entries.values()) {
+      if (this.#bytes <= this.sizeBytes) break;
+      if (entry.holders === 0) removals.push(this.#drop(entry));
+    }
+    return removals;
+  }
+
+  /** No later hold gets it. */
+  #retire(entry: Entry): void {
+    if (!entry.isRetired) this.#entries.delete(entry.key);
+    entry.isRetired = true;
+  }
+
+  #drop(entry: Entry): Promise<void> {
+    this.#retire(entry);
+    this.#bytes -= entry.bytes;
+    entry.reserved = [];
+    return fs.rm(entry.path, { force: true }).catch(() => undefined);
+  }
+}
+
+async function writeAt(file: fs.FileHandle, bytes: Uint8Array, offset: number): Promise<void> {
+  for (let done = 0; done < bytes.length;)
+    done += (await file.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;
+}

@@ -1,0 +1,78 @@
+// The commit on S3: a PUT with `If-None-Match: *`.
+import { randomUUID } from "node:crypto";
+import { messageOf, UnsupportedFeatureError } from "../../errors.js";
+import { bucketAndKey } from "../locations.js";
+import { UnclearWriteError } from "../storage.js";
+import { hasStatus } from "./failures.js";
+import { deleteObject, getObject, putObject } from "./objects.js";
+import type { Requests } from "./requests.js";
+
+async function putIfAbsent(requests: Requests, location: string, bytes: Uint8Array): Promise<boolean> {
+  const unclear: unknown[] = [];
+  try {
+    const isCreated = await putObject(requests, location, bytes, {
+      ifAbsent: true,
+      onFailure: (failure) => failure.mayHaveTakenEffect && unclear.push(failure),
+    }).then(
+      () => true,
+      (error: unknown) => {
+        if (hasStatus(error, 412)) return false;
+        throw error;
+      },
+    );
+    // The name may be taken by an earlier try of ours. A gateway that tries again by itself hides that try.
+    return isCreated || Buffer.compare(await readBack(requests, location), bytes) === 0;
+  } catch (cause) {
+    if (unclear.length === 0 || cause instanceof UnclearWriteError) throw cause;
+    throw unclearWrite(location, cause);
+  }
+}
+
+function readBack(requests: Requests, location: string): Promise<Uint8Array> {
+  return getObject(requests, location).catch((cause: unknown) => {
+    throw unclearWrite(location, cause);
+  });
+}
+
+function unclearWrite(location: string, cause: unknown): UnclearWriteError {
+  return new UnclearWriteError(`Cannot tell whether ${location} was written. ${messageOf(cause)}`, { cause });
+}
+
+/** A store that ignores the condition would let two writers both think that they had won. */
+async function checkCondition(requests: Requests, folder: string): Promise<void> {
+  const probe = `${folder}/.lakemerge-${randomUUID()}.tmp`;
+  const isRefused = (): Promise<boolean> =>
+    putObject(requests, probe, Buffer.from("probe"), { ifAbsent: true }).then(
+      () => false,
+      (error: unknown) => {
+        if (hasStatus(error, 412) || hasStatus(error, 501)) return hasStatus(error, 412);
+        throw error;
+      },
+    );
+  try {
+    if ((await isRefused()) || (await isRefused())) return;
+  } finally {
+    await deleteObject(requests, probe).catch(() => undefined);
+  }
+  throw new UnsupportedFeatureError(
+    `The store of ${folder} does not honour If-None-Match on PUT, so a commit could overwrite another writer's. ` +
+      "Nothing was committed. An Iceberg table in a catalog needs no such condition",
+  );
+}
+
+export async function createIfAbsent(
+  requests: Requests,
+  location: string,
+  bytes: Uint8Array,
+): Promise<boolean> {
+  const { conditionChecks } = await requests.connectionTo(location);
+  const { Bucket } = bucketAndKey(location);
+  const check =
+    conditionChecks.get(Bucket) ?? checkCondition(requests, location.slice(0, location.lastIndexOf("/")));
+  conditionChecks.set(Bucket, check);
+  await check.catch((error: unknown) => {
+    conditionChecks.delete(Bucket);
+    throw error;
+  });
+  return putIfAbsent(requests, location, bytes);
+}

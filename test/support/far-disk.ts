@@ -1,0 +1,45 @@
+// The local disk, treated as a remote store: DuckDB gets only sparse copies of what was fetched. It needs no server.
+import { mkdtempSync, rmSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { LocalStorage, onDisk } from "../../src/storage/local.js";
+import { ObjectCache, type RemoteObject } from "../../src/storage/object-cache.js";
+import type { ByteRange, Remote } from "../../src/storage/storage.js";
+
+/** Small files would come whole with their footers, and hide a column that nobody fetches. */
+class CacheWithoutTails extends ObjectCache {
+  override keepTail(object: RemoteObject, bytes: Uint8Array) {
+    const footerLength = Buffer.from(bytes).readUInt32LE(bytes.length - 8) + 8;
+    return super.keepTail(object, bytes.subarray(-footerLength));
+  }
+}
+
+export class FarDisk extends LocalStorage {
+  readonly cacheFolder = mkdtempSync(join(tmpdir(), "lakemerge-far-"));
+  readonly reads: { location: string; length: number }[] = [];
+  readonly #remote: Remote;
+
+  constructor(cacheBytes = 1e9, gapBytes = 0) {
+    super();
+    this.#remote = {
+      cache: new CacheWithoutTails(this, this.cacheFolder, cacheBytes, gapBytes),
+      download: (location, copy) => onDisk("read", location, () => copyFile(location, copy)),
+      locationsFrom: () => Promise.reject(new Error("Sources are read in place")),
+    };
+  }
+
+  remoteFor() {
+    return this.#remote;
+  }
+
+  override async read(location: string, range?: ByteRange) {
+    const bytes = await super.read(location, range);
+    this.reads.push({ location, length: bytes.length });
+    return bytes;
+  }
+
+  async close() {
+    rmSync(this.cacheFolder, { recursive: true, force: true });
+  }
+}
