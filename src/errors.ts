@@ -77,6 +77,14 @@ export function missingFile(location: string): CorruptTableError {
   return new CorruptTableError("MISSING_FILE", `${location} is part of the table, but it is missing`);
 }
 
+/** Adds the file that refers to a missing or damaged one, since either of the two may be at fault. */
+export function withReferrer(error: unknown, referrer: string | undefined): unknown {
+  if (!(error instanceof CorruptTableError) || referrer === undefined) return error;
+  return new CorruptTableError(error.code, `${error.message} (listed in ${referrer})`, {
+    cause: error.cause,
+  });
+}
+
 /** Runs a decoder, and blames the file for whatever it trips over. */
 export function decoding<T>(location: string, decode: () => T): T {
   try {

@@ -1,4 +1,11 @@
-import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
+import {
+  damagedFile,
+  InvalidInputError,
+  messageOf,
+  missingFile,
+  StorageError,
+  withReferrer,
+} from "../errors.js";
 import type { Storage } from "../storage/storage.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { readFooter, withFooter } from "./footers.js";
@@ -24,7 +31,7 @@ export async function blameFile(
   if (clearsFiles(error)) return error;
   const named = files.filter((file) => messageOf(error).includes(file.location));
   for (const file of named.length > 0 ? named : files) {
-    if (!(await storage.stat(file.location))) return missingFile(file.location);
+    if (!(await storage.stat(file.location))) return withReferrer(missingFile(file.location), file.listedIn);
     const columns = [...layout.schema.map((column) => quoteName(column.name)), POSITION].join(", ");
     // A footer names its own damage, and storage that fails here says nothing of the file.
     const opened = withFooter(file, await readFooter(storage, layout, file));
@@ -32,7 +39,7 @@ export async function blameFile(
       await session.run(`SELECT max(hash(${columns})) FROM (${scanQuery(layout, [opened], layout.schema)})`);
     } catch (cause) {
       if (clearsFiles(cause)) return cause;
-      return damagedFile(file.location, messageOf(cause), cause);
+      return withReferrer(damagedFile(file.location, messageOf(cause), cause), file.listedIn);
     }
   }
   return error;

@@ -1,38 +1,50 @@
-import { decoding } from "../errors.js";
+import { damagedFile, decoding, withReferrer } from "../errors.js";
 import type { VectorPlace } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import { decodeVectorBody, decodeVectorFrame } from "../table/vector-frame.js";
 import { readTableFile, type Storage } from "./storage.js";
 
+interface MaskedFile {
+  readonly location: string;
+  readonly recordCount: number | undefined;
+  readonly vector: VectorPlace | undefined;
+}
+
+/** Twice the bitmap of the largest data file that can be read. */
+const MAX_VECTOR_BYTES = 2 ** 30;
+
+function checked(positions: Positions, { cardinality }: VectorPlace, file: MaskedFile): Positions {
+  if (positions.size !== cardinality) {
+    throw new Error(`a deletion vector holds ${positions.size} positions, where ${cardinality} are recorded`);
+  }
+  if (positions.maximum >= (file.recordCount ?? Infinity)) {
+    throw new Error(`a deletion vector points past the end of ${file.location}`);
+  }
+  return positions;
+}
+
 /** The deleted positions of a data file, checked against what the table's metadata says of them. */
-export async function readVector(
-  storage: Storage,
-  file: {
-    readonly location: string;
-    readonly recordCount: number | undefined;
-    readonly vector: VectorPlace | undefined;
-  },
-): Promise<Positions> {
-  if (!file.vector) return Positions.EMPTY;
-  const { content, cardinality } = file.vector;
-  const checked = (positions: Positions): Positions => {
-    if (positions.size !== cardinality) {
-      throw new Error(
-        `a deletion vector holds ${positions.size} positions, where ${cardinality} are recorded`,
-      );
-    }
-    if (positions.maximum >= (file.recordCount ?? Infinity)) {
-      throw new Error(`a deletion vector points past the end of ${file.location}`);
-    }
-    return positions;
-  };
+export async function readVector(storage: Storage, file: MaskedFile): Promise<Positions> {
+  const { vector } = file;
+  if (!vector) return Positions.EMPTY;
+  const { content, listedIn } = vector;
   if ("inlineBase64" in content) {
     const body = Buffer.from(content.inlineBase64, "base64");
-    return decoding(`The inline deletion vector of ${file.location}`, () => checked(decodeVectorBody(body)));
+    return decoding(`The inline deletion vector of ${file.location} in ${listedIn}`, () =>
+      checked(decodeVectorBody(body), vector, file),
+    );
   }
-  const frame = await readTableFile(storage, content.location, {
-    offset: content.offset,
-    length: content.frameLength,
-  });
-  return decoding(content.location, () => checked(decodeVectorFrame(frame)));
+  const { location, offset, frameLength: length } = content;
+  if (length <= 0 || length > MAX_VECTOR_BYTES || !Number.isSafeInteger(offset + length)) {
+    throw damagedFile(
+      listedIn,
+      `it records a deletion vector of ${length} bytes at offset ${offset}, where one has at most 1 GiB`,
+    );
+  }
+  try {
+    const frame = await readTableFile(storage, location, { offset, length });
+    return decoding(location, () => checked(decodeVectorFrame(frame), vector, file));
+  } catch (error) {
+    throw withReferrer(error, listedIn);
+  }
 }

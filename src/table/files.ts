@@ -9,6 +9,8 @@ export interface VectorPlace {
   /** Equal for two places exactly when they are the same stored vector. */
   readonly id: string;
   readonly cardinality: number;
+  /** The manifest or log file that describes it. */
+  readonly listedIn: string;
   readonly content:
     | { readonly location: string; readonly offset: number; readonly frameLength: number }
     | { readonly inlineBase64: string };
@@ -18,6 +20,8 @@ export interface VectorPlace {
 export interface DeleteFile {
   readonly location: string;
   readonly sizeBytes: number;
+  /** The manifest that describes it. */
+  readonly listedIn: string;
   /** A pattern for the start of a data file's path, by which two spellings of it may differ. */
   readonly ignoredPrefix: string | undefined;
   /** The fields by whose values it deletes, with only the structs above them. Absent if it lists positions. */
@@ -54,6 +58,8 @@ export type SummaryFilter = (summaries: readonly Summary[]) => Promise<readonly 
 export interface DataFile extends Summary, Deletes {
   /** Where storage finds it. */
   readonly location: string;
+  /** The manifest or log file that describes it. */
+  readonly listedIn: string;
   readonly sizeBytes: number;
   /** Physical rows, deleted ones included. Delta may not record it. */
   readonly recordCount: number | undefined;

@@ -70,7 +70,7 @@ function deltaReader(root: string) {
         cdc ? [{ location: locationOf(cdc), partition: cdc.partitionValues?.p }] : [],
       ),
       vectors: adds.flatMap((add) => {
-        const content = add.deletionVector && vectorPlace(root, add.deletionVector).content;
+        const content = add.deletionVector && vectorPlace(root, add.deletionVector, root).content;
         return content && "location" in content ? [{ dataFile: locationOf(add), ...content }] : [];
       }),
     };

@@ -1,5 +1,6 @@
 // The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
 import { isJsonObject, type JsonNumber, parseJsonValues, primitiveText } from "../../table/json.js";
+import { isPossiblePath } from "../../table/recorded-path.js";
 
 export type TextMap = Readonly<Record<string, string | null>>;
 
@@ -97,7 +98,7 @@ function hasFields(checks: Record<string, Check>): Check {
 }
 
 const FILE_FIELDS = {
-  path: isText,
+  path: isPossiblePath,
   partitionValues: optional(isTextMap),
   baseRowId: optional(isLong),
   defaultRowCommitVersion: optional(isLong),
@@ -130,7 +131,7 @@ const ACTION_CHECKS = Object.entries({
   cdc: hasFields({ ...FILE_FIELDS, size: isCount }),
   txn: hasFields({ appId: isText, version: isLong }),
   domainMetadata: hasFields({ domain: isText, configuration: isText }),
-  sidecar: hasFields({ path: isText }),
+  sidecar: hasFields({ path: isPossiblePath }),
 }).map(([name, check]) => [name, optional(check)] as const);
 
 /** Checks the fields that we rely on. Unknown actions and fields pass, as the protocol asks. */

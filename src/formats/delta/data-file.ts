@@ -19,6 +19,7 @@ import type { TableShape } from "./table-shape.js";
 export class DeltaFile implements DataFile {
   readonly path: string;
   readonly location: string;
+  readonly listedIn: string;
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly vector: VectorPlace | undefined;
@@ -37,12 +38,13 @@ export class DeltaFile implements DataFile {
     this.#shape = shape;
     this.path = path;
     this.location = localPath(resolvePath(shape.root, path));
+    this.listedIn = logged.source;
     this.sizeBytes = size;
     this.recordCount = recordCountOf(stats);
     this.firstRowId = optionalBigInt(baseRowId);
     this.rowVersion = optionalBigInt(defaultRowCommitVersion);
     this.vector = deletionVector
-      ? decoding(logged.source, () => vectorPlace(shape.root, deletionVector))
+      ? decoding(logged.source, () => vectorPlace(shape.root, deletionVector, logged.source))
       : undefined;
   }
 

@@ -36,10 +36,11 @@ function contentOf(root: string, descriptor: VectorDescriptor): VectorPlace["con
   }
 }
 
-export function vectorPlace(root: string, descriptor: VectorDescriptor): VectorPlace {
+export function vectorPlace(root: string, descriptor: VectorDescriptor, listedIn: string): VectorPlace {
   return {
     id: vectorId(descriptor),
     cardinality: descriptor.cardinality,
+    listedIn,
     content: contentOf(root, descriptor),
   };
 }

@@ -1,4 +1,4 @@
-import { damagedFile, decoding } from "../../errors.js";
+import { damagedFile, decoding, withReferrer } from "../../errors.js";
 import { localPath } from "../../storage/locations.js";
 import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
@@ -62,8 +62,15 @@ export async function readCheckpoint(
   const folder = `${logFolder(root)}/_sidecars`;
   const sidecars = parts.flatMap(({ location, actions }) =>
     decoding(location, () =>
-      actions.flatMap(({ sidecar }) => (sidecar ? [localPath(resolvePath(folder, sidecar.path))] : [])),
+      actions.flatMap(({ sidecar }) =>
+        sidecar ? [{ location: localPath(resolvePath(folder, sidecar.path)), listedIn: location }] : [],
+      ),
     ),
   );
-  return [...parts, ...(await mapConcurrently(sidecars, (location) => readPart(context, location)))];
+  const sidecarParts = await mapConcurrently(sidecars, ({ location, listedIn }) =>
+    readPart(context, location).catch((error: unknown) => {
+      throw withReferrer(error, listedIn);
+    }),
+  );
+  return [...parts, ...sidecarParts];
 }

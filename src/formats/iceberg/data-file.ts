@@ -14,6 +14,7 @@ import type { TableState } from "./table-state.js";
 export class IcebergDataFile implements DataFile, TrackedEntry {
   readonly path: string;
   readonly location: string;
+  readonly listedIn: string;
   readonly sizeBytes: number;
   readonly recordCount: number;
   readonly vector: VectorPlace | undefined;
@@ -33,11 +34,9 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   ) {
     const { manifest, entry } = tracked;
     const file = entry.data_file;
+    this.listedIn = state.paths.locate(manifest.manifest_path);
     if (file.content !== Content.DATA)
-      throw damagedFile(
-        state.paths.locate(manifest.manifest_path),
-        "it lists a delete file among its data files",
-      );
+      throw damagedFile(this.listedIn, "it lists a delete file among its data files");
     refuseUnreadable(file, "data");
     this.manifest = manifest;
     this.entry = entry;
@@ -68,7 +67,7 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   }
 
   #partition(): { field: PartitionField; value: Scalar | null }[] {
-    return decoding(this.state.paths.locate(this.manifest.manifest_path), () =>
+    return decoding(this.listedIn, () =>
       this.spec.fields.flatMap((specField) =>
         specField.field
           ? [{ field: specField.field, value: partitionValue(this.entry.data_file, specField) }]

@@ -129,7 +129,12 @@ export class DeleteIndex {
       offset: Number(offset),
       frameLength: Number(size),
     };
-    return { id: `${file.file_path}@${offset}`, cardinality: Number(file.record_count), content };
+    return {
+      id: `${file.file_path}@${offset}`,
+      cardinality: Number(file.record_count),
+      listedIn: this.#blame(tracked),
+      content,
+    };
   }
 
   /** A field may have been dropped since, so older schemas are asked too. */
@@ -156,6 +161,7 @@ export class DeleteIndex {
     const described = {
       location: this.state.paths.locate(file.file_path),
       sizeBytes: Number(file.file_size_in_bytes),
+      listedIn: this.#blame(tracked),
       ignoredPrefix: this.state.paths.ignoredPrefix,
       equalityFields: file.content === Content.EQUALITY_DELETES ? this.#equalityFields(tracked) : undefined,
     };

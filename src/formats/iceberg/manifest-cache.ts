@@ -1,4 +1,4 @@
-import { damagedFile, decoding, UnsupportedFeatureError } from "../../errors.js";
+import { damagedFile, decoding, UnsupportedFeatureError, withReferrer } from "../../errors.js";
 import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
 import type { FormatContext } from "../format.js";
@@ -63,6 +63,14 @@ export class ManifestCache {
   async entriesOf(manifest: ListedManifest): Promise<readonly Entry[]> {
     const cached = this.#entries.get(keyOf(manifest));
     if (cached) return cached;
+    const entries = await this.#readEntries(manifest).catch((error: unknown) => {
+      throw withReferrer(error, manifest.listedIn);
+    });
+    this.#entries.set(keyOf(manifest), entries);
+    return entries;
+  }
+
+  async #readEntries(manifest: ListedManifest): Promise<readonly Entry[]> {
     const location = this.locate(manifest.manifest_path);
     if (manifest.key_metadata)
       throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
@@ -79,7 +87,6 @@ export class ManifestCache {
     const lacksEntries = hasCounts(manifest) && entries.filter(isLive).length < liveFileCount(manifest);
     if (lacksEntries && bytes.length < manifest.manifest_length)
       throw damagedFile(location, "it is cut short");
-    this.#entries.set(keyOf(manifest), entries);
     return entries;
   }
 
@@ -91,7 +98,7 @@ export class ManifestCache {
     if (manifests.length === 0 && Number(json.summary?.["total-data-files"]) > 0) {
       throw damagedFile(location, "it lists no manifest, though its snapshot has data files");
     }
-    return manifests;
+    return manifests.map((manifest) => ({ ...manifest, listedIn: location }));
   }
 
   #readInline(snapshot: SnapshotRecord): Promise<ListedManifest[]> {

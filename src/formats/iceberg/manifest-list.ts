@@ -1,4 +1,5 @@
 // Manifest lists. Records keep the field names of the specification.
+import { isPossiblePath } from "../../table/recorded-path.js";
 import { decodeContainer, encodeContainer } from "./avro-container.js";
 import { list, optional, record, required, schemaCompiler } from "./avro-schema.js";
 
@@ -33,6 +34,8 @@ export interface ListedManifest extends Partial<ManifestCounts> {
   readonly partitions?: readonly FieldSummary[] | null;
   readonly key_metadata?: Buffer | null;
   readonly first_row_id?: bigint | null;
+  /** Not stored: the location of the list that it was read from. */
+  readonly listedIn?: string;
 }
 
 export type Manifest = ListedManifest & ManifestCounts;
@@ -78,12 +81,12 @@ export function decodeManifestList(bytes: Uint8Array): ListedManifest[] {
   return records.map((stored) => {
     const manifest = { ...(isVersion1 && VERSION_1_DEFAULTS), ...(stored as ListedManifest) };
     const isWhole =
-      typeof manifest.manifest_path === "string" &&
+      isPossiblePath(manifest.manifest_path) &&
       typeof manifest.manifest_length === "bigint" &&
       typeof manifest.partition_spec_id === "number" &&
       typeof manifest.sequence_number === "bigint" &&
       (manifest.content === ManifestContent.DATA || manifest.content === ManifestContent.DELETES);
-    if (!isWhole) throw new Error("an entry lacks a required field");
+    if (!isWhole) throw new Error("an entry lacks a required field, or has a malformed one");
     return manifest;
   });
 }

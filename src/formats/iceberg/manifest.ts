@@ -1,6 +1,7 @@
 // Manifests. Records keep the field names of the specification.
 import { present } from "../../errors.js";
 import { printJson } from "../../table/json.js";
+import { isPossiblePath } from "../../table/recorded-path.js";
 import type { Scalar } from "../../table/scalar.js";
 import { decodeContainer, encodeContainer } from "./avro-container.js";
 import {
@@ -102,11 +103,11 @@ const compile = schemaCompiler(entrySchema([]));
 function checkedFile({ status, data_file: file }: StoredEntry): ContentFile {
   const isWhole =
     Object.values(Status).some((known) => known === status) &&
-    typeof file?.file_path === "string" &&
+    isPossiblePath(file?.file_path) &&
     typeof file.file_format === "string" &&
     typeof file.record_count === "bigint" &&
     typeof file.file_size_in_bytes === "bigint";
-  if (!isWhole) throw new Error("an entry lacks a required field");
+  if (!isWhole) throw new Error("an entry lacks a required field, or has a malformed one");
   return { content: Content.DATA, partition: {}, ...file } as ContentFile;
 }
 

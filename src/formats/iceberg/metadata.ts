@@ -1,6 +1,7 @@
 // The table metadata document, in versions 1 to 4.
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import { isJsonObject, type JsonNumber, ownValue, primitiveText, toBigInt } from "../../table/json.js";
+import { isPossiblePath } from "../../table/recorded-path.js";
 import type { SpecJson } from "./partition-spec.js";
 import type { SchemaJson } from "./schema-json.js";
 
@@ -97,7 +98,11 @@ export function textEntries(object: Readonly<Record<string, unknown>> | undefine
 }
 
 function parseSnapshot(json: SnapshotJson): SnapshotRecord {
-  if (typeof json["manifest-list"] !== "string" && !Array.isArray(json.manifests)) {
+  if (
+    !(json["manifest-list"] === undefined
+      ? json.manifests?.every(isPossiblePath)
+      : isPossiblePath(json["manifest-list"]))
+  ) {
     throw new Error("a snapshot lacks its manifest list");
   }
   return {

@@ -1,4 +1,4 @@
-import { damagedFile, decoding, InvalidInputError, present } from "../../errors.js";
+import { damagedFile, decoding, InvalidInputError, present, withReferrer } from "../../errors.js";
 import { toBigInt } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import { dottedName, type Field, leavesOf, newField, type Schema, unusedName } from "../../table/schema.js";
@@ -125,9 +125,10 @@ export class TableState {
     });
   }
 
-  specOf({ partition_spec_id: id, manifest_path: path }: Manifest): Spec {
+  specOf({ partition_spec_id: id, manifest_path: path, listedIn }: Manifest): Spec {
     const spec = this.specs.find((candidate) => candidate.id === id);
-    if (!spec) throw damagedFile(this.source.location, `it lacks partition spec ${id}, which ${path} uses`);
-    return spec;
+    if (spec) return spec;
+    const reason = `it lacks partition spec ${id}, which ${path} uses`;
+    throw withReferrer(damagedFile(this.source.location, reason), listedIn);
   }
 }
