@@ -30,7 +30,7 @@ const POSITION_COLUMNS: Schema = [
 
 async function openDeleteFile(storage: Storage, layout: ReadLayout, file: DeleteFile): Promise<ScanFile> {
   // Some writers record a wrong number of rows for a delete file, and nothing depends on it.
-  const plain = plainScanFile({ ...file, recordCount: undefined });
+  const plain = { ...plainScanFile({ ...file, recordCount: undefined }), listedIn: file.listedIn };
   const footer = await readFooter(storage, layout, plain);
   // It would read as NULL, and so delete other rows or none.
   const lacking = layout.schema.find((column: Field) => footer.columnBytes(column) === undefined);

@@ -1,5 +1,5 @@
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js";
-import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../errors.js";
+import { damagedFile, decoding, missingFile, UnsupportedFeatureError, withReferrer } from "../errors.js";
 import { readTableFile, type Storage } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
 import { asBuffer } from "../table/scalar.js";
@@ -16,7 +16,7 @@ import {
   withMappedIds,
 } from "./stored-fields.js";
 
-type FileFacts = Pick<ScanFile, "location" | "sizeBytes" | "recordCount">;
+type FileFacts = Pick<ScanFile, "location" | "listedIn" | "sizeBytes" | "recordCount">;
 
 export interface RowGroup {
   readonly firstRow: number;
@@ -131,6 +131,10 @@ export function withFooter<File extends FileFacts>(
 
 /** Reads a data file's footer, and checks it against the table's metadata. */
 export async function readFooter(storage: Storage, layout: ReadLayout, file: FileFacts): Promise<Footer> {
-  const bytes = await footerBytes(storage, file);
-  return decoding(file.location, () => decodeFooter(bytes, file, layout));
+  try {
+    const bytes = await footerBytes(storage, file);
+    return decoding(file.location, () => decodeFooter(bytes, file, layout));
+  } catch (error) {
+    throw withReferrer(error, file.listedIn);
+  }
 }

@@ -13,6 +13,7 @@ import { sqlType } from "./types.js";
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
 export interface ScanFile extends Deletes {
   readonly location: string;
+  readonly listedIn?: string;
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly firstRowId: bigint | undefined;
@@ -27,6 +28,7 @@ export function toScanFile(file: DataFile): ScanFile {
   return {
     path,
     location,
+    listedIn: file.listedIn,
     sizeBytes,
     recordCount,
     vector,

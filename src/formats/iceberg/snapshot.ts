@@ -1,4 +1,4 @@
-import { damagedFile, decoding, invariant, present } from "../../errors.js";
+import { damagedFile, decoding, invariant, present, withReferrer } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
 import { mapConcurrently, sum } from "../../table/collections.js";
@@ -202,7 +202,10 @@ export class IcebergSnapshot implements Snapshot {
 
   async #manifests(): Promise<readonly Manifest[]> {
     const { snapshot } = this.#state;
-    return snapshot ? this.#table.cache.manifestsOf(snapshot) : [];
+    if (!snapshot) return [];
+    return this.#table.cache.manifestsOf(snapshot).catch((error: unknown) => {
+      throw withReferrer(error, this.#file.location);
+    });
   }
 
   async #liveEntries(manifests: readonly Manifest[]): Promise<TrackedEntry[]> {
