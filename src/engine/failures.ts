@@ -30,6 +30,12 @@ export function translateFailure(cause: unknown): LakemergeError {
     .replace(/ Use TRY\(\.\.\.\).*$/s, "")
     .trim();
   const options = { cause };
+  if (text.startsWith("Max expression depth"))
+    return new InvalidInputError(
+      "LIMIT_EXCEEDED",
+      "The SQL is nested more deeply than DuckDB allows",
+      options,
+    );
   switch (kind) {
     case "Parser":
       return new InvalidInputError("SYNTAX", text, options);

@@ -39,6 +39,8 @@ interface Serialized {
   statements?: { node: SyntaxNode }[];
 }
 
+/** Walks over a tree recurse, and DuckDB needs room below its own limit for the SQL around an expression. */
+const MAX_EXPRESSION_DEPTH = 500;
 const CACHED_TREES = 256;
 const CACHED_TREE_LENGTH = 20_000;
 
@@ -59,6 +61,23 @@ async function serialize(session: Session, queries: readonly string[]): Promise<
   });
 }
 
+function tooDeep(): InvalidInputError {
+  return new InvalidInputError(
+    "LIMIT_EXCEEDED",
+    `An expression nests operators and calls more than ${MAX_EXPRESSION_DEPTH} deep`,
+  );
+}
+
+/** Locations may be 2^64 - 1, which would not survive the way back. As the first walk, it also bounds the depth. */
+function dropLocations(node: object, depth: number): void {
+  const inner = "class" in node ? depth + 1 : depth;
+  if (inner > MAX_EXPRESSION_DEPTH) throw tooDeep();
+  for (const [key, value] of Object.entries(node) as [string, unknown][]) {
+    if (key.startsWith("query_location")) Reflect.deleteProperty(node, key);
+    else if (typeof value === "object" && value !== null) dropLocations(value, inner);
+  }
+}
+
 /** Parses SELECT statements. `shown` is how an error quotes each. */
 export async function parseQueries(
   session: Session,
@@ -66,12 +85,11 @@ export async function parseQueries(
   shown = queries,
 ): Promise<SyntaxNode[]> {
   return (await serialize(session, queries)).map((tree, index) => {
-    // Locations may be 2^64 - 1, which would not survive the way back.
-    const parsed = JSON.parse(tree, (key, value: unknown) =>
-      key.startsWith("query_location") ? undefined : value,
-    ) as Serialized;
+    const parsed = JSON.parse(tree) as Serialized;
+    dropLocations(parsed, 0);
     const [statement, another] = parsed.statements ?? [];
     if (statement && !another) return statement.node;
+    if (parsed.error_message?.startsWith("Max expression depth")) throw tooDeep();
     const reason =
       parsed.error_message?.replace(/^Only SELECT.*/, "expected SELECT, MERGE, INSERT, UPDATE or DELETE") ??
       "expected exactly one statement";

@@ -1,6 +1,7 @@
 import { literal } from "../engine/literals.js";
 import { InvalidInputError } from "../errors.js";
 import { ownValue } from "../table/json.js";
+import { checkBrackets, checkTokenCount } from "./limits.js";
 import { Sql } from "./sql.js";
 import { markTimeTravel } from "./time-travel.js";
 import { HOLE, is, render, type Token, tokenize } from "./tokens.js";
@@ -20,7 +21,8 @@ function valueToken(value: unknown, what: string): Token {
   return { kind: "value", sql: literal(value), text, spaceBefore: " " };
 }
 
-function tokensOfTag({ parts, values }: Sql): Token[] {
+/** The tag's tokens, with its values bound and the tags inside it left whole. */
+function piecesOf({ parts, values }: Sql): (Token | Sql)[] {
   const tokens = tokenize(parts.join(HOLE));
   if (tokens.filter((token) => token.kind === "hole").length !== values.length) {
     throw new InvalidInputError(
@@ -29,12 +31,23 @@ function tokensOfTag({ parts, values }: Sql): Token[] {
     );
   }
   let next = 0;
-  return tokens.flatMap((token) => {
-    if (token.kind !== "hole") return [token];
+  return tokens.map((token) => {
+    if (token.kind !== "hole") return token;
     const value = values[next++];
-    if (!(value instanceof Sql)) return [valueToken(value, `Value ${next} of the sql tag`)];
-    return tokensOfTag(value).map((inner, index) => (index === 0 ? { ...inner, spaceBefore: " " } : inner));
+    return value instanceof Sql ? value : valueToken(value, `Value ${next} of the sql tag`);
   });
+}
+
+/** Without recursion, since a loop that appends to a tag nests it once for each turn. */
+function tokensOfTag(tag: Sql): Token[] {
+  const tokens: Token[] = [];
+  const pending = piecesOf(tag).reverse();
+  let startsTag = false;
+  for (let piece; (piece = pending.pop()); startsTag = piece instanceof Sql) {
+    if (piece instanceof Sql) for (const inner of piecesOf(piece).reverse()) pending.push(inner);
+    else checkTokenCount(tokens.push(startsTag ? { ...piece, spaceBefore: " " } : piece));
+  }
+  return tokens;
 }
 
 /** Turns one call's SQL into tokens, with each parameter replaced by its value as a literal. */
@@ -57,6 +70,7 @@ export class Parameters {
     if (tokens.some((token) => is(token, ";")))
       throw new InvalidInputError("SYNTAX", "Give one statement at a time");
     if (tokens.length === 0) throw new InvalidInputError("SYNTAX", "The SQL is empty");
+    checkBrackets(tokens);
     return markTimeTravel(tokens);
   }
 

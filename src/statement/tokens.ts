@@ -1,5 +1,6 @@
 import { quoteName } from "../engine/quote.js";
 import { InvalidInputError } from "../errors.js";
+import { checkCharacterCount, checkTokenCount } from "./limits.js";
 
 export interface Token {
   /** A `name` is quoted; a `value` was bound; a `hole` awaits a value of the `sql` tag. */
@@ -90,6 +91,7 @@ function tokenAt(text: string, start: number): [Omit<Token, "spaceBefore">, numb
 
 /** Splits SQL as DuckDB would, dropping comments. Backquotes mark a name, as in Spark. */
 export function tokenize(text: string): Token[] {
+  checkCharacterCount(text.length);
   const tokens: Token[] = [];
   let spaceBefore = "";
   for (let start = 0; start < text.length;) {
@@ -102,7 +104,7 @@ export function tokenize(text: string): Token[] {
       continue;
     }
     const [token, length] = tokenAt(text, start);
-    tokens.push({ ...token, spaceBefore });
+    checkTokenCount(tokens.push({ ...token, spaceBefore }));
     spaceBefore = "";
     start += length;
   }

@@ -3,8 +3,27 @@ import { LosslessNumber, parse, stringify } from "lossless-json";
 /** A JSON number: one that JavaScript would not print back as it stood keeps its text. */
 export type JsonNumber = number | bigint | LosslessNumber;
 
+/** A level of a nested type takes three. */
+const MAX_JSON_DEPTH = 512;
+
+/** Parsing and printing recurse. */
+function checkDepth(text: string): void {
+  if (text.length <= MAX_JSON_DEPTH) return;
+  let depth = 0;
+  let isInString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) index += character === "\\" ? 1 : 0;
+    else if (character === "]" || character === "}") depth--;
+    else if ((character === "[" || character === "{") && ++depth > MAX_JSON_DEPTH)
+      throw new Error(`its JSON is nested more than ${MAX_JSON_DEPTH} deep`);
+  }
+}
+
 /** Parses without losing a digit of 64-bit ids, or the `.0` that marks a number as a double. */
 export function parseJson(text: string): unknown {
+  checkDepth(text);
   return parse(text, null, {
     parseNumber: (digits) => {
       const value = Number(digits);
@@ -16,7 +35,9 @@ export function parseJson(text: string): unknown {
 
 /** Like `parseJson` and faster, for text that is not written back where the spelling of numbers matters. */
 export function parseJsonValues(text: string): unknown {
-  return /[:,[]\s*-?[\d.]{16}/.test(text) ? parseJson(text) : JSON.parse(text);
+  if (/[:,[]\s*-?[\d.]{16}/.test(text)) return parseJson(text);
+  checkDepth(text);
+  return JSON.parse(text);
 }
 
 export function printJson(value: unknown): string {

@@ -79,6 +79,9 @@ export interface Action {
   readonly sidecar?: { readonly path: string } | null;
 }
 
+/** Just below the longest string that Node can hold. */
+const MAX_ENTRY_BYTES = 500 * 2 ** 20;
+
 type Check = (value: unknown) => boolean;
 
 const isText: Check = (value) => typeof value === "string";
@@ -145,6 +148,7 @@ export function parseAction(text: string): Action {
 }
 
 export function parseActionLines(bytes: Uint8Array): Action[] {
+  if (bytes.length > MAX_ENTRY_BYTES) throw new Error("it is larger than 500 MiB");
   const lines = new TextDecoder("utf-8", { fatal: true }).decode(bytes).split("\n");
   const actions = lines.filter((line) => line.trim() !== "").map(parseAction);
   if (actions.length === 0) throw new Error("it is empty");

@@ -46,6 +46,7 @@ export function generatedName(id: number): string {
   return `field_${id}`;
 }
 
+const MAX_NAMED_TYPES = 10_000;
 const PRIMITIVES = new Set(["null", "boolean", "int", "long", "float", "double", "bytes", "string"]);
 
 /** The fields of the record inside any unions and arrays. */
@@ -75,6 +76,9 @@ function withOwnNames(foreign: AvroSchema, known: AvroSchema): AvroSchema {
     if (PRIMITIVES.has(type)) return type;
     if (type === "array" && items) return { type, items: visit(items, peers) };
     if (type === "record" || type === "fixed") {
+      // Each use of a name is spelled out, so a short schema could stand for a vast one.
+      if (namedTypes > MAX_NAMED_TYPES)
+        throw new Error(`its schema has more than ${MAX_NAMED_TYPES} records`);
       const renamed = fields?.map((field, index) => visitField(field, index, peers));
       definitions.set(name, schema);
       return { type, name: `type_${namedTypes++}`, size, fields: renamed };
