@@ -274,6 +274,18 @@ describe("damage", () => {
     await expect(store.snapshot().then(livePaths)).rejects.toMatchObject(blaming("DAMAGED_FILE", entry(1)));
   });
 
+  test("an entry of ours that is cut at the end of any line is named", async () => {
+    const { entry, commit, newFile, reopen } = await deltaTable();
+    await commit({ added: [newFile("a"), newFile("b")] });
+    const lines = (await readFile(entry(1), "utf8")).trim().split("\n");
+    for (const kept of [1, 2]) {
+      await writeFile(entry(1), `${lines.slice(0, kept).join("\n")}\n`);
+      await expect(reopen().snapshot()).rejects.toMatchObject(blaming("DAMAGED_FILE", entry(1)));
+    }
+    await writeFile(entry(1), lines.join("\n"));
+    expect(await livePaths(await reopen().snapshot())).toEqual(["a", "b"]);
+  });
+
   test("a damaged checkpoint is named", async () => {
     const { root, append, reopen } = await deltaTable({ properties: { "delta.checkpointInterval": "1" } });
     await append("a");

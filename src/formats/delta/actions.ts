@@ -1,6 +1,7 @@
 // The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
 import { isJsonObject, type JsonNumber, parseJsonValues, primitiveText } from "../../table/json.js";
 import { isPossiblePath } from "../../table/recorded-path.js";
+import { checkActionCount } from "./action-count.js";
 
 export type TextMap = Readonly<Record<string, string | null>>;
 
@@ -152,6 +153,7 @@ export function parseActionLines(bytes: Uint8Array): Action[] {
   const lines = new TextDecoder("utf-8", { fatal: true }).decode(bytes).split("\n");
   const actions = lines.filter((line) => line.trim() !== "").map(parseAction);
   if (actions.length === 0) throw new Error("it is empty");
+  checkActionCount(actions);
   return actions;
 }
 

@@ -2,6 +2,7 @@
 import { invariant, missingFile } from "../../errors.js";
 import { claimVersion } from "../../storage/claim-version.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import { withActionCount } from "./action-count.js";
 import { type Action, propertiesOf } from "./actions.js";
 import { describeChanges } from "./commit-info.js";
 import { VectorFile } from "./deletion-vectors.js";
@@ -101,7 +102,7 @@ export async function commitChanges(base: CommitBase, changes: ChangeSet): Promi
   return claimVersion(storage, async (owned) => {
     if (!vectors.isEmpty) await owned.write(vectors.location, vectors.bytes());
     return {
-      ...logEntryClaim(storage, log.root, version, actions),
+      ...logEntryClaim(storage, log.root, version, withActionCount(actions)),
       afterCommit: async () => {
         if (isCheckpointDue(shape, version)) await writeCheckpoint(log.context, await log.at(version));
       },

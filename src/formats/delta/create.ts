@@ -6,6 +6,7 @@ import { withChanges } from "../../table/revision.js";
 import { allPaths, dottedName, repeatedName } from "../../table/schema.js";
 import type { TableDefinition } from "../../table/snapshot.js";
 import type { FormatContext } from "../format.js";
+import { withActionCount } from "./action-count.js";
 import type { Action } from "./actions.js";
 import { clusteringDomain } from "./clustering.js";
 import { ENGINE_INFO } from "./commit-info.js";
@@ -110,7 +111,7 @@ function firstActions(ambient: Ambient, root: string, definition: TableDefinitio
     txnId: ambient.uuid(),
   };
   const domains = clustering.length > 0 ? [{ domainMetadata: clusteringDomain(clustering) }] : [];
-  return [{ commitInfo }, { protocol }, { metaData }, ...domains];
+  return withActionCount([{ commitInfo }, { protocol }, { metaData }, ...domains]);
 }
 
 export async function createTable(
