@@ -16,6 +16,17 @@ export function isValueFailure(error: unknown): boolean {
   );
 }
 
+const CRASH = "DuckDB failed, and this lake must be closed";
+
+/** Whether this very call brought DuckDB down, as some damage to a Parquet file does. */
+export function isCrash(error: unknown): boolean {
+  return (
+    error instanceof LakemergeError &&
+    error.message.startsWith(CRASH) &&
+    !error.message.includes("database has been invalidated")
+  );
+}
+
 /** Turns an error of DuckDB's into ours, without the generated SQL that it quotes. */
 export function translateFailure(cause: unknown): LakemergeError {
   if (cause instanceof LakemergeError) return cause as LakemergeError;
@@ -72,11 +83,7 @@ export function translateFailure(cause: unknown): LakemergeError {
       );
     case "INTERNAL":
     case "FATAL":
-      return new LakemergeError(
-        "INTERNAL",
-        `DuckDB failed, and this lake must be closed: ${text.split("\n")[0] ?? ""}`,
-        options,
-      );
+      return new LakemergeError("INTERNAL", `${CRASH}: ${text.split("\n")[0] ?? ""}`, options);
     default:
       return new StorageError(storageCode(text), text, options);
   }

@@ -4,6 +4,7 @@ import { onDisk } from "../storage/local.js";
 import { type ParquetCodec, POSITION_DELETE_IDS } from "../table/parquet-codec.js";
 import type { Positions } from "../table/positions.js";
 import type { Engine } from "./engine.js";
+import { isCrash } from "./failures.js";
 import { quotePaths, quoteText } from "./quote.js";
 import type { Session } from "./session.js";
 import { sqlType } from "./types.js";
@@ -18,7 +19,7 @@ function reading<T>(
       engine.assertOpen();
       const code = error instanceof StorageError ? error.code : undefined;
       if (code === "NOT_FOUND") throw missingFile(location);
-      throw code === "IO" || error instanceof InvalidInputError
+      throw code === "IO" || error instanceof InvalidInputError || isCrash(error)
         ? damagedFile(location, messageOf(error), error)
         : error;
     }),
