@@ -3,7 +3,7 @@ import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { CorruptTableError, UnsupportedFeatureError } from "../src/index.js";
-import { listFiles } from "./support/lake.js";
+import { listFiles, tempLake } from "./support/lake.js";
 import { collect, expectError, tableWith } from "./support/tables.js";
 
 const rows = [1, 2, 3, 4].map((id) => ({ id, v: "a" }));
@@ -50,6 +50,18 @@ describe("version 2", () => {
     await rm(path);
     const deletion = () => table.delete({ where: "id = 1" });
     expectError(await failure(deletion), CorruptTableError, "MISSING_FILE", /deletes\.parquet/);
+  });
+});
+
+describe("version 4", () => {
+  test("with a manifest list in Parquet is refused by name", async () => {
+    const { location, failure } = await tableAt(4);
+    const names = await listFiles(location);
+    const [list, data] = [/snap-/, /\.parquet$/].map((pattern) => names.find((name) => pattern.test(name)));
+    await cp(join(location, data), join(location, list));
+    const other = await (await tempLake()).openTable(location);
+    const error = await failure(() => collect(other.scan()));
+    expectError(error, UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /manifest lists in Parquet/);
   });
 });
 

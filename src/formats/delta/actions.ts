@@ -1,5 +1,6 @@
 // The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
-import { isJsonObject, type JsonNumber, parseJsonValues, primitiveText } from "../../table/json.js";
+import { isJsonObject, type JsonNumber, parseJsonValues } from "../../table/json.js";
+import { hasFields, isCount, isLong, isText, listOf, mapOf, optional } from "../../table/json-shape.js";
 import { isPossiblePath } from "../../table/recorded-path.js";
 import { checkActionCount } from "./action-count.js";
 
@@ -83,23 +84,8 @@ export interface Action {
 /** Just below the longest string that Node can hold. */
 const MAX_ENTRY_BYTES = 500 * 2 ** 20;
 
-type Check = (value: unknown) => boolean;
-
-const isText: Check = (value) => typeof value === "string";
-const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
-const isLong: Check = (value) => /^-?\d+$/.test(primitiveText(value) ?? "");
-const isTextList: Check = (value) => Array.isArray(value) && value.every(isText);
-
-function optional(check: Check): Check {
-  return (value) => value === undefined || value === null || check(value);
-}
-
-const isTextMap: Check = (value) => isJsonObject(value) && Object.values(value).every(optional(isText));
-
-function hasFields(checks: Record<string, Check>): Check {
-  const entries = Object.entries(checks);
-  return (value) => isJsonObject(value) && entries.every(([name, check]) => check(value[name]));
-}
+const isTextList = listOf(isText);
+const isTextMap = mapOf(optional(isText));
 
 const FILE_FIELDS = {
   path: isPossiblePath,
@@ -126,6 +112,7 @@ const ACTION_CHECKS = Object.entries({
   }),
   metaData: hasFields({
     id: isText,
+    format: optional(hasFields({ provider: optional(isText) })),
     schemaString: optional(isText),
     partitionColumns: optional(isTextList),
     configuration: optional(isTextMap),

@@ -36,6 +36,8 @@ export interface LogState {
 
 /** Builds one new state, and leaves the one that it starts from untouched. */
 export class Replay {
+  /** It must bring the protocol and the metadata. */
+  #firstSource: string | undefined;
   #protocol: Protocol | undefined;
   #metadata: Logged<Metadata> | undefined;
   readonly #files: Map<string, Logged<AddFile>>;
@@ -56,6 +58,7 @@ export class Replay {
   }
 
   apply(source: string, actions: readonly Action[]): void {
+    this.#firstSource ??= source;
     decoding(source, () => {
       for (const action of actions) this.#applyOne(source, action);
     });
@@ -64,7 +67,7 @@ export class Replay {
   finish(version: number, entry: LogEntry | undefined): LogState {
     if (!this.#protocol || !this.#metadata) {
       const lacking = this.#protocol ? "metaData" : "protocol";
-      throw damagedFile(entry?.location ?? logFolder(this.root), `the log has no ${lacking} action up to it`);
+      throw damagedFile(this.#firstSource ?? logFolder(this.root), `it has no ${lacking} action`);
     }
     return {
       root: this.root,

@@ -1,6 +1,7 @@
 import { damagedFile, decoding, UnsupportedFeatureError, withReferrer } from "../../errors.js";
 import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
+import { asBuffer } from "../../table/scalar.js";
 import type { FormatContext } from "../format.js";
 import {
   countEntries,
@@ -94,6 +95,8 @@ export class ManifestCache {
     const location = this.locate(path);
     if (json["key-id"]) throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
     const bytes = await readTableFile(this.context.storage, location);
+    if (asBuffer(bytes).toString("latin1", 0, 4) === "PAR1")
+      throw new UnsupportedFeatureError(`Iceberg manifest lists in Parquet are not supported: ${location}`);
     const manifests = decoding(location, () => decodeManifestList(bytes));
     if (manifests.length === 0 && Number(json.summary?.["total-data-files"]) > 0) {
       throw damagedFile(location, "it lists no manifest, though its snapshot has data files");

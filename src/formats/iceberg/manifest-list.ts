@@ -1,7 +1,8 @@
 // Manifest lists. Records keep the field names of the specification.
-import { isPossiblePath } from "../../table/recorded-path.js";
+import { damagedFile } from "../../errors.js";
 import { decodeContainer, encodeContainer } from "./avro-container.js";
 import { list, optional, record, required, schemaCompiler } from "./avro-schema.js";
+import { isWellFormedListing } from "./manifest-shape.js";
 
 export const Content = { DATA: 0, POSITION_DELETES: 1, EQUALITY_DELETES: 2 } as const;
 export const ManifestContent = { DATA: 0, DELETES: 1 } as const;
@@ -81,10 +82,7 @@ export function decodeManifestList(bytes: Uint8Array): ListedManifest[] {
   return records.map((stored) => {
     const manifest = { ...(isVersion1 && VERSION_1_DEFAULTS), ...(stored as ListedManifest) };
     const isWhole =
-      isPossiblePath(manifest.manifest_path) &&
-      typeof manifest.manifest_length === "bigint" &&
-      typeof manifest.partition_spec_id === "number" &&
-      typeof manifest.sequence_number === "bigint" &&
+      isWellFormedListing(manifest) &&
       (manifest.content === ManifestContent.DATA || manifest.content === ManifestContent.DELETES);
     if (!isWhole) throw new Error("an entry lacks a required field, or has a malformed one");
     return manifest;
@@ -97,6 +95,15 @@ export function encodeManifestList(
 ): Buffer {
   const schema = header["format-version"] === "2" ? record("manifest_file", VERSION_2_FIELDS) : SCHEMA;
   return encodeContainer(schema, compile, header, manifests);
+}
+
+const SCHEMA_TEXT = JSON.stringify(SCHEMA);
+
+/** For an entry that goes into the next list: a field that no read looks at may be malformed. */
+export function checkedForCarrying(manifest: Manifest): Manifest {
+  if (compile(SCHEMA_TEXT).isValid(manifest)) return manifest;
+  const { listedIn, manifest_path: path } = manifest;
+  throw damagedFile(listedIn ?? path, `the entry of ${path} lacks a required field, or has a malformed one`);
 }
 
 export function hasCounts(manifest: ListedManifest): manifest is Manifest {

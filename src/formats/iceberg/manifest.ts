@@ -1,7 +1,6 @@
 // Manifests. Records keep the field names of the specification.
 import { present } from "../../errors.js";
 import { printJson } from "../../table/json.js";
-import { isPossiblePath } from "../../table/recorded-path.js";
 import type { Scalar } from "../../table/scalar.js";
 import { decodeContainer, encodeContainer } from "./avro-container.js";
 import {
@@ -16,6 +15,7 @@ import {
   schemaCompiler,
 } from "./avro-schema.js";
 import { Content, type ListedManifest, ManifestContent, type ManifestCounts } from "./manifest-list.js";
+import { isWellFormedEntry } from "./manifest-shape.js";
 import type { TableMetadata } from "./metadata.js";
 import type { Spec, SpecField } from "./partition-spec.js";
 import { avroType, fromAvroValue, toAvroValue } from "./values.js";
@@ -100,15 +100,10 @@ function entrySchema(partition: readonly AvroField[], formatVersion = 3): AvroSc
 
 const compile = schemaCompiler(entrySchema([]));
 
-function checkedFile({ status, data_file: file }: StoredEntry): ContentFile {
-  const isWhole =
-    Object.values(Status).some((known) => known === status) &&
-    isPossiblePath(file?.file_path) &&
-    typeof file.file_format === "string" &&
-    typeof file.record_count === "bigint" &&
-    typeof file.file_size_in_bytes === "bigint";
-  if (!isWhole) throw new Error("an entry lacks a required field, or has a malformed one");
-  return { content: Content.DATA, partition: {}, ...file } as ContentFile;
+function checkedFile(entry: StoredEntry): ContentFile {
+  if (!Object.values(Status).some((known) => known === entry.status) || !isWellFormedEntry(entry))
+    throw new Error("an entry lacks a required field, or has a malformed one");
+  return { content: Content.DATA, partition: {}, ...entry.data_file } as ContentFile;
 }
 
 export function decodeManifest(bytes: Uint8Array, manifest: ListedManifest): Entry[] {

@@ -2,6 +2,7 @@
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import { isJsonObject, type JsonNumber, ownValue, primitiveText, toBigInt } from "../../table/json.js";
 import { isPossiblePath } from "../../table/recorded-path.js";
+import { checkMetadataShape } from "./metadata-shape.js";
 import type { SpecJson } from "./partition-spec.js";
 import type { SchemaJson } from "./schema-json.js";
 
@@ -123,6 +124,7 @@ export function parseMetadata(document: unknown): TableMetadata {
   if (formatVersion < 1 || formatVersion > NEWEST_FORMAT_VERSION) {
     throw new UnsupportedFeatureError(`Iceberg format version ${formatVersion} is not supported`);
   }
+  checkMetadataShape(document);
   const schemas = json.schemas ?? [found(json.schema, "a schema")];
   const currentSchema = json.schemas
     ? schemas.find((schema) => schema["schema-id"] === json["current-schema-id"])

@@ -11,6 +11,7 @@ import {
   type Schema,
   type SimpleKind,
 } from "../../table/schema.js";
+import { isId } from "./metadata-shape.js";
 
 export interface FieldJson {
   readonly id: number;
@@ -119,7 +120,7 @@ function parseDefault(json: unknown, type: DataType, path: string): string | und
 
 function parseField(json: FieldJson, prefix: string): Field {
   const { id, name, required } = json;
-  if (!Number.isInteger(id) || typeof name !== "string") throw new Error("a column lacks its id or its name");
+  if (!isId(id) || typeof name !== "string") throw new Error("a column lacks its id or its name");
   const path = prefix + name;
   const type = parseType(json.type, path);
   const initialDefault = parseDefault(json["initial-default"], type, path);
@@ -149,7 +150,9 @@ function parseFields({ fields }: StructJson, prefix: string): Field[] {
 }
 
 export function parseSchema(json: SchemaJson): Schema {
-  return parseFields(json, "");
+  const schema = parseFields(json, "");
+  if (schema.length === 0) throw new UnsupportedFeatureError("A table without columns is not supported");
+  return schema;
 }
 
 /** Only the fields of these ids, and the structs above them. */

@@ -1,6 +1,6 @@
 // Turns a change set into a snapshot and its files, in memory, so that all can be written at once.
 import { createHash } from "node:crypto";
-import { invariant, present } from "../../errors.js";
+import { decoding, invariant, present } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet } from "../../table/change-set.js";
 import { groupBy, mapConcurrently } from "../../table/collections.js";
@@ -12,6 +12,7 @@ import type { TrackedEntry } from "./delete-index.js";
 import { countEntries, encodeManifest, type Entry, isLive, partitionRecord, Status } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import {
+  checkedForCarrying,
   Content,
   encodeManifestList,
   liveFileCount,
@@ -232,7 +233,7 @@ export class SnapshotDraft {
       const gone = new Set(
         retiredByManifest.get(manifest.manifest_path)?.map(({ entry }) => identity(entry)),
       );
-      if (gone.size === 0) return manifest;
+      if (gone.size === 0) return checkedForCarrying(manifest);
       const entries = (await cache.entriesOf(manifest))
         .filter(isLive)
         .map((entry) =>
@@ -240,7 +241,10 @@ export class SnapshotDraft {
             ? { ...entry, status: Status.DELETED, snapshot_id: this.#id }
             : { ...entry, status: Status.EXISTING },
         );
-      return this.#addManifest(entries, manifest.content, state.specOf(manifest));
+      // A field that no read looks at may first prove malformed when it is written again.
+      return decoding(state.paths.locate(manifest.manifest_path), () =>
+        this.#addManifest(entries, manifest.content, state.specOf(manifest)),
+      );
     });
   }
 
