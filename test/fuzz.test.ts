@@ -1,98 +1,89 @@
 // Seeded mutations of what our own parsers read: each gives a result or a typed error, and nothing else.
-import { readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import fc from "fast-check";
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { connect, CorruptTableError, LakemergeError } from "../src/index.js";
+import { connect, CorruptTableError, LakemergeError, StorageError } from "../src/index.js";
+import { mutate, mutation } from "./fuzz/mutations.js";
+import { SUBJECTS } from "./fuzz/subjects.js";
 import { IS_FULL_RUN } from "./support/full-run.js";
 import { listFiles } from "./support/lake.js";
 import { PROPERTY_TIMEOUT, sample } from "./support/seeds.js";
 import { tableWith } from "./support/tables.js";
 
-const RUNS = IS_FULL_RUN ? 120 : 8;
+const RUNS_PER_TARGET = IS_FULL_RUN ? 26 : 1;
+const STATEMENT_RUNS = IS_FULL_RUN ? 960 : 64;
+const MAX_MEMORY_KIB = 2 ** 20;
 
-// Lengths and counts that ask for more than there is, as varints, fixed-width numbers and JSON.
-const HUGE = [
-  Buffer.from("feffffffffffffff7f", "hex"),
-  Buffer.from("7fffffff", "hex"),
-  Buffer.from("ffffffff", "hex"),
-  Buffer.from("9".repeat(30)),
-  Buffer.from("[".repeat(50_000)),
-];
+const ROWS = Array.from({ length: 40 }, (_, id) => ({ id, p: "a", s: { x: [id] } }));
+const READ = "FROM t WHERE id > 0 ORDER BY id";
+const WRITE = "UPDATE t SET id = -id WHERE id = 2";
 
-const mutation = fc.record({
-  place: fc.nat(1_000_000),
-  kind: fc.constantFrom("flip", "flip", "overwrite", "insert", "drop", "repeat", "cut"),
-  length: fc.integer({ min: 1, max: 40 }),
-  filler: fc.oneof(fc.constantFrom(...HUGE), fc.uint8Array({ minLength: 1, maxLength: 8 })),
-});
-
-function mutate(bytes: Buffer, { place, kind, length, filler }) {
-  const at = place % bytes.length;
-  const [insertion, skipped] = {
-    flip: [Buffer.of(bytes[at] ^ (1 << (length % 8))), 1],
-    overwrite: [filler, filler.length],
-    insert: [filler, 0],
-    drop: [Buffer.of(), length],
-    repeat: [bytes.subarray(at, at + length), 0],
-    cut: [Buffer.of(), bytes.length],
-  }[kind];
-  return Buffer.concat([bytes.subarray(0, at), insertion, bytes.subarray(at + skipped)]);
-}
+/** They would send the caller looking for a mistake in a sound statement. */
+const MISLEADING = ["SYNTAX", "INVALID_VALUE", "BAD_CAST"];
 
 const isUntyped = (error) => !(error instanceof LakemergeError) || error.code === "INTERNAL";
 
-describe("a mutated file", PROPERTY_TIMEOUT, () => {
-  const rows = Array.from({ length: 40 }, (_, id) => ({ id, p: "a", s: { x: [id] } }));
-  const TABLES = {
-    iceberg: { format: "iceberg" },
-    "iceberg v2": { format: "iceberg", formatVersion: 2 },
-    delta: { format: "delta" },
-    "checkpointed delta": { format: "delta", properties: { "delta.checkpointInterval": "2" } },
-  };
+/** Other errors are fair: a changed name or version reads as an unknown column or feature. */
+function isFault(error, damaged: string) {
+  if (error instanceof CorruptTableError) return !error.message.includes(basename(damaged));
+  return isUntyped(error) || error instanceof StorageError || MISLEADING.includes(error.code);
+}
 
-  // The last value says whether a checksum guards the file, so that a wrong row is a fault too.
-  test.each([
-    ["iceberg", /v3\.metadata\.json$/, false],
-    ["iceberg", /snap-.*\.avro$/, false],
-    ["iceberg", /-m\d+\.avro$/, false],
-    ["iceberg", /\.puffin$/, true],
-    ["iceberg v2", /deletes\.parquet$/, false],
-    ["delta", /0\.json$/, false],
-    ["delta", /2\.json$/, false],
-    ["delta", /\.bin$/, true],
-    ["delta", /part-.*\.parquet$/, false],
-    ["checkpointed delta", /checkpoint\.parquet$/, false],
-  ])("of %s that matches %s", async (kind, pattern, isGuarded) => {
-    const { format, ...options } = TABLES[kind];
-    const { table, location, query } = await tableWith(format, "id INT, p VARCHAR, s STRUCT(x INT[])", {
+/** Reads, writes, and reads what was written. Gives the rows or the error of each step. */
+async function exercise(location: string) {
+  // A lake remembers the metadata that it has read.
+  const lake = await connect({ threads: 1 });
+  const options = { tables: { t: location } };
+  const read = () => lake.query(READ, options).catch((error: Error) => error);
+  const before = await read();
+  // Some damage to a Parquet file brings DuckDB down.
+  if (/must be closed/.test(String(before))) return lake.close().then(() => ({ before }));
+  const after = await lake.execute(WRITE, options).then(read, (error: Error) => error);
+  await lake.close();
+  return { before, after };
+}
+
+describe("a mutated file", PROPERTY_TIMEOUT, () => {
+  test.each(Object.keys(SUBJECTS))("of %s is read, or is named", async (title) => {
+    const { convert, alsoDeleted, unguarded, guarded = [], ...options } = SUBJECTS[title];
+    const { table, location } = await tableWith(options.format, "id INT, p VARCHAR, s STRUCT(x INT[])", {
       ...options,
       partitionBy: ["p"],
-      files: [rows],
+      files: [ROWS],
     });
     await table.delete({ where: "id % 3 = 0" });
-    const text = "FROM t WHERE id > 0 ORDER BY id";
-    const intact = await query(text);
-    const names = (await listFiles(location)).filter((name) => pattern.test(name));
-    const errors = [];
-    for (const [index, change] of sample(mutation, RUNS).entries()) {
-      const path = join(location, names[index % names.length]);
-      const bytes = await readFile(path);
-      await writeFile(path, mutate(bytes, change));
-      // A lake remembers the metadata that it has read.
-      const lake = await connect({ threads: 1 });
-      await lake.query(text, { tables: { t: location } }).then(
-        (found) => isGuarded && expect(found).toEqual(intact),
-        (error) => errors.push(error),
-      );
-      await lake.close();
-      await writeFile(path, bytes);
+    await convert?.(location);
+    const names = await listFiles(location);
+    const contents = new Map<string, Buffer>();
+    for (const name of names) contents.set(name, await readFile(join(location, name)));
+    const restore = async (changed: string[]) => {
+      for (const name of await listFiles(location)) if (!contents.has(name)) await rm(join(location, name));
+      for (const name of [...changed, ...names.filter((own) => /hint|_last_checkpoint/.test(own))])
+        await writeFile(join(location, name), contents.get(name));
+    };
+
+    const before = ROWS.filter(({ id }) => id % 3 !== 0 && id !== alsoDeleted);
+    const intact = { before, after: before.filter(({ id }) => id !== 2) };
+    expect(await exercise(location)).toEqual(intact);
+    await restore([]);
+
+    const faults = [];
+    for (const [offset, pattern] of [...unguarded, ...guarded].entries()) {
+      const targets = names.filter((name) => pattern.test(name));
+      for (const [index, change] of sample(mutation, RUNS_PER_TARGET, offset + title.length).entries()) {
+        const name = targets[index % targets.length];
+        await writeFile(join(location, name), mutate(contents.get(name), change));
+        const outcomes = await exercise(location);
+        await restore([name]);
+        for (const [step, outcome] of Object.entries(outcomes)) {
+          if (outcome instanceof Error) {
+            if (isFault(outcome, name)) faults.push(`${name}, run ${index}, ${step} the write: ${outcome}`);
+          } else if (guarded.includes(pattern)) expect(outcome).toEqual(intact[step]);
+        }
+      }
     }
-    expect(errors.filter(isUntyped).map(String)).toEqual([]);
-    const named = errors.filter(
-      (error) => error instanceof CorruptTableError && error.message.includes(location),
-    );
-    expect(named.length).toBeGreaterThan(errors.length / 2);
+    expect(faults).toEqual([]);
+    expect(process.resourceUsage().maxRSS).toBeLessThan(MAX_MEMORY_KIB);
   });
 });
 
@@ -107,10 +98,10 @@ test("a mutated statement runs or is a typed error", PROPERTY_TIMEOUT, async () 
     "ALTER TABLE t ADD COLUMN n STRUCT(a DECIMAL(9,2), b MAP<STRING, INT>)",
   ];
   const errors = [];
-  for (const [index, change] of sample(mutation, RUNS * 8).entries()) {
+  for (const [index, change] of sample(mutation, STATEMENT_RUNS).entries()) {
     const text = mutate(Buffer.from(statements[index % statements.length]), change).toString();
     await run(text, { dryRun: true }).catch((error) => errors.push(error));
   }
   expect(errors.filter(isUntyped).map(String)).toEqual([]);
-  expect(errors.length).toBeGreaterThan(RUNS);
+  expect(errors.length).toBeGreaterThan(STATEMENT_RUNS / 8);
 });
