@@ -191,7 +191,7 @@ describe("a long log", () => {
     const log = `${table.location}/_delta_log`;
     // They sort between versions 0 and 1.
     await mapConcurrently([...Array(1000).keys()], (index) =>
-      putObject(`${log}/${"0".repeat(20)}.other-${index}`, ""),
+      putObject(`${log}/${"0".repeat(20)}.other-${index}`, "x"),
     );
     const pagesFor = async (id: number) => {
       const first = proxy.exchanges.length;

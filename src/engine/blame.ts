@@ -1,7 +1,16 @@
-import { damagedFile, InvalidInputError, messageOf, missingFile, StorageError } from "../errors.js";
+import {
+  damagedFile,
+  InvalidInputError,
+  messageOf,
+  missingFile,
+  StorageError,
+  withReferrer,
+} from "../errors.js";
 import { cacheStem } from "../storage/object-cache.js";
 import type { ReadLayout } from "../table/snapshot.js";
-import { type FileReader, lastFetched, withFetched } from "./fetch.js";
+import { Engine } from "./engine.js";
+import { isCrash } from "./failures.js";
+import { type FileReader, lastFetched, type Need, withFetched } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
 import { quoteName } from "./quote.js";
 import { inRowGroups, POSITION, type ScanFile, scanQuery } from "./scan.js";
@@ -14,6 +23,53 @@ function clearsFiles(error: unknown): boolean {
   return error.code !== "INVALID_VALUE" || /^(Division by zero|Overflow in)/.test(error.message);
 }
 
+/** Of a remote file only what was read, or a user's slip could download the table. */
+function suspects({ session, storage }: FileReader, layout: ReadLayout, files: readonly ScanFile[]): Need[] {
+  return files.flatMap((file) => {
+    const read = storage.remoteFor?.(file.location)
+      ? lastFetched(session, file.location)
+      : { columns: layout.schema };
+    return read ? [{ ...read, file }] : [];
+  });
+}
+
+/** What DuckDB fails with on the file alone. A footer names its own damage, and storage that fails says nothing of the file. */
+async function failureOn(reader: FileReader, layout: ReadLayout, need: Need): Promise<unknown> {
+  const { file, columns, rowGroups } = need;
+  const names = columns.map((column) => quoteName(column.name));
+  const opened = withFooter(file, await readFooter(reader.storage, layout, file));
+  return withFetched(reader, [{ ...need, file: opened }], (fetched) => {
+    const rows = `(${scanQuery(layout, fetched, columns)}) WHERE (${rowGroups ? inRowGroups(rowGroups) : "true"})`;
+    // Only a filter makes DuckDB decode a column's statistics.
+    const filters = names.map((name) => `AND ${name} IS NOT NULL`).join(" ");
+    const query = `SELECT max(hash(${[...names, POSITION].join(", ")})) FROM ${rows}; SELECT count(*) FROM ${rows} ${filters}`;
+    return reader.session.run(query).then(
+      () => undefined,
+      (error: unknown) => error,
+    );
+  });
+}
+
+/** The lake's DuckDB answers nothing after a crash, so a new one looks for a file that repeats it. */
+async function blameForCrash(
+  error: unknown,
+  { storage }: FileReader,
+  layout: ReadLayout,
+  needs: readonly Need[],
+): Promise<unknown> {
+  const engine = await Engine.start({ threads: 1 });
+  try {
+    for (const need of needs) {
+      const { location, listedIn } = need.file;
+      if (isCrash(await engine.withSession((session) => failureOn({ session, storage }, layout, need))))
+        return withReferrer(damagedFile(location, messageOf(error), error), listedIn);
+    }
+    return error;
+  } finally {
+    await engine.close();
+  }
+}
+
 /** DuckDB does not always say which file it failed on. This reads each alone, to return an error that does. */
 export async function blameFile(
   error: unknown,
@@ -21,33 +77,21 @@ export async function blameFile(
   layout: ReadLayout,
   files: readonly ScanFile[],
 ): Promise<unknown> {
+  if (isCrash(error))
+    return blameForCrash(error, reader, layout, suspects(reader, layout, files)).catch(() => error);
   if (clearsFiles(error)) return error;
-  const { session, storage } = reader;
   const message = messageOf(error);
   const named = files.filter(
     ({ location }) => message.includes(location) || message.includes(cacheStem(location)),
   );
-  for (const file of named.length > 0 ? named : files) {
-    // Of a remote file only what was read, or a user's slip could download the table.
-    const read = storage.remoteFor?.(file.location)
-      ? lastFetched(session, file.location)
-      : { columns: layout.schema };
-    if (!read) continue;
-    if (!(await storage.stat(file.location))) return missingFile(file.location);
-    const names = [...read.columns.map((column) => quoteName(column.name)), POSITION].join(", ");
-    const filter = read.rowGroups ? inRowGroups(read.rowGroups) : "true";
-    // A footer names its own damage, and storage that fails here says nothing of the file.
-    const opened = withFooter(file, await readFooter(storage, layout, file));
-    try {
-      await withFetched(reader, [{ file: opened, ...read }], (fetched) =>
-        session.run(
-          `SELECT max(hash(${names})) FROM (${scanQuery(layout, fetched, read.columns)}) WHERE ${filter}`,
-        ),
-      );
-    } catch (cause) {
-      if (clearsFiles(cause)) return cause;
-      return damagedFile(file.location, messageOf(cause), cause);
-    }
+  for (const need of suspects(reader, layout, named.length > 0 ? named : files)) {
+    const { location, listedIn } = need.file;
+    if (!(await reader.storage.stat(location))) return withReferrer(missingFile(location), listedIn);
+    const cause = await failureOn(reader, layout, need);
+    if (cause === undefined) continue;
+    return clearsFiles(cause)
+      ? cause
+      : withReferrer(damagedFile(location, messageOf(cause), cause), listedIn);
   }
   return error;
 }

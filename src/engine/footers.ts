@@ -1,5 +1,5 @@
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js";
-import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../errors.js";
+import { damagedFile, decoding, missingFile, UnsupportedFeatureError, withReferrer } from "../errors.js";
 import { readTableFile, type Storage } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
 import { asBuffer } from "../table/scalar.js";
@@ -17,7 +17,7 @@ import {
   withMappedIds,
 } from "./stored-fields.js";
 
-type FileFacts = Pick<ScanFile, "location" | "sizeBytes" | "recordCount">;
+type FileFacts = Pick<ScanFile, "location" | "listedIn" | "sizeBytes" | "recordCount">;
 
 export interface RowGroup {
   readonly index: number;
@@ -168,9 +168,13 @@ export function withFooter<File extends FileFacts>(
 
 /** Reads a data file's footer, and checks it against the table's metadata. */
 export async function readFooter(storage: Storage, layout: ReadLayout, file: FileFacts): Promise<Footer> {
-  const tail = await readTail(storage, file);
-  const cache = storage.remoteFor?.(file.location)?.cache;
-  const footer = decoding(file.location, () => decodeFooter(tail, file, layout, cache !== undefined));
-  if (footer.remote) await cache?.keepTail(footer.remote.object, tail.bytes);
-  return footer;
+  try {
+    const tail = await readTail(storage, file);
+    const cache = storage.remoteFor?.(file.location)?.cache;
+    const footer = decoding(file.location, () => decodeFooter(tail, file, layout, cache !== undefined));
+    if (footer.remote) await cache?.keepTail(footer.remote.object, tail.bytes);
+    return footer;
+  } catch (error) {
+    throw withReferrer(error, file.listedIn);
+  }
 }

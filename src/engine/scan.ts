@@ -21,6 +21,7 @@ export interface RemoteParts {
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
 export interface ScanFile extends Deletes {
   readonly location: string;
+  readonly listedIn?: string;
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
   readonly firstRowId: bigint | undefined;
@@ -39,6 +40,7 @@ export function toScanFile(file: DataFile): ScanFile {
   return {
     path,
     location,
+    listedIn: file.listedIn,
     sizeBytes,
     recordCount,
     vector,

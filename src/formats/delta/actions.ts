@@ -1,5 +1,8 @@
 // The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
-import { isJsonObject, type JsonNumber, parseJsonValues, primitiveText } from "../../table/json.js";
+import { isJsonObject, type JsonNumber, parseJsonValues } from "../../table/json.js";
+import { hasFields, isCount, isLong, isText, listOf, mapOf, optional } from "../../table/json-shape.js";
+import { isPossiblePath } from "../../table/recorded-path.js";
+import { checkActionCount } from "./action-count.js";
 
 export type TextMap = Readonly<Record<string, string | null>>;
 
@@ -78,26 +81,14 @@ export interface Action {
   readonly sidecar?: { readonly path: string } | null;
 }
 
-type Check = (value: unknown) => boolean;
+/** Just below the longest string that Node can hold. */
+const MAX_ENTRY_BYTES = 500 * 2 ** 20;
 
-const isText: Check = (value) => typeof value === "string";
-const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
-const isLong: Check = (value) => /^-?\d+$/.test(primitiveText(value) ?? "");
-const isTextList: Check = (value) => Array.isArray(value) && value.every(isText);
-
-function optional(check: Check): Check {
-  return (value) => value === undefined || value === null || check(value);
-}
-
-const isTextMap: Check = (value) => isJsonObject(value) && Object.values(value).every(optional(isText));
-
-function hasFields(checks: Record<string, Check>): Check {
-  const entries = Object.entries(checks);
-  return (value) => isJsonObject(value) && entries.every(([name, check]) => check(value[name]));
-}
+const isTextList = listOf(isText);
+const isTextMap = mapOf(optional(isText));
 
 const FILE_FIELDS = {
-  path: isText,
+  path: isPossiblePath,
   partitionValues: optional(isTextMap),
   baseRowId: optional(isLong),
   defaultRowCommitVersion: optional(isLong),
@@ -121,6 +112,7 @@ const ACTION_CHECKS = Object.entries({
   }),
   metaData: hasFields({
     id: isText,
+    format: optional(hasFields({ provider: optional(isText) })),
     schemaString: optional(isText),
     partitionColumns: optional(isTextList),
     configuration: optional(isTextMap),
@@ -130,7 +122,7 @@ const ACTION_CHECKS = Object.entries({
   cdc: hasFields({ ...FILE_FIELDS, size: isCount }),
   txn: hasFields({ appId: isText, version: isLong }),
   domainMetadata: hasFields({ domain: isText, configuration: isText }),
-  sidecar: hasFields({ path: isText }),
+  sidecar: hasFields({ path: isPossiblePath }),
 }).map(([name, check]) => [name, optional(check)] as const);
 
 /** Checks the fields that we rely on. Unknown actions and fields pass, as the protocol asks. */
@@ -144,9 +136,11 @@ export function parseAction(text: string): Action {
 }
 
 export function parseActionLines(bytes: Uint8Array): Action[] {
+  if (bytes.length > MAX_ENTRY_BYTES) throw new Error("it is larger than 500 MiB");
   const lines = new TextDecoder("utf-8", { fatal: true }).decode(bytes).split("\n");
   const actions = lines.filter((line) => line.trim() !== "").map(parseAction);
   if (actions.length === 0) throw new Error("it is empty");
+  checkActionCount(actions);
   return actions;
 }
 

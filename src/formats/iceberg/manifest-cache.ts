@@ -1,6 +1,7 @@
-import { damagedFile, decoding, UnsupportedFeatureError } from "../../errors.js";
+import { damagedFile, decoding, UnsupportedFeatureError, withReferrer } from "../../errors.js";
 import { readTableFile } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
+import { asBuffer } from "../../table/scalar.js";
 import type { FormatContext } from "../format.js";
 import {
   countEntries,
@@ -63,6 +64,14 @@ export class ManifestCache {
   async entriesOf(manifest: ListedManifest): Promise<readonly Entry[]> {
     const cached = this.#entries.get(keyOf(manifest));
     if (cached) return cached;
+    const entries = await this.#readEntries(manifest).catch((error: unknown) => {
+      throw withReferrer(error, manifest.listedIn);
+    });
+    this.#entries.set(keyOf(manifest), entries);
+    return entries;
+  }
+
+  async #readEntries(manifest: ListedManifest): Promise<readonly Entry[]> {
     const location = this.locate(manifest.manifest_path);
     if (manifest.key_metadata)
       throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
@@ -79,7 +88,6 @@ export class ManifestCache {
     const lacksEntries = hasCounts(manifest) && entries.filter(isLive).length < liveFileCount(manifest);
     if (lacksEntries && bytes.length < manifest.manifest_length)
       throw damagedFile(location, "it is cut short");
-    this.#entries.set(keyOf(manifest), entries);
     return entries;
   }
 
@@ -87,11 +95,13 @@ export class ManifestCache {
     const location = this.locate(path);
     if (json["key-id"]) throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
     const bytes = await readTableFile(this.context.storage, location);
+    if (asBuffer(bytes).toString("latin1", 0, 4) === "PAR1")
+      throw new UnsupportedFeatureError(`Iceberg manifest lists in Parquet are not supported: ${location}`);
     const manifests = decoding(location, () => decodeManifestList(bytes));
     if (manifests.length === 0 && Number(json.summary?.["total-data-files"]) > 0) {
       throw damagedFile(location, "it lists no manifest, though its snapshot has data files");
     }
-    return manifests;
+    return manifests.map((manifest) => ({ ...manifest, listedIn: location }));
   }
 
   #readInline(snapshot: SnapshotRecord): Promise<ListedManifest[]> {
