@@ -105,7 +105,9 @@ describe.each<Place>([...S3_PLACES, CATALOG_PLACES[0]])("$label", (place) => {
       expect(await failureOf(increment(lake, placed, 0, { txn }))).toMatch(/^COMMIT_UNKNOWN/);
       expect(await objectsIn(location)).toEqual(filesAtCommit);
       expect(await increment(rival, placed, 0, { txn })).toMatchObject({ skipped: isApplied });
-      await expectIncremented(placed, [0]);
+      // PyIceberg goes by a folder's version hint, which only the next commit brings up to date.
+      await increment(rival, placed, 1);
+      await expectIncremented(placed, [0, 1]);
     },
   );
 

@@ -254,11 +254,11 @@ describe("vended credentials", () => {
       const [first, next] = [store.exchanges.length, vended.length];
       lifeMs = 1000;
       const table = await placed.open(unrenewed);
-      lifeMs = 1000;
       await table.describe();
       expect(
         store.exchanges.slice(first).map(({ headers }) => headers["x-amz-security-token"]),
-      ).not.toContain(vended[next + 2]!["s3.session-token"]);
+      ).not.toContain(vended[next]!["s3.session-token"]);
+      expect(vended).toHaveLength(next + 2);
 
       await lake.execute(`INSERT INTO ${copy.sql} SELECT * FROM ${placed.sql}`);
       await expectIncremented(copy, [0]);

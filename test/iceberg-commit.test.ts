@@ -293,6 +293,22 @@ describe("metadata that has fallen behind", () => {
     expect(await table.files()).toHaveLength(1);
   });
 
+  it("is not left in the hint by a writer that is overtaken before it writes its own", async () => {
+    let interruption: (() => Promise<unknown>) | undefined;
+    class Slow extends LocalStorage {
+      override async replace(location: string, bytes: Uint8Array) {
+        const interrupt = interruption;
+        interruption = undefined;
+        await interrupt?.();
+        return super.replace(location, bytes);
+      }
+    }
+    const table = await icebergTable({ storage: new Slow() });
+    interruption = () => table.commit({ added: [table.file("b")] });
+    await table.commit({ added: [table.file("a")] });
+    expect(await readFile(join(table.root, "metadata/version-hint.text"), "utf8")).toBe("3");
+  });
+
   it("is no loss when a commit lands between the listing and the hint", async () => {
     let interruption: (() => Promise<unknown>) | undefined;
     class Slow extends LocalStorage {

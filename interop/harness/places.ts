@@ -3,14 +3,8 @@ import path from "node:path";
 import { inspect } from "node:util";
 import { ListObjectsV2Command, PutObjectCommand } from "@aws-sdk/client-s3";
 import { expect, inject, onTestFinished } from "vitest";
-import {
-  type CatalogOptions,
-  connect,
-  type ConnectOptions,
-  type CreateTableOptions,
-  type Lake,
-  type Row,
-} from "../../src/index.js";
+import { connectWith } from "../../src/api/lake.js";
+import type { CatalogOptions, ConnectOptions, CreateTableOptions, Lake, Row } from "../../src/index.js";
 import { rejectionOf } from "../../test/support/tables.js";
 import { BUCKET, REGION, ROOT_KEYS, s3Client } from "../servers/minio.js";
 import { PG_PASSWORD, PG_USER } from "../servers/postgres.js";
@@ -62,8 +56,9 @@ export const CATALOG_PLACES = [
   { label: "a SQLite catalog", format: "iceberg", catalog: "sqlite" },
 ] as const;
 
+/** It shares no commit queue with the others, as if it were in a process of its own. */
 export async function remoteLake(options: ConnectOptions = {}) {
-  const lake = await connect({ threads: 2, ...CONNECT, ...options });
+  const lake = await connectWith({ threads: 2, ...CONNECT, ...options }, { writerGroup: {} });
   onTestFinished(() => lake.close());
   return lake;
 }

@@ -112,9 +112,11 @@ export async function connectWith(
   options: ConnectOptions,
   {
     storage: injected,
+    // Each injected storage stands for a process.
+    writerGroup = injected ?? process,
     ambient = systemAmbient,
     filesPerTask = Infinity,
-  }: { storage?: Storage; ambient?: Ambient; filesPerTask?: number },
+  }: { storage?: Storage; writerGroup?: object; ambient?: Ambient; filesPerTask?: number },
 ): Promise<Lake> {
   checkOptions("connect", options);
   const { s3, catalogs: named } = await loadConfig(options);
@@ -123,8 +125,6 @@ export async function connectWith(
   const storage = injected ?? new RoutedStorage({ s3, cacheBytes, tempFolder: engine.tempFolder });
   const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
   const [tables, catalogs] = [new Tables(context, options.allowMoved), new Catalogs(context, named, s3)];
-  // Each injected storage stands for a process.
-  const writerGroup = injected ?? process;
   return new Lake(new Runner({ engine, storage, ambient, tables, catalogs, writerGroup, filesPerTask }));
 }
 

@@ -18,12 +18,20 @@ class CacheWithoutTails extends ObjectCache {
 export class FarDisk extends LocalStorage {
   readonly cacheFolder = mkdtempSync(join(tmpdir(), "lakemerge-far-"));
   readonly reads: { location: string; length: number }[] = [];
-  readonly #remote: Remote;
+  #remote!: Remote;
+  #caches = 0;
 
-  constructor(cacheBytes = 1e9, gapBytes = 0) {
+  constructor(private readonly cacheBytes = 1e9) {
     super();
+    this.forget();
+  }
+
+  /** Starts again with an empty cache. */
+  forget() {
+    const folder = this.#caches++ === 0 ? this.cacheFolder : join(this.cacheFolder, String(this.#caches));
     this.#remote = {
-      cache: new CacheWithoutTails(this, this.cacheFolder, cacheBytes, gapBytes),
+      // With no gaps filled, for the same reason.
+      cache: new CacheWithoutTails(this, folder, this.cacheBytes, 0),
       download: (location, copy) => onDisk("read", location, () => copyFile(location, copy)),
       locationsFrom: () => Promise.reject(new Error("Sources are read in place")),
     };

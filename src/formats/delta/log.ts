@@ -49,6 +49,9 @@ export class DeltaLog {
   }
 
   async at(version: number): Promise<LogState> {
+    const isRecent = version >= (this.#cached?.version ?? Infinity);
+    const recent = isRecent ? await this.#loadRecent(version).catch(() => undefined) : undefined;
+    if (recent) return recent;
     const listing = await this.list();
     const notFound = (reason: string): InvalidInputError =>
       new InvalidInputError("VERSION_NOT_FOUND", `${this.root} has no version ${version}: ${reason}`);
@@ -78,7 +81,7 @@ export class DeltaLog {
   }
 
   /** A remote log lists a thousand names at a time, so this tries with its end alone. */
-  async #loadRecent(): Promise<LogState | undefined> {
+  async #loadRecent(wanted?: number): Promise<LogState | undefined> {
     const { storage } = this.context;
     if (!storage.remoteFor?.(this.root)) return undefined;
     const cached = this.#cached;
@@ -86,7 +89,10 @@ export class DeltaLog {
     if (from === undefined) return undefined;
     const listing = await listLog(storage, this.root, from);
     const hasStart = listing.checkpoints.length > 0 || listing.commits[0] === cached?.version;
-    return hasStart && listing.newest >= from ? this.#load(listing, listing.newest) : undefined;
+    const version = wanted ?? listing.newest;
+    return hasStart && from <= version && version <= listing.newest
+      ? this.#load(listing, version)
+      : undefined;
   }
 
   async #load(listing: LogListing, version: number): Promise<LogState> {

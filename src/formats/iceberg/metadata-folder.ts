@@ -230,7 +230,14 @@ export class MetadataFolder implements MetadataKeeper {
     });
   }
 
-  #writeHint({ number }: MetadataFile): Promise<void> {
-    return this.storage.replace(this.#hint, Buffer.from(String(number)));
+  /** PyIceberg and DuckDB go by the hint alone, so ours must not stay in the place of a faster writer's. */
+  async #writeHint({ number, location }: MetadataFile): Promise<void> {
+    const successor = (of: number): string => location.replace(/v\d+(?=[^/]*$)/, `v${of + 1}`);
+    const write = (hinted: number): Promise<void> =>
+      this.storage.replace(this.#hint, Buffer.from(String(hinted)));
+    await write(number);
+    let newest = number;
+    while (await this.storage.stat(successor(newest))) newest++;
+    if (newest > number) await write(newest);
   }
 }

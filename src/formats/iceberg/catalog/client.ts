@@ -34,12 +34,8 @@ export interface CatalogClient {
   /** With `renews`, credentials are asked for even if the table is unchanged. */
   load(table: TableName, renews?: boolean): Promise<LoadedTable | undefined>;
   propose(table: TableName, base: MetadataFile, next: TableMetadata, files: OwnedFiles): Promise<Proposal>;
-  /** The catalog chooses the location if none is given. Returns false if there is a table already. */
-  create(
-    table: TableName,
-    location: string | undefined,
-    metadataAt: (uri: string) => MetadataJson,
-  ): Promise<boolean>;
+  /** Without a `location` the catalog chooses one, whatever `first` says. Returns false if there is a table already. */
+  create(table: TableName, first: MetadataJson, location: string | undefined): Promise<boolean>;
   /** Succeeds if it exists. */
   createNamespace(namespace: Namespace): Promise<void>;
   namespaces(parent: Namespace): Promise<Namespace[]>;

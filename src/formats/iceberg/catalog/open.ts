@@ -39,7 +39,7 @@ class IcebergCatalog implements TableCatalog {
     const uri = location === undefined ? undefined : await recordedUri(storage, location);
     const json = firstMetadata(uri ?? "file:///unplaced", definition, ambient);
     checkNewTable(storageLocation(json.location ?? ""), json);
-    return this.client.create(table, uri, (chosen) => ({ ...json, location: chosen }));
+    return this.client.create(table, json, uri);
   }
 
   createNamespace(namespace: Namespace): Promise<void> {

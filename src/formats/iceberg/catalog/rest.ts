@@ -89,13 +89,9 @@ export class RestClient implements CatalogClient {
     return Promise.resolve({ send });
   }
 
-  async create(
-    table: TableName,
-    location: string | undefined,
-    metadataAt: (uri: string) => MetadataJson,
-  ): Promise<boolean> {
+  async create(table: TableName, first: MetadataJson, location: string | undefined): Promise<boolean> {
     const name = qualifiedName(this.catalog, table);
-    const { currentSchema: schema, defaultSpec, properties, formatVersion } = parseMetadata(metadataAt(""));
+    const { currentSchema: schema, defaultSpec, properties, formatVersion } = parseMetadata(first);
     const id = this.ambient.uuid();
     const body = {
       name: table.name,

@@ -97,12 +97,8 @@ export class SqlClient implements CatalogClient {
     return { path, send };
   }
 
-  async create(
-    table: TableName,
-    location: string | undefined,
-    metadataAt: (uri: string) => MetadataJson,
-  ): Promise<boolean> {
-    const metadata = parseMetadata(metadataAt(location ?? (await this.#defaultLocation(table))));
+  async create(table: TableName, first: MetadataJson, location: string | undefined): Promise<boolean> {
+    const metadata = parseMetadata({ ...first, location: location ?? (await this.#defaultLocation(table)) });
     const files = new OwnedFiles(this.context.storage);
     try {
       const path = await this.#writeMetadata(metadata, 0, files);
