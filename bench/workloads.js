@@ -1,6 +1,6 @@
 // What is measured. A workload is one entry of WORKLOADS, with:
 //   source(orders)                  a query for its source rows, which become a Parquet file
-//   run(table, source)              the statement, through lakemerge
+//   run(table, source, options)     the statement, through lakemerge
 //   floor(orders, source, output)   SQL for bare DuckDB that does only what cannot be avoided
 //   rows(orders, source)            a query for the rows that it must leave
 //   counts(orders)                  the counts that it must report; by default, the missing rows as deleted
@@ -36,7 +36,7 @@ function upsert({ key, stride, files = Infinity, insertShare }) {
       // Change files do not come sorted.
       return `${orderRows(ids, 1)} ORDER BY hash(id)`;
     },
-    run: (table, source) => table.upsert(source, { key: [key] }),
+    run: (table, source, options) => table.upsert(source, { ...options, key: [key] }),
     floor: (orders, source, output) => [
       `CREATE TEMP TABLE hits AS
         SELECT t.file_index, t.file_row_number, s.file_row_number AS source_row
@@ -65,7 +65,7 @@ const partial = {
   source: (orders) => `SELECT id, qty, status FROM (${sparse.source(orders)})`,
   prepare: (table) =>
     table.format === "delta" && table.alter({ setProperties: { "delta.enableChangeDataFeed": "true" } }),
-  run: (table, source) => table.upsert(source, { key: ["id"], partial: true }),
+  run: (table, source, options) => table.upsert(source, { ...options, key: ["id"], partial: true }),
   floor: (orders, source, output) => [
     `CREATE TEMP TABLE old AS SELECT t.*, t.file_index, t.file_row_number
       FROM ${readParquet(orders.files)} t SEMI JOIN ${readParquet([source])} s USING (id)`,
@@ -116,7 +116,7 @@ const rewrite = {
   ...sparse,
   factor: 1.5,
   memoryLimit: "1GB",
-  run: (table, source) => table.upsert(source, { key: ["id"], mode: "copy-on-write" }),
+  run: (table, source, options) => table.upsert(source, { ...options, key: ["id"], mode: "copy-on-write" }),
   floor: (orders, source, output) => [
     ...sparse.floor(orders, source, output),
     ...orders.files.map((file) => copyToParquet(`FROM ${readParquet([file])}`, output)),

@@ -133,18 +133,18 @@ test.each(IS_LONG_RUN ? SWEEPS : SWEEPS.slice(0, 2))(
 describe.each(IS_LONG_RUN || IS_FULL_RUN ? FORMATS : [])("planted bugs in %s", (format) => {
   test.each(PLANTED_BUGS.filter(({ onlyIn = format }) => onlyIn === format))(
     "catches $name",
-    async ({ plant, breaks }) => {
+    async ({ plant, breaks, planOf = randomPlan }) => {
       let otherFailure: unknown;
       for (const seed of seedsFrom(0, SEEDS_TO_CATCH_A_BUG).filter(
         (one) => layoutOf(one).format === format,
       )) {
         plant();
         // The corruption may also trip another engine's commit, which leaves no history to check.
-        const failure = await runHistory(world, randomPlan(seed)).then(failureOf, (error: unknown) => error);
+        const failure = await runHistory(world, planOf(seed)).then(failureOf, (error: unknown) => error);
         vi.restoreAllMocks();
         if (failure instanceof Violation && failure.rule === breaks) {
           // Without the bug the same seed must pass.
-          await runChecked(randomPlan(seed));
+          await runChecked(planOf(seed));
           return;
         }
         otherFailure ??= failure;

@@ -29,7 +29,7 @@ export async function startProxy(target) {
   async function serve(incoming, outgoing) {
     const { method, url, headers } = incoming;
     const request = { method, url, headers, body: await buffer(incoming) };
-    const exchange = { ...request, body: undefined, sentBytes: request.body.length, receivedBytes: 0 };
+    const exchange = { ...request, body: undefined, startedMs: Date.now(), receivedBytes: 0 };
     exchanges.push(exchange);
     const answer = await handler(request, (changes) => forward({ ...request, ...changes }));
     if (answer === RESET) return incoming.socket.resetAndDestroy();

@@ -1,4 +1,5 @@
 // From what callers pass to what statements hold.
+import { propertiesOf } from "../engine/js-values.js";
 import { dateText, isPlainObject } from "../engine/literals.js";
 import { dataLiteral } from "../engine/sources/rows.js";
 import { InvalidInputError } from "../errors.js";
@@ -49,7 +50,7 @@ export function toCondition(condition: SqlText | undefined, parameters: Paramete
 export function toAssignments(set: Assignments, parameters: Parameters): Action {
   if (!isPlainObject(set))
     throw new InvalidInputError("INVALID_OPTION", "Assignments must be an object, by column");
-  const assignments = Object.entries(set)
+  const assignments = propertiesOf(set)
     .filter(([, value]) => value !== undefined)
     .map(([target, value]) => ({
       target,

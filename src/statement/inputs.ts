@@ -182,7 +182,10 @@ export class Inputs {
 
   /** Runs a query once for each part of the table whose fetching was postponed, or else just once. */
   async *eachPart<T>(run: () => AsyncIterable<T>): AsyncGenerator<T> {
-    if (!this.#postponed) return yield* run();
+    if (!this.#postponed) {
+      yield* run();
+      return;
+    }
     const { name, read } = this.#postponed;
     for await (const query of tableQueries(this.context, read)) {
       await this.#createView(name, query);

@@ -195,3 +195,21 @@ export function crashPlan(seed: number, mode: WriteOptions["mode"], atCall: numb
   ];
   return { seed, layout: layoutOf(seed), filesPerTask: Infinity, readsFeed: false, writers, foreign: [] };
 }
+
+/** An UPDATE that loses two races, the second on its own row. Few random histories have one. */
+export function twiceOvertakenPlan(seed: number): Plan {
+  const writer = (startMs: number, statement: model.Statement, claimMs = 1): Writer => ({
+    startMs,
+    faults: { kind: "none" },
+    latencyMs: (method) => (method === "createIfAbsent" ? claimMs : 1),
+    writes: [{ kind: "write", statement, mode: "merge-on-read" }],
+  });
+  const increment = model.update(where.idIn([2]), 1, undefined);
+  const writers = [
+    // Its waits are at most 10 s, so each rival comes while a claim is under way.
+    writer(0, increment, 20_000),
+    writer(10_000, model.deleteWhere(where.idIn([4]))),
+    writer(35_000, increment),
+  ];
+  return { seed, layout: layoutOf(seed), filesPerTask: Infinity, readsFeed: false, writers, foreign: [] };
+}

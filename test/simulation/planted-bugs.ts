@@ -12,6 +12,7 @@ import * as snapshotDiff from "../../src/merge/snapshot-diff.js";
 import { Write } from "../../src/merge/write.js";
 import type { DataFile } from "../../src/table/files.js";
 import type { TableFormat } from "../../src/table/snapshot.js";
+import { type Plan, twiceOvertakenPlan } from "./plan.js";
 import type { Rule } from "./rules.js";
 
 const { diffSnapshots } = snapshotDiff;
@@ -114,13 +115,20 @@ interface PlantedBug {
   readonly plant: () => void;
   readonly breaks: Rule;
   readonly onlyIn?: TableFormat;
+  /** By default the random ones. */
+  readonly planOf?: (seed: number) => Plan;
 }
 
 /** Only the named rule counts as a catch, so a plant that merely throws proves nothing. */
 export const PLANTED_BUGS: readonly PlantedBug[] = [
   { name: "no phantom check", plant: skipPhantomCheck, breaks: "serial rows" },
   { name: "superseding the wrong vector", plant: supersedeWrongVector, breaks: "one live vector" },
-  { name: "a stale base on the second retry", plant: keepStaleBase, breaks: "serial rows" },
+  {
+    name: "a stale base on the second retry",
+    plant: keepStaleBase,
+    breaks: "serial rows",
+    planOf: twiceOvertakenPlan,
+  },
   { name: "no txn recheck", plant: skipTxnRecheck, breaks: "exactly once" },
   { name: "stale change files", plant: keepStaleChangeFiles, breaks: "serial feed", onlyIn: "delta" },
   { name: "updates that lose their row ids", plant: forgetRowIds, breaks: "row ids", onlyIn: "iceberg" },

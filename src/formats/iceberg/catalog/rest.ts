@@ -36,8 +36,8 @@ function routeTo({ namespace, name }: TableName): (string | Namespace)[] {
   return ["namespaces", namespace, "tables", name];
 }
 
-function unlessUnclear(error: unknown): UnclearWriteError {
-  if (error instanceof UnclearWriteError) return error;
+function unlessUnclear(error: unknown): { unclear: string } {
+  if (error instanceof UnclearWriteError) return { unclear: error.message };
   throw error;
 }
 
@@ -79,7 +79,7 @@ export class RestClient implements CatalogClient {
     const send = async (): Promise<Reply> => {
       const call = { route: routeTo(table), body, isOnce: true, token: this.#known.get(name)?.token };
       const answer = await this.#api.call(call).catch(unlessUnclear);
-      if (answer instanceof UnclearWriteError) return { status: "unclear", reason: answer.message };
+      if ("unclear" in answer) return { status: "unclear", reason: answer.unclear };
       const { status, reason, json } = answer;
       // Not every 200 is a catalog's: a portal or a proxy may answer in its place.
       if (status < 300) return json.metadata ? { status: "applied" } : { status: "unclear", reason };
@@ -107,23 +107,23 @@ export class RestClient implements CatalogClient {
     };
     const call = { route: routeTo(table).slice(0, -1), body, isOnce: true, headers: ASK_FOR_CREDENTIALS };
     await this.#ensureNamespace(table.namespace);
-    let unclear: UnclearWriteError | undefined;
+    let unclear: string | undefined;
     try {
-      for (let sends = 1; ; sends++) {
+      for (let sends = 1; sends <= MAX_CREATE_SENDS; sends++) {
         const answer = await this.#api.call(call).catch(unlessUnclear);
-        if (answer instanceof UnclearWriteError) unclear = answer;
+        if ("unclear" in answer) unclear = answer.unclear;
         else if (answer.status < 300) return true;
         else if (answer.status !== 409) throw this.#transport.failure(`create ${name}`, answer);
         const existing = await (await this.load(table, true))?.read();
         if (existing) return existing.properties.get(CREATE_ID) === id;
-        if (sends === MAX_CREATE_SENDS)
-          throw unclear ?? this.#transport.failure(`create ${name}`, answer as Answer);
+        // A view may have the name.
+        if (!("unclear" in answer)) throw this.#transport.failure(`create ${name}`, answer);
         await waitToRetry(sends);
       }
-    } catch (cause) {
-      if (!unclear) throw cause;
-      throw new CommitUnknownError(`${name} may or may not have been created. ${unclear.message}`, { cause });
+    } catch (error) {
+      if (unclear === undefined) throw error;
     }
+    throw new CommitUnknownError(`${name} may or may not have been created. ${unclear ?? ""}`);
   }
 
   async createNamespace(namespace: Namespace): Promise<void> {
