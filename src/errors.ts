@@ -52,7 +52,13 @@ export class CorruptTableError extends LakemergeError<"MISSING_FILE" | "DAMAGED_
 
 /** Another writer got in the way, and nothing was committed. Running again is safe. */
 export class ConflictError extends LakemergeError<
-  "ROW_CONFLICT" | "VECTOR_CONFLICT" | "TABLE_CHANGED" | "TABLE_REPLACED" | "RETRIES_EXHAUSTED"
+  | "ROW_CONFLICT"
+  | "VECTOR_CONFLICT"
+  | "TABLE_CHANGED"
+  | "TABLE_REPLACED"
+  | "RETRIES_EXHAUSTED"
+  | "WORK_EXPIRED"
+  | "OFFSETS_REWOUND"
 > {}
 
 /** The commit may or may not have taken effect. Every file was kept; look at the table's history. */
@@ -92,6 +98,10 @@ export function withReferrer(error: unknown, referrer: string | undefined): unkn
   return new CorruptTableError(error.code, `${error.message} (listed in ${referrer})`, {
     cause: error.cause,
   });
+}
+
+export function isMissingFile(error: unknown): error is CorruptTableError {
+  return error instanceof CorruptTableError && error.code === "MISSING_FILE";
 }
 
 /** Runs a decoder, and blames the file for whatever it trips over. */

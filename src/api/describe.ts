@@ -1,13 +1,13 @@
-import { readDeleted } from "../engine/deleted-rows.js";
-import { readFooter, withFooter } from "../engine/footers.js";
 import { quoteText } from "../engine/quote.js";
-import { toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
+import { LakemergeError } from "../errors.js";
+import { compactionGroups, DEFAULT_DELETED_SHARE } from "../maintenance/compaction-plan.js";
+import { type MeasuredFile, measureFiles } from "../maintenance/measure.js";
 import type { Storage } from "../storage/storage.js";
-import { mapConcurrently, sum } from "../table/collections.js";
+import { sum } from "../table/collections.js";
 import { partitionText } from "../table/partitioning.js";
-import type { Field } from "../table/schema.js";
+import { type Field, refuseUnwritable } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
 import type { TableDescription } from "./types.js";
 
@@ -35,6 +35,32 @@ function describeColumn(column: Field): TableDescription["columns"][number] {
   };
 }
 
+/** Undefined for a table that we cannot compact. */
+function targetBytesOf(snapshot: Snapshot): number | undefined {
+  try {
+    refuseUnwritable(snapshot.schema);
+    return snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "copy-on-write" })
+      .targetFileSizeBytes;
+  } catch (error) {
+    if (error instanceof LakemergeError) return undefined;
+    throw error;
+  }
+}
+
+function healthOf(snapshot: Snapshot, files: readonly MeasuredFile[]): TableDescription["health"] {
+  const sizes = files.map((file) => file.sizeBytes).sort((a, b) => a - b);
+  const targetBytes = targetBytesOf(snapshot);
+  const policy = { deletedShare: DEFAULT_DELETED_SHARE, purges: false, sorts: false, isIncremental: true };
+  return {
+    smallestFileBytes: sizes[0] ?? 0,
+    medianFileBytes: sizes[sizes.length >> 1] ?? 0,
+    largestFileBytes: sizes.at(-1) ?? 0,
+    deletedShare: sum(files, (file) => file.deletedRows) / (sum(files, (file) => file.recordCount) || 1),
+    filesToCompact:
+      targetBytes === undefined ? 0 : compactionGroups(files, { ...policy, targetBytes }).flat().length,
+  };
+}
+
 export async function describeSnapshot(
   session: Session,
   storage: Storage,
@@ -42,18 +68,8 @@ export async function describeSnapshot(
 ): Promise<TableDescription> {
   const { format, name, location, formatVersion, version, snapshotId } = snapshot;
   const { files } = await snapshot.listFiles();
-  const recordCounts = await mapConcurrently(
-    files,
-    async (file) => file.recordCount ?? (await readFooter(storage, snapshot, toScanFile(file))).recordCount,
-  );
-  // Delete files may overlap, or name rows of other files, so only reading them gives a count.
-  const listed = await mapConcurrently(
-    files.filter(({ deleteFiles }) => deleteFiles.length > 0).map(toScanFile),
-    async (file) => withFooter(file, await readFooter(storage, snapshot, file)),
-  );
-  const deletedRows =
-    sum(await readDeleted({ session, storage }, snapshot, listed), ({ size }) => size) +
-    sum(files, ({ vector, deleteFiles }) => (deleteFiles.length > 0 ? 0 : (vector?.cardinality ?? 0)));
+  const measured = await measureFiles({ session, storage }, snapshot, files);
+  const deletedRows = sum(measured, (file) => file.deletedRows);
   return {
     format,
     ...(name === undefined ? {} : { name }),
@@ -66,11 +82,12 @@ export async function describeSnapshot(
     branches: snapshot.branches,
     partitionBy: snapshot.partitioning.map(partitionText),
     properties: Object.fromEntries(snapshot.properties),
-    rows: sum(recordCounts, Number) - deletedRows,
+    rows: sum(measured, (file) => file.recordCount) - deletedRows,
     deletedRows,
     files: files.length,
     deletionVectors: files.filter((file) => file.vector).length,
-    deleteFiles: new Set(listed.flatMap(({ deleteFiles }) => deleteFiles.map((file) => file.location))).size,
+    deleteFiles: new Set(files.flatMap(({ deleteFiles }) => deleteFiles.map((file) => file.location))).size,
     sizeBytes: sum(files, (file) => file.sizeBytes),
+    health: healthOf(snapshot, measured),
   };
 }

@@ -4,6 +4,7 @@ import { encodingNamed } from "../engine/sources/decoders.js";
 import { isDateFormat } from "../engine/sources/local-dates.js";
 import { InvalidInputError } from "../errors.js";
 import { Sql } from "../statement/sql.js";
+import { DURATION_EXAMPLES, durationMsOf } from "../table/durations.js";
 
 interface Rule {
   readonly expected: string;
@@ -47,6 +48,12 @@ const size = rule(
   (value) => isText(value) && /^\d+(\.\d+)? ?[KMGT]i?B$/i.test(value),
 );
 
+const duration = rule(
+  `a duration such as ${DURATION_EXAMPLES}`,
+  (value) => isText(value) && durationMsOf(value) !== undefined,
+);
+
+const maintenance = { signal, dryRun: flag };
 const settings = { catalogs: object, s3: object };
 const newTable = {
   schema: text,
@@ -155,6 +162,19 @@ const RULES = {
   },
   describe: { version: anything, branch: text },
   history: { limit: count, branch: text },
+  compact: {
+    ...maintenance,
+    targetFileSize: size,
+    deletedShare: rule(
+      "a number from 0 to 1",
+      (value) => typeof value === "number" && value >= 0 && value <= 1,
+    ),
+    purge: flag,
+    sortBy: names,
+    branch: text,
+  },
+  vacuum: { ...maintenance, retain: duration, retainVersions: count, orphanGrace: duration },
+  restore: { ...maintenance, version: required(rule("a version", () => true)), branch: text },
   "a write": write,
   upsert: {
     ...write,

@@ -1,5 +1,5 @@
 import { helperName, quoteName } from "../engine/quote.js";
-import { InvalidInputError } from "../errors.js";
+import { InvalidInputError, present } from "../errors.js";
 import type { Parameters } from "../statement/parameters.js";
 import {
   alterStatement,
@@ -21,18 +21,24 @@ import {
   toUpsertRule,
 } from "./arguments.js";
 import { changeBatches } from "./changes.js";
+import { compact } from "./compact.js";
 import { describeSnapshot } from "./describe.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
+import { restore } from "./restore.js";
 import type { Runner } from "./runner.js";
 import type {
   Alteration,
   AlterOptions,
   Change,
   ChangesOptions,
+  CompactOptions,
+  CompactResult,
   DeleteOptions,
   OverwriteOptions,
+  RestoreOptions,
+  RestoreResult,
   Row,
   ScanOptions,
   Source,
@@ -40,10 +46,13 @@ import type {
   TableDescription,
   UpdateOptions,
   UpsertOptions,
+  VacuumOptions,
+  VacuumResult,
   Version,
   WriteOptions,
   WriteResult,
 } from "./types.js";
+import { vacuum } from "./vacuum.js";
 
 const SCANNED = helperName("scanned");
 
@@ -173,6 +182,27 @@ export class Table<T extends object = Row> {
   ): Promise<HistoryEntry[]> {
     checkOptions("history", options);
     return this.#runner.track(() => onBranch(this.#store, options).history(options.limit ?? Infinity));
+  }
+
+  /** Merges small files, and drops deleted rows from those that have many. No row changes. */
+  async compact(options: CompactOptions = {}): Promise<CompactResult> {
+    checkOptions("compact", options);
+    return this.#runner.track(() => compact(this.#runner.services, onBranch(this.#store, options), options));
+  }
+
+  /** Expires old versions, and deletes the files that no kept version needs. */
+  async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
+    checkOptions("vacuum", options);
+    return this.#runner.track(() => vacuum(this.#runner.services, this.#store, options));
+  }
+
+  /** Brings back the rows and stream offsets of an earlier version. Columns and properties stay as they are. */
+  async restore(options: RestoreOptions): Promise<RestoreResult> {
+    checkOptions("restore", options);
+    const at = present(toSelector(options.version));
+    return this.#runner.track(() =>
+      restore(this.#runner.services, onBranch(this.#store, options), at, options),
+    );
   }
 
   #execute(options: WriteOptions, statement: (parameters: Parameters) => Statement): Promise<WriteResult> {

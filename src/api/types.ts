@@ -220,6 +220,90 @@ export interface DeleteOptions extends WriteOptions {
   readonly where: SqlText;
 }
 
+/** Such as `"7d"`, `"12h"`, `"30m"`, `"10s"`, `"500ms"` or `"0"`. */
+export type Duration = string;
+
+export interface MaintenanceOptions {
+  /** Says what would be done, and changes nothing. */
+  readonly dryRun?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface CompactOptions extends MaintenanceOptions {
+  /** Such as `"256MB"`. By default the table's own. Files of under half that size are merged. */
+  readonly targetFileSize?: string;
+  /** A file is written again if at least this share of its rows is deleted. By default 0.2. */
+  readonly deletedShare?: number;
+  /** Writes every file again that holds a deleted row. */
+  readonly purge?: boolean;
+  /** Columns, each with an optional `DESC`. Every partition is written again, in that order. */
+  readonly sortBy?: readonly string[];
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+}
+
+export interface CompactResult {
+  readonly version: number;
+  readonly filesRemoved: number;
+  readonly filesAdded: number;
+  /** Files that were left, since another writer replaced them or their group first. */
+  readonly filesSkipped: number;
+  /** Live rows that were written again. */
+  readonly copied: number;
+  /** Deleted rows that were left out. */
+  readonly purged: number;
+  readonly bytesWritten: number;
+}
+
+export interface VacuumOptions extends MaintenanceOptions {
+  /** Keeps every version that was current within this time. By default the table's own, or 7 days. */
+  readonly retain?: Duration;
+  /** Keeps at least this many of the newest versions. Without `retain`, it keeps no others. */
+  readonly retainVersions?: number;
+  /** Keeps files that no version refers to for this long. Less than the table's own is safe only while nobody writes. */
+  readonly orphanGrace?: Duration;
+}
+
+/** Something that vacuum has left, and that may still hold deleted values. */
+export interface Leftover {
+  readonly kind:
+    | "deletedRows"
+    | "versions"
+    | "refs"
+    | "sideFiles"
+    | "logFiles"
+    | "youngFiles"
+    | "outsideFiles"
+    | "sharedFolder";
+  readonly count: number;
+  readonly message: string;
+}
+
+export interface VacuumResult {
+  readonly version: number;
+  readonly expiredVersions: number;
+  readonly filesRemoved: number;
+  readonly bytesRemoved: number;
+  /** A dry run's: those that would be removed. */
+  readonly files?: readonly string[];
+  /** Empty when the table's files hold nothing but its live rows. */
+  readonly leftovers: readonly Leftover[];
+}
+
+export interface RestoreOptions extends MaintenanceOptions {
+  readonly version: Version;
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+}
+
+export interface RestoreResult {
+  /** The table's, afterwards. Delta makes a new one, and Iceberg returns to the old one. */
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly restoredVersion: number;
+}
+
 /** A write whose files are written, and which nobody sees yet. Commit it or abort it. */
 export interface StagedWrite extends AsyncDisposable {
   /** Takes effect now, on the table's newest version. */
@@ -232,6 +316,15 @@ export interface TableDescription {
   readonly format: TableFormat;
   /** `catalog.namespace.table`, for a table in a catalog. */
   readonly name?: string;
+  readonly health: {
+    readonly smallestFileBytes: number;
+    readonly medianFileBytes: number;
+    readonly largestFileBytes: number;
+    /** Of the rows in the live files, from 0 to 1. */
+    readonly deletedShare: number;
+    /** Above zero, `compact` is worth running. */
+    readonly filesToCompact: number;
+  };
   readonly location: string;
   /** Iceberg's format version, or Delta's reader and writer versions. */
   readonly formatVersion: string;

@@ -5,13 +5,16 @@ import type { Command } from "./command.js";
 import { alter } from "./commands/alter.js";
 import { append } from "./commands/append.js";
 import { changes } from "./commands/changes.js";
+import { compact } from "./commands/compact.js";
 import { create } from "./commands/create.js";
 import { describe } from "./commands/describe.js";
 import { history } from "./commands/history.js";
 import { overwrite } from "./commands/overwrite.js";
+import { restore } from "./commands/restore.js";
 import { sql } from "./commands/sql.js";
 import { tables } from "./commands/tables.js";
 import { upsert } from "./commands/upsert.js";
+import { vacuum } from "./commands/vacuum.js";
 import { UsageError } from "./failures.js";
 import { commandHelp, overview, usageLine } from "./help.js";
 import { connectOptions } from "./options.js";
@@ -28,6 +31,9 @@ const COMMANDS: readonly Command[] = [
   describe,
   history,
   changes,
+  compact,
+  vacuum,
+  restore,
   tables,
 ];
 

@@ -1,4 +1,5 @@
 // The table properties that govern lost races, in both formats. Each reader throws if a value is malformed.
+import { orphanGraceMs } from "../table/expiry.js";
 import { booleanProperty, integerProperty } from "../table/properties.js";
 
 type Properties = ReadonlyMap<string, string>;
@@ -30,4 +31,5 @@ export function retryLimits(properties: Properties): RetryLimits {
 export function checkCommitProperties(properties: Properties): void {
   mergesVectors(properties);
   retryLimits(properties);
+  orphanGraceMs(properties);
 }

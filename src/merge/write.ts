@@ -1,18 +1,17 @@
-// One statement from its first snapshot to its commit: the one commit loop.
+// One statement from its first snapshot to its commit.
 import type { Session } from "../engine/session.js";
-import { CommitUnknownError, ConflictError, present } from "../errors.js";
+import { ConflictError, present } from "../errors.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
-import { type CommitOutcome, newDataFiles, type Txn } from "../table/change-set.js";
+import { newDataFiles, type Offsets, type OffsetsUpdate, type Txn } from "../table/change-set.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import type { BoundStatement } from "./bound.js";
 import { checkBalance } from "./change-set.js";
-import { inCommitQueue } from "./commit-queue.js";
+import { type Attempt, commitLoop, type Committed, VanishedFiles } from "./commit-loop.js";
 import { Execution } from "./execution.js";
 import { type Phase, Phases } from "./phases.js";
 import type { WriteResult } from "./result.js";
-import { Retries } from "./retry.js";
 
 export interface WriteRequest {
   readonly store: TableStore;
@@ -27,6 +26,8 @@ export interface WriteRequest {
   readonly maxDeleted: number;
   readonly onConflict: "repair" | "fail";
   readonly txn: Txn | undefined;
+  /** The write is skipped unless the table has the `expected` offsets for the partitions that it moves. */
+  readonly offsets?: OffsetsUpdate & { readonly expected: Offsets };
   readonly onProgress: ((progress: { phase: Phase; attempt: number }) => void) | undefined;
   /** Step 1. When called again, it uses the same external input. */
   readonly bind: (snapshot: Snapshot) => Promise<BoundStatement>;
@@ -38,6 +39,9 @@ export class Write {
   #snapshot: Snapshot | undefined;
   /** Absent when the write is a replay. */
   #execution: Execution | undefined;
+  /** Whether the execution was cut off between two snapshots. */
+  #isSpoiled = false;
+  #startedMs = 0;
   #attempts = 1;
   #resolution: WriteResult["resolution"] = "none";
 
@@ -48,15 +52,36 @@ export class Write {
 
   /** Writes the data files. Whatever comes of it, the caller must end with `close`. */
   async stage(): Promise<void> {
-    const snapshot = await this.request.store.snapshot();
-    this.#snapshot = snapshot;
-    if (!this.#isReplayOn(snapshot)) await this.#execute(snapshot);
+    const { store, ambient } = this.request;
+    this.#startedMs = ambient.nowMs();
+    for (const vanished = new VanishedFiles(store); ; this.#attempts++) {
+      const snapshot = (this.#snapshot = await store.snapshot());
+      try {
+        if (!this.#isReplayOn(snapshot)) await this.#execute(snapshot);
+        return;
+      } catch (error) {
+        await vanished.excuse(error, snapshot);
+        await this.#owned.discard();
+      }
+    }
   }
 
   async commit(): Promise<WriteResult> {
-    const { dryRun, writerGroup, store, session } = this.request;
+    const { dryRun, session } = this.request;
     if (dryRun) return { ...this.#result(), preview: (await this.#execution?.preview()) ?? [] };
-    return inCommitQueue(writerGroup, store.location, session.signal, () => this.#commitLoop());
+    if (!this.#execution) return this.#result();
+    const committer = {
+      ...this.request,
+      signal: session.signal,
+      owned: this.#owned,
+      startedMs: this.#startedMs,
+      base: this.#execution.snapshot,
+    };
+    return this.#result(
+      await commitLoop({ ...committer, during: (swap) => this.#phases.run("commit", swap) }, (newest) =>
+        this.#attemptOn(newest),
+      ),
+    );
   }
 
   /** Deletes whatever was not committed. */
@@ -66,7 +91,13 @@ export class Write {
   }
 
   #isReplayOn(snapshot: Snapshot): boolean {
-    const { txn } = this.request;
+    const { txn, offsets } = this.request;
+    const stored = offsets && snapshot.offsets(offsets.appId);
+    if (
+      offsets &&
+      [...offsets.offsets.keys()].some((name) => stored?.get(name) !== offsets.expected.get(name))
+    )
+      return true;
     const committed = txn && snapshot.txnVersion(txn.appId);
     return txn !== undefined && committed !== undefined && committed >= txn.version;
   }
@@ -78,43 +109,33 @@ export class Write {
     this.#execution = await Execution.run(bound, snapshot, settings, this.#phases);
   }
 
-  async #commitLoop(): Promise<WriteResult> {
-    const { store, session, ambient, txn } = this.request;
-    const commitId = ambient.uuid();
-    const retries = new Retries(ambient, this.#execution?.snapshot ?? present(this.#snapshot));
-    while (this.#execution) {
-      const execution = await this.#catchUp(this.#execution, await store.snapshot());
-      if (!execution) break;
-      const changes = execution.changes();
-      checkBalance(changes);
-      const { inserted, updated, deleted } = changes.counts;
-      if (inserted + updated + deleted === 0 && !txn && !execution.bound.revision) break;
-
-      const outcome = await this.#phases.run("commit", async () => {
-        await this.#owned.assertPresent();
-        session.signal?.throwIfAborted();
-        return execution.snapshot.commit({ ...changes, commitId, txn });
-      });
-      if (outcome.status !== "lost") return this.#conclude(outcome, commitId);
-      await retries.backOff(session.signal);
-    }
-    return this.#result();
+  async #attemptOn(newest: Snapshot): Promise<Attempt | undefined> {
+    const { txn, offsets } = this.request;
+    const execution = await this.#catchUp(present(this.#execution), newest).catch((error: unknown) => {
+      this.#isSpoiled = true;
+      throw error;
+    });
+    if (!execution) return undefined;
+    const changes = execution.changes();
+    checkBalance(changes);
+    const { inserted, updated, deleted } = changes.counts;
+    if (inserted + updated + deleted === 0 && !txn && !offsets && !execution.bound.revision) return undefined;
+    return (commitId) => execution.snapshot.commit({ ...changes, commitId, txn, offsets });
   }
 
   /** Returns the work as it stands on the newest snapshot, or nothing if another writer has done it. */
   async #catchUp(execution: Execution, next: Snapshot): Promise<Execution | undefined> {
     const previous = present(this.#snapshot);
-    if (next.tableId !== previous.tableId) {
-      throw new ConflictError(
-        "TABLE_REPLACED",
-        `${next.location} was replaced by another table. Nothing was committed`,
-      );
-    }
     this.#snapshot = next;
-    if (next.stateId === previous.stateId) return execution;
+    if (next.stateId === previous.stateId && !this.#isSpoiled) return execution;
     this.#attempts++;
     if (this.#isReplayOn(next)) {
       this.#execution = undefined;
+    } else if (this.#isSpoiled) {
+      this.#refuseToStartOver(next, "files");
+      await this.#owned.discard();
+      await this.#execute(next);
+      [this.#resolution, this.#isSpoiled] = ["repaired", false];
     } else if (
       next.writeRulesId !== previous.writeRulesId ||
       (execution.bound.readsOwnTarget && next.version !== previous.version)
@@ -131,29 +152,22 @@ export class Write {
     return this.#execution;
   }
 
+  #refuseToStartOver({ location }: Snapshot, changed: string): void {
+    if (this.request.onConflict !== "fail") return;
+    throw new ConflictError(
+      "TABLE_CHANGED",
+      `Another writer changed the ${changed} of ${location}. Nothing was committed`,
+    );
+  }
+
   async #startOver(execution: Execution, next: Snapshot, changed: string): Promise<void> {
-    if (this.request.onConflict === "fail") {
-      throw new ConflictError(
-        "TABLE_CHANGED",
-        `Another writer changed the ${changed} of ${next.location}. Nothing was committed`,
-      );
-    }
+    this.#refuseToStartOver(next, changed);
     await execution.discard();
     await this.#execute(next);
     this.#resolution = "repaired";
   }
 
-  #conclude(outcome: Exclude<CommitOutcome, { status: "lost" }>, commitId: string): WriteResult {
-    // Also when the outcome is unknown: the table may refer to them.
-    this.#owned.release();
-    if (outcome.status === "committed") return this.#result(outcome);
-    throw new CommitUnknownError(
-      `Commit ${commitId} to ${this.request.store.location} may or may not have taken effect, and its files were kept: ${outcome.reason}`,
-      { cause: outcome.cause },
-    );
-  }
-
-  #result(commit?: CommitOutcome & { status: "committed" }): WriteResult {
+  #result(commit?: Committed): WriteResult {
     const execution = this.#execution;
     const { version, snapshotId } = commit ?? present(this.#snapshot);
     const {

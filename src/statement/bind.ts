@@ -7,7 +7,7 @@ import { asRevised, type BoundStatement } from "../merge/bound.js";
 import type { Ambient } from "../table/ambient.js";
 import { allOf } from "../table/predicate.js";
 import { isRenamed, isRetyped, pairFields, type Revision } from "../table/revision.js";
-import { allPaths, dottedName, findNamed, foldName, type Schema } from "../table/schema.js";
+import { dottedName, findNamed, foldName, refuseUnwritable, type Schema } from "../table/schema.js";
 import type { Snapshot, WriteMode } from "../table/snapshot.js";
 import { bindAlteration, clausesForNewChecks } from "./alter.js";
 import { type BoundClause, ClauseBinder } from "./clauses.js";
@@ -116,17 +116,6 @@ function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClau
 }
 
 /** DuckDB has no fixed-length binary, and would change variants in the copying: it takes their null for NULL. */
-function refuseUnwritable(schema: Schema): void {
-  const path = allPaths(schema).find((fields) => {
-    const { type, storedAs } = present(fields.at(-1));
-    return type.kind === "fixed" || storedAs === "variant" || (storedAs === "void" && fields.length > 1);
-  });
-  if (!path) return;
-  throw new UnsupportedFeatureError(
-    `Writing rows with the ${path.at(-1)?.storedAs ?? "fixed"} column "${dottedName(path)}" is not supported; only a DELETE in merge-on-read mode is`,
-  );
-}
-
 function changedColumns(before: Schema, after: Schema = before): string[] {
   const changes = pairFields(before, after).filter(
     (change) => !change.before || !change.after || isRenamed(change) || isRetyped(change),

@@ -111,6 +111,8 @@ export class Inputs {
   retarget(snapshot: Snapshot): void {
     this.#target = snapshot;
     this.#targetReads = 0;
+    // Files of the target's earlier states may be gone, and are not to blame for what follows.
+    this.scans.length = 0;
     for (const cache of [this.#staged, this.#views] as Map<unknown, { readsTarget: boolean }>[]) {
       for (const [key, { readsTarget }] of cache) if (readsTarget) cache.delete(key);
     }
@@ -139,8 +141,7 @@ export class Inputs {
       throw new InvalidInputError("INVALID_STATEMENT", "A named query refers to itself");
     this.#underWay.add(input);
     const readsBefore = this.#targetReads;
-    const source = await this.#read(input, notesAbsence);
-    this.#underWay.delete(input);
+    const source = await this.#read(input, notesAbsence).finally(() => this.#underWay.delete(input));
     this.#staged.set(input, { source, readsTarget: this.#targetReads > readsBefore });
     return source;
   }

@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs/promises";
 import path from "node:path";
 import { LakemergeError, messageOf, StorageError } from "../errors.js";
+import { mapConcurrently } from "../table/collections.js";
+import type { StoredFile } from "../table/expiry.js";
 import { type ByteRange, type Storage, UnclearWriteError } from "./storage.js";
 
 const CODES: Readonly<Record<string, StorageError["code"]>> = {
@@ -96,6 +98,19 @@ export class LocalStorage implements Storage {
 
   list(folder: string): Promise<string[]> {
     return onDisk("list", folder, () => fs.readdir(folder).catch(orWhenMissing([])));
+  }
+
+  async listTree(folder: string): Promise<StoredFile[]> {
+    const entries = await onDisk("list", folder, () =>
+      fs.readdir(folder, { withFileTypes: true }).catch(orWhenMissing([])),
+    );
+    const found = await mapConcurrently(entries, async (entry): Promise<StoredFile[]> => {
+      const location = `${folder}/${entry.name}`;
+      if (entry.isDirectory()) return this.listTree(location);
+      const stats = entry.isFile() ? await this.stat(location) : undefined;
+      return stats ? [{ location, ...stats }] : [];
+    });
+    return found.flat();
   }
 
   async stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined> {

@@ -9,6 +9,10 @@ export class OwnedFiles {
 
   constructor(readonly storage: Storage) {}
 
+  get isEmpty(): boolean {
+    return this.#locations.size === 0;
+  }
+
   async write(location: string, bytes: Uint8Array): Promise<void> {
     // Noted first: a write that fails may still leave a file.
     this.#locations.add(location);

@@ -43,6 +43,10 @@ export class RoutedStorage implements Storage {
     return (await this.#of(folder)).list(folder, hint);
   }
 
+  async listTree(folder: string): ReturnType<Storage["listTree"]> {
+    return (await this.#of(folder)).listTree(folder);
+  }
+
   async stat(location: string): ReturnType<Storage["stat"]> {
     return (await this.#of(location)).stat(location);
   }
@@ -85,7 +89,7 @@ export class RoutedStorage implements Storage {
         cacheBytes ?? defaultCacheBytes(tempFolder),
       ),
       download: async (...call) => (await this.#loadS3()).download(...call),
-      locationsFrom: async (prefix) => (await this.#loadS3()).locationsFrom(prefix),
+      filesFrom: async (prefix) => (await this.#loadS3()).filesFrom(prefix),
     });
   }
 

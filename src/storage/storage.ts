@@ -1,4 +1,5 @@
 import { missingFile, StorageError } from "../errors.js";
+import type { StoredFile } from "../table/expiry.js";
 import { isOnS3, storageLocation, uriOf } from "./locations.js";
 import type { ObjectCache } from "./object-cache.js";
 import type { S3Access } from "./s3/access.js";
@@ -30,7 +31,7 @@ export interface Remote {
   /** Copies one version of a whole file. */
   download(location: string, localPath: string, signal?: AbortSignal): Promise<void>;
   /** Every file whose location starts so, at any depth. */
-  locationsFrom(prefix: string): Promise<string[]>;
+  filesFrom(prefix: string): Promise<StoredFile[]>;
 }
 
 /** Where tables are kept. Every failure is a `StorageError`; a write that returns is durable. */
@@ -39,6 +40,8 @@ export interface Storage {
   canonical(location: string): Promise<string>;
   /** The names in a folder; none if it does not exist. */
   list(folder: string, hint?: ListHint): Promise<string[]>;
+  /** Every file in a folder, at any depth. Links are left out, and not followed. */
+  listTree(folder: string): Promise<StoredFile[]>;
   /** Undefined if there is no such file. */
   stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined>;
   /** A range past the end comes back short. */

@@ -1,12 +1,21 @@
 import type { DataFile, NewFile } from "./files.js";
 import type { Positions } from "./positions.js";
 
-export type Operation = "MERGE" | "UPDATE" | "DELETE" | "INSERT" | "OVERWRITE" | "ALTER";
+export type Operation = "MERGE" | "UPDATE" | "DELETE" | "INSERT" | "OVERWRITE" | "ALTER" | "COMPACT";
 
 /** Marks a write as step `version` of the job `appId`, so that a replay of it is skipped. */
 export interface Txn {
   readonly appId: string;
   readonly version: number | bigint;
+}
+
+/** By source partition: the offset of the last event that a stream has applied. */
+export type Offsets = ReadonlyMap<string, bigint>;
+
+export interface OffsetsUpdate {
+  readonly appId: string;
+  /** Other partitions keep theirs. */
+  readonly offsets: Offsets;
 }
 
 export interface RowCounts {
@@ -39,7 +48,7 @@ export interface MaskedFile {
 }
 
 export interface RemovedFile extends MaskedFile {
-  /** They hold its remaining rows, in order. */
+  /** They hold its remaining rows. In a compaction, a group's first file has those of the whole group. */
   readonly copies: readonly NewFile[];
 }
 
@@ -63,6 +72,7 @@ export interface ChangeSet {
   readonly counts: RowCounts;
   readonly metrics: StatementMetrics;
   readonly txn: Txn | undefined;
+  readonly offsets?: OffsetsUpdate;
 }
 
 /** Every data file that a commit adds. */

@@ -21,6 +21,37 @@ export function chunked<T>(items: readonly T[], size: number): T[][] {
   return chunks;
 }
 
+/**
+ * The smallest items, up to the last that is no larger than twice all before it. Merging only these, each
+ * item at least grows by half whenever it is written again, so that a stream of small ones costs little.
+ */
+export function smallestTier<T>(items: readonly T[], sizeOf: (item: T) => number): T[] {
+  const sorted = items.toSorted((a, b) => sizeOf(a) - sizeOf(b));
+  let [total, count] = [0, 0];
+  for (const [index, item] of sorted.entries()) {
+    if (sizeOf(item) <= 2 * total) count = index + 1;
+    total += sizeOf(item);
+  }
+  return sorted.slice(0, count);
+}
+
+/** Runs of items in their order, each within the limit unless one item alone is past it. */
+export function packed<T>(items: readonly T[], sizeOf: (item: T) => number, limit: number): T[][] {
+  const runs: T[][] = [];
+  let total = 0;
+  for (const item of items) {
+    const run = runs.at(-1);
+    total += sizeOf(item);
+    if (run && total <= limit) {
+      run.push(item);
+    } else {
+      runs.push([item]);
+      total = sizeOf(item);
+    }
+  }
+  return runs;
+}
+
 const CONCURRENT_CALLS = 16;
 
 /**

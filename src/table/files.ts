@@ -66,6 +66,8 @@ export interface DataFile extends Summary, Deletes {
   readonly firstRowId: bigint | undefined;
   /** The version in which its rows were last changed, unless they say otherwise. */
   readonly rowVersion: bigint | undefined;
+  /** Equal for two files exactly when one file may hold the rows of both. */
+  partitionId(): string;
   /** By field id: the columns whose one value is kept in metadata. */
   constants(): ReadonlyMap<number, Scalar | null>;
 }

@@ -1,4 +1,5 @@
 import { InvalidInputError } from "../errors.js";
+import { DURATION_EXAMPLES, durationMsOf } from "./durations.js";
 
 type Properties = ReadonlyMap<string, string>;
 
@@ -23,6 +24,13 @@ export function integerProperty(properties: Properties, key: string, fallback: n
     throw invalidProperty(key, value, `a whole number from ${minimum}`);
   }
   return Number(value);
+}
+
+export function durationProperty(properties: Properties, key: string, fallback: string): number {
+  const value = properties.get(key) ?? fallback;
+  const ms = durationMsOf(value);
+  if (ms === undefined) throw invalidProperty(key, value, `a duration such as ${DURATION_EXAMPLES}`);
+  return ms;
 }
 
 export function choiceProperty<T extends string>(

@@ -1,4 +1,4 @@
-import { InvalidInputError, present } from "../errors.js";
+import { UnsupportedFeatureError, InvalidInputError, present } from "../errors.js";
 
 export type SimpleKind =
   | "boolean"
@@ -118,6 +118,18 @@ export function allFields(fields: Schema): Field[] {
 }
 
 /** The way down to every field at every level. */
+/** Before rows are written. We hold these types in forms that DuckDB would store as others. */
+export function refuseUnwritable(schema: Schema): void {
+  const path = allPaths(schema).find((fields) => {
+    const { type, storedAs } = fields.at(-1) ?? {};
+    return type?.kind === "fixed" || storedAs === "variant" || (storedAs === "void" && fields.length > 1);
+  });
+  if (!path) return;
+  throw new UnsupportedFeatureError(
+    `Writing rows with the ${path.at(-1)?.storedAs ?? "fixed"} column "${dottedName(path)}" is not supported; only a DELETE in merge-on-read mode is`,
+  );
+}
+
 export function allPaths(fields: Schema, parents: readonly Field[] = []): Field[][] {
   return fields.flatMap((field) => {
     const path = [...parents, field];

@@ -1,4 +1,5 @@
-import type { ChangeSet, CommitOutcome, Operation } from "./change-set.js";
+import type { ChangeSet, CommitOutcome, Offsets, Operation } from "./change-set.js";
+import type { Expiry, Retention } from "./expiry.js";
 import type { ChangeLog } from "./feed.js";
 import type { DataFile, SummaryFilter } from "./files.js";
 import type { PartitionField } from "./partitioning.js";
@@ -94,6 +95,7 @@ export interface Snapshot extends ReadLayout {
   listFiles(filter?: SummaryFilter): Promise<FileListing>;
   /** The newest version that the job has committed. */
   txnVersion(appId: string): bigint | undefined;
+  offsets(appId: string): Offsets;
   /** Whether the table lets a field's type be changed so. */
   widens(from: PrimitiveType, to: PrimitiveType): boolean;
   /** This state as if it had been revised. Its `commit` commits the revision too. */
@@ -106,6 +108,11 @@ export interface Snapshot extends ReadLayout {
    * metadata of the attempt are deleted again; the data files stay with the caller.
    */
   commit(changes: ChangeSet): Promise<CommitOutcome>;
+  /** The like of `commit` that brings back the rows and offsets of a past state. Undefined if they are there already. */
+  restoring(past: VersionSelector): Promise<((commitId: string) => Promise<CommitOutcome>) | undefined>;
+  /** The folders in which the table's own files are, its location first. */
+  ownFolders(): string[];
+  planExpiry(retention: Retention): Promise<Expiry>;
 }
 
 /** One commit in a table's history. */

@@ -33,7 +33,7 @@ export class FarDisk extends LocalStorage {
       // With no gaps filled, for the same reason.
       cache: new CacheWithoutTails(this, folder, this.cacheBytes, 0),
       download: (location, copy) => onDisk("read", location, () => copyFile(location, copy)),
-      locationsFrom: () => Promise.reject(new Error("Sources are read in place")),
+      filesFrom: () => Promise.reject(new Error("Sources are read in place")),
     };
   }
 

@@ -1,11 +1,17 @@
 import type { Version } from "../../api/types.js";
-import type { Arguments } from "../arguments.js";
+import type { Arguments, Flags } from "../arguments.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { BRANCH_FLAGS, COMMON_FLAGS, openTable } from "../options.js";
 import { printDescription } from "../output/description.js";
 
-function versionOf(args: Arguments): Version | undefined {
+export const VERSION_FLAGS: Flags = {
+  version: { value: "N", help: "As of this version" },
+  timestamp: { value: "TIME", help: "As of this moment, in ISO 8601" },
+  "snapshot-id": { value: "ID", help: "As of this Iceberg snapshot" },
+};
+
+export function versionOf(args: Arguments): Version | undefined {
   args.atMostOneOf("version", "timestamp", "snapshot-id");
   const timestamp = args.text("timestamp");
   if (timestamp !== undefined) return { timestamp };
@@ -18,12 +24,10 @@ function versionOf(args: Arguments): Version | undefined {
 
 export const describe: Command = {
   name: "describe",
-  summary: "Show a table's columns, size and properties",
+  summary: "Show a table's columns, size, health and properties",
   operands: ["TABLE"],
   flags: {
-    version: { value: "N", help: "As of this version" },
-    timestamp: { value: "TIME", help: "As of this moment, in ISO 8601" },
-    "snapshot-id": { value: "ID", help: "As of this Iceberg snapshot" },
+    ...VERSION_FLAGS,
     ...BRANCH_FLAGS,
     ...COMMON_FLAGS,
   },

@@ -6,6 +6,7 @@ import { jsonText } from "./values.js";
 
 function descriptionLines(table: TableDescription): string[] {
   const unlessZero = (count: number): string | undefined => (count > 0 ? countText(count) : undefined);
+  const { health } = table;
   const properties = Object.entries(table.properties).map(([property, value]) => ({ property, value }));
   return [
     ...factLines({
@@ -16,9 +17,20 @@ function descriptionLines(table: TableDescription): string[] {
       "snapshot id": table.snapshotId,
       rows: countText(table.rows),
       files: `${countText(table.files)} (${sizeText(table.sizeBytes)})`,
+      "file sizes":
+        table.files > 1
+          ? `${sizeText(health.smallestFileBytes)} to ${sizeText(health.largestFileBytes)}, median ${sizeText(health.medianFileBytes)}`
+          : undefined,
       "deletion vectors": unlessZero(table.deletionVectors),
       "delete files": unlessZero(table.deleteFiles),
-      "deleted rows in files": unlessZero(table.deletedRows),
+      "deleted rows in files":
+        table.deletedRows > 0
+          ? `${countText(table.deletedRows)} (${(100 * health.deletedShare).toFixed(1)}%)`
+          : undefined,
+      advice:
+        health.filesToCompact > 0
+          ? `run compact, for ${countText(health.filesToCompact, "file")}; then vacuum`
+          : undefined,
       "partitioned by": table.partitionBy.length > 0 ? table.partitionBy : undefined,
       key: table.key.length > 0 ? table.key : undefined,
       branches: table.branches.length > 1 ? table.branches : undefined,

@@ -29,7 +29,9 @@ async function matchingLocations({ storage }: FileReader, remote: Remote, given:
   if (bucketAndKey(location).Key !== "" && (await storage.stat(location))) return [location];
   if (isGlob) {
     const pattern = globPattern(location);
-    const candidates = await remote.locationsFrom(location.slice(0, location.search(WILDCARD)));
+    const candidates = (await remote.filesFrom(location.slice(0, location.search(WILDCARD)))).map(
+      (file) => file.location,
+    );
     const matches = candidates.filter((candidate) => pattern.test(candidate)).sort();
     if (matches.length > 0) return matches;
     throw new InvalidInputError("SOURCE_NOT_FOUND", `No file matches ${given}`);

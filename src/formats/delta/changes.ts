@@ -18,6 +18,7 @@ import { commitTime, findVersionAtTime, noSnapshotIds } from "./history.js";
 import { type LogEntry, readEntry } from "./log-files.js";
 import type { LogState } from "./log-state.js";
 import type { DeltaLog } from "./log.js";
+import { vacuumFloor } from "./marks.js";
 import { readShape, type TableShape } from "./table-shape.js";
 
 const ENTRIES_PER_BATCH = 16;
@@ -70,6 +71,13 @@ export class DeltaChangeLog implements ChangeLog {
         return "version" in to ? to.version : ((await versionAt(to.timestampMs)) ?? -1);
       },
       stretch: async (first: number, last: number): Promise<Stretch> => {
+        const floor = vacuumFloor(newest);
+        if (floor > 0 && first <= floor && (first <= last || last < 0))
+          throw expired(
+            this.log.root,
+            `from version ${first}`,
+            `vacuum has kept only those after version ${floor}`,
+          );
         if (last < 0 && first <= newest.version) await this.#stateAt(first, first);
         const end = last < first || last === newest.version ? newest : await this.#stateAt(last, first);
         return { layout: shapeOf(end), key: [], commits: this.#commits(first, last, end, newest) };

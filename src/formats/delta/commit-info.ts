@@ -40,6 +40,14 @@ function metricsOf(changes: ChangeSet): Record<string, number> {
   switch (operation) {
     case "ALTER":
       return {};
+    case "COMPACT":
+      return {
+        numRemovedFiles: removed.length,
+        numRemovedBytes: removedBytes,
+        numAddedFiles: added.length,
+        numAddedBytes: addedBytes,
+        numDeletionVectorsRemoved: vectorsRemoved,
+      };
     case "INSERT":
       return written;
     case "OVERWRITE":
@@ -74,6 +82,26 @@ function metricsOf(changes: ChangeSet): Record<string, number> {
   }
 }
 
+export function describeCommit(
+  operation: string | undefined,
+  commitId: string,
+  readVersion: number,
+  metrics: Readonly<Record<string, number>>,
+): Record<string, unknown> {
+  return {
+    operation,
+    operationParameters: {},
+    readVersion,
+    isolationLevel: "Serializable",
+    isBlindAppend: false,
+    operationMetrics: Object.fromEntries(
+      Object.entries(metrics).map(([name, count]) => [name, String(count)]),
+    ),
+    engineInfo: ENGINE_INFO,
+    txnId: commitId,
+  };
+}
+
 export function describeChanges(
   changes: ChangeSet,
   readVersion: number,
@@ -81,16 +109,16 @@ export function describeChanges(
 ): Record<string, unknown> {
   const { operation } = changes;
   const mode = operation === "INSERT" ? "Append" : operation === "OVERWRITE" ? "Overwrite" : undefined;
+  const name = mode
+    ? "WRITE"
+    : operation === "ALTER"
+      ? revisedAs
+      : operation === "COMPACT"
+        ? "OPTIMIZE"
+        : operation;
   return {
-    operation: mode ? "WRITE" : operation === "ALTER" ? revisedAs : operation,
+    ...describeCommit(name, changes.commitId, readVersion, metricsOf(changes)),
     operationParameters: { mode },
-    readVersion,
-    isolationLevel: "Serializable",
     isBlindAppend: !changes.readsTable,
-    operationMetrics: Object.fromEntries(
-      Object.entries(metricsOf(changes)).map(([name, count]) => [name, String(count)]),
-    ),
-    engineInfo: ENGINE_INFO,
-    txnId: changes.commitId,
   };
 }

@@ -11,6 +11,7 @@ import { backfillActions, fileActions, type FileBase, withoutNulls } from "./fil
 import { logEntryClaim } from "./log-entry-claim.js";
 import { commitLocation } from "./log-files.js";
 import type { DeltaLog } from "./log.js";
+import { offsetActions } from "./marks.js";
 import { printSchema } from "./print-schema.js";
 import { assignsRowIds, withRowIds } from "./row-tracking.js";
 import { isCheckpointDue, writeCheckpoint } from "./write-checkpoint.js";
@@ -38,7 +39,11 @@ async function inCommitTimestampAfter(base: CommitBase, nowMs: number): Promise<
   return Math.max(nowMs, (previousMs ?? 0) + 1);
 }
 
-function shapeActions(base: CommitBase, { identityMarks }: ChangeSet, stamp: number | undefined): Action[] {
+function shapeActions(
+  base: CommitBase,
+  identityMarks: ChangeSet["identityMarks"],
+  stamp: number | undefined,
+): Action[] {
   const { state, shape } = base;
   let { metadata } = shape;
   if (identityMarks.size > 0)
@@ -57,10 +62,56 @@ function shapeActions(base: CommitBase, { identityMarks }: ChangeSet, stamp: num
   ];
 }
 
+/** What a commit holds beside what every commit must. */
+export interface EntryDraft {
+  readonly info: Readonly<Record<string, unknown>>;
+  readonly actions: readonly Action[];
+  readonly keepsRowIds: boolean;
+  readonly identityMarks?: ChangeSet["identityMarks"];
+  readonly vectors?: VectorFile;
+}
+
+export async function commitEntry(
+  base: CommitBase,
+  nowMs: number,
+  draft: EntryDraft,
+): Promise<CommitOutcome> {
+  const { log, state, shape } = base;
+  const { vectors, identityMarks = new Map() } = draft;
+  const { storage } = log.context;
+  const stamp = await inCommitTimestampAfter(base, nowMs);
+  const tracksRows = assignsRowIds(shape.protocol, shape.properties);
+  const commitInfo = {
+    inCommitTimestamp: stamp,
+    timestamp: stamp ?? nowMs,
+    ...draft.info,
+    tags: tracksRows ? { "delta.rowTracking.preserved": String(draft.keepsRowIds) } : undefined,
+  };
+  const actions: Action[] = [
+    // First, since readers of in-commit timestamps look no further.
+    { commitInfo },
+    ...shapeActions(base, identityMarks, stamp),
+    ...(tracksRows ? withRowIds(state, draft.actions) : draft.actions),
+  ];
+
+  // If the table was made anew or its log cleaned up, the next number can be free and yet not follow ours.
+  if (state.entryDigest !== undefined && !(await log.holds(state))) return { status: "lost" };
+  const version = state.version + 1;
+  return claimVersion(storage, async (owned) => {
+    if (vectors?.isEmpty === false) await owned.write(vectors.location, vectors.bytes());
+    return {
+      ...logEntryClaim(storage, log.root, version, withActionCount(actions)),
+      afterCommit: async () => {
+        if (isCheckpointDue(shape, version)) await writeCheckpoint(log.context, await log.at(version));
+      },
+    };
+  });
+}
+
 export async function commitChanges(base: CommitBase, changes: ChangeSet): Promise<CommitOutcome> {
   const { log, state, shape, revisedAs } = base;
-  const { storage, ambient } = log.context;
-  const { operation, txn, counts } = changes;
+  const { ambient } = log.context;
+  const { operation, txn, offsets, counts, identityMarks } = changes;
   const changesRows = changes.masked.length + changes.removed.length > 0;
   const { changeFolder } = writeLayout(shape, { operation, changesRows, mode: undefined });
   const movesRows = counts.updated + counts.copied > 0;
@@ -70,7 +121,6 @@ export async function commitChanges(base: CommitBase, changes: ChangeSet): Promi
   );
 
   const nowMs = ambient.nowMs();
-  const stamp = await inCommitTimestampAfter(base, nowMs);
   const vectors = new VectorFile(log.root, ambient.uuid());
   const files =
     operation === "ALTER" && shape.lineage
@@ -80,32 +130,15 @@ export async function commitChanges(base: CommitBase, changes: ChangeSet): Promi
     vectors.isEmpty || allowsVectors(shape.protocol, shape.properties),
     "only a table with deletion vectors gets one",
   );
-  const tracksRows = assignsRowIds(shape.protocol, shape.properties);
-  const keepsRowIds = shape.lineage !== undefined || !movesRows;
-  const commitInfo = {
-    inCommitTimestamp: stamp,
-    timestamp: stamp ?? nowMs,
-    ...describeChanges(changes, state.version, revisedAs),
-    tags: tracksRows ? { "delta.rowTracking.preserved": String(keepsRowIds) } : undefined,
-  };
-  const actions: Action[] = [
-    // First, since readers of in-commit timestamps look no further.
-    { commitInfo },
-    ...shapeActions(base, changes, stamp),
-    ...(txn ? [{ txn: { appId: txn.appId, version: txn.version, lastUpdated: nowMs } }] : []),
-    ...(tracksRows ? withRowIds(state, files) : files),
-  ];
-
-  // If the table was made anew or its log cleaned up, the next number can be free and yet not follow ours.
-  if (state.entryDigest !== undefined && !(await log.holds(state))) return { status: "lost" };
-  const version = state.version + 1;
-  return claimVersion(storage, async (owned) => {
-    if (!vectors.isEmpty) await owned.write(vectors.location, vectors.bytes());
-    return {
-      ...logEntryClaim(storage, log.root, version, withActionCount(actions)),
-      afterCommit: async () => {
-        if (isCheckpointDue(shape, version)) await writeCheckpoint(log.context, await log.at(version));
-      },
-    };
+  return commitEntry(base, nowMs, {
+    info: describeChanges(changes, state.version, revisedAs),
+    actions: [
+      ...(txn ? [{ txn: { appId: txn.appId, version: txn.version, lastUpdated: nowMs } }] : []),
+      ...(offsets ? offsetActions(offsets, nowMs) : []),
+      ...files,
+    ],
+    keepsRowIds: shape.lineage !== undefined || !movesRows,
+    identityMarks,
+    vectors,
   });
 }

@@ -48,6 +48,11 @@ export class DeltaFile implements DataFile {
       : undefined;
   }
 
+  partitionId(): string {
+    // Writers spell one value in several ways, which only keeps their files apart.
+    return JSON.stringify(Object.entries(this.logged.action.partitionValues ?? {}).sort());
+  }
+
   constants(): ReadonlyMap<number, Scalar | null> {
     this.#constants ??= decoding(this.logged.source, () => {
       const values = this.logged.action.partitionValues ?? {};

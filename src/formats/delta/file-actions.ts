@@ -23,7 +23,7 @@ export function withoutNulls<T extends object>(action: T): T {
   return Object.fromEntries(Object.entries(action).filter(([, value]) => value !== null)) as T;
 }
 
-function addOf({ logged: { action } }: DeltaFile): AddFile {
+export function addOf({ logged: { action } }: DeltaFile): AddFile {
   return withoutNulls({
     ...action,
     deletionVector: action.deletionVector && withoutNulls(action.deletionVector),
@@ -37,12 +37,12 @@ function liveAdd(base: FileBase, { file }: MaskedFile): AddFile {
 }
 
 /** With the extended metadata, without which Spark cannot derive a change feed. */
-function removalOf(add: AddFile, nowMs: number): RemoveFile {
+export function removalOf(add: AddFile, nowMs: number, dataChange = true): RemoveFile {
   const { path, partitionValues, size, tags, deletionVector, baseRowId, defaultRowCommitVersion } = add;
   return {
     path,
     deletionTimestamp: nowMs,
-    dataChange: true,
+    dataChange,
     extendedFileMetadata: true,
     partitionValues: partitionValues ?? {},
     size,
@@ -61,6 +61,7 @@ export function fileActions(
 ): Action[] {
   const { shape, state } = base;
   const indexed = indexedFieldIds(shape, state);
+  const dataChange = changes.operation !== "COMPACT";
   const partitionOf = (file: NewFile): TextMap => printPartitionValues(shape.partitioning, file.partition);
   const addition = (file: NewFile, partitionValues: TextMap): Action => ({
     add: {
@@ -68,7 +69,7 @@ export function fileActions(
       partitionValues,
       size: file.sizeBytes,
       modificationTime: nowMs,
-      dataChange: true,
+      dataChange,
       stats: newFileStats(shape, indexed, file),
       deletionVector: file.withdrawn?.size ? vectors.add(file.withdrawn) : undefined,
     },
@@ -76,7 +77,7 @@ export function fileActions(
   const removed = changes.removed.flatMap((change): Action[] => {
     const add = liveAdd(base, change);
     return [
-      { remove: removalOf(add, nowMs) },
+      { remove: removalOf(add, nowMs, dataChange) },
       ...change.copies.map((copy) => addition(copy, add.partitionValues ?? {})),
     ];
   });

@@ -60,6 +60,10 @@ export function tombstoneRetentionMs(properties: Properties): number {
   return durationMs(properties, "delta.deletedFileRetentionDuration", 7 * DAY_MS);
 }
 
+export function logRetentionMs(properties: Properties): number {
+  return durationMs(properties, "delta.logRetentionDuration", 30 * DAY_MS);
+}
+
 export function firstInCommitTimestampVersion(properties: Properties): number {
   return integerProperty(properties, "delta.inCommitTimestampEnablementVersion", 0);
 }

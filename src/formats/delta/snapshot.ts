@@ -7,8 +7,12 @@ import type { FileListing, Snapshot, WriteIntent, WriteLayout } from "../../tabl
 import type { AddFile } from "./actions.js";
 import { commitChanges } from "./commit.js";
 import { DeltaFile } from "./data-file.js";
+import { planExpiry } from "./expiry.js";
+import { noSnapshotIds } from "./history.js";
 import type { Logged, LogState } from "./log-state.js";
 import type { DeltaLog } from "./log.js";
+import { offsetsIn } from "./marks.js";
+import { restoring } from "./restore.js";
 import { reviseShape, widens } from "./revise.js";
 import type { TableShape } from "./table-shape.js";
 import { writeLayout } from "./write-rules.js";
@@ -45,6 +49,7 @@ export function deltaSnapshot(
   const { metadata, protocol } = shape;
   let filesByPath: Map<string, DeltaFile> | undefined;
   const liveFiles = (): Map<string, DeltaFile> => (filesByPath ??= liveFilesOf(state, shape, cache));
+  const base = { log, state, shape, liveFiles, revisedAs };
   return {
     format: "delta",
     location: state.root,
@@ -76,6 +81,8 @@ export function deltaSnapshot(
       return transaction && toBigInt(transaction.version);
     },
 
+    offsets: (appId) => offsetsIn(state, appId),
+
     widens: (from, to) => widens(shape, from, to),
 
     revised(revision: Revision): Snapshot {
@@ -85,7 +92,15 @@ export function deltaSnapshot(
 
     layoutFor: (intent: WriteIntent): WriteLayout => writeLayout(shape, intent),
 
-    commit: (changes: ChangeSet): Promise<CommitOutcome> =>
-      commitChanges({ log, state, shape, liveFiles, revisedAs }, changes),
+    commit: (changes: ChangeSet): Promise<CommitOutcome> => commitChanges(base, changes),
+
+    async restoring(past) {
+      if (!("version" in past)) throw noSnapshotIds();
+      return restoring(base, await log.at(past.version));
+    },
+
+    ownFolders: () => [state.root],
+
+    planExpiry: (retention) => planExpiry(base, retention),
   };
 }

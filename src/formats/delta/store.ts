@@ -7,6 +7,7 @@ import { assertReadable } from "./features.js";
 import { noSnapshotIds, readHistory, versionAtTime } from "./history.js";
 import type { LogState } from "./log-state.js";
 import { DeltaLog } from "./log.js";
+import { checkNotVacuumed } from "./restore.js";
 import { deltaSnapshot, type FileCache } from "./snapshot.js";
 import { readShape, type TableShape } from "./table-shape.js";
 
@@ -45,9 +46,16 @@ export class DeltaStore implements TableStore {
 
   async #stateAt(at: VersionSelector | undefined): Promise<LogState> {
     if (!at) return this.#log.newest();
-    if ("version" in at) return this.#log.at(at.version);
     if ("snapshotId" in at) throw noSnapshotIds();
-    return this.#log.at(await versionAtTime(this.#log, await this.#newestReadable(), at.timestampMs));
+    const version =
+      "version" in at
+        ? at.version
+        : await versionAtTime(this.#log, await this.#newestReadable(), at.timestampMs);
+    const state = await this.#log.at(version);
+    // Damage to later entries must not bar the way to an earlier version.
+    const newest = await this.#log.newest().catch(() => state);
+    checkNotVacuumed(newest, version);
+    return state;
   }
 
   async #newestReadable(): Promise<LogState> {

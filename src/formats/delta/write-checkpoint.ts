@@ -70,10 +70,13 @@ const CHECKPOINT_SCHEMA = fieldsOf({
   domainMetadata: struct({ domain: TEXT, configuration: TEXT, removed: FLAG }),
 });
 
-/** Never, if the table has rules for checkpoints that ours would break. */
-export function isCheckpointDue({ protocol, properties }: TableShape, version: number): boolean {
+export function isCheckpointDue(shape: TableShape, version: number): boolean {
+  return version % checkpointInterval(shape.properties) === 0 && allowsCheckpoints(shape);
+}
+
+/** Not if the table has rules for checkpoints that ours would break. */
+export function allowsCheckpoints({ protocol, properties }: TableShape): boolean {
   return (
-    version % checkpointInterval(properties) === 0 &&
     !listsFeature(protocol, "checkpointProtection") &&
     !isOn(properties, "delta.checkpoint.writeStatsAsStruct") &&
     booleanProperty(properties, "delta.checkpoint.writeStatsAsJson", true)
@@ -106,11 +109,12 @@ function* checkpointActions(state: LogState, nowMs: number): Generator<Action> {
 export async function writeCheckpoint(
   { storage, parquet, ambient }: FormatContext,
   state: LogState,
+  { isNewest } = { isNewest: true },
 ): Promise<void> {
   const { root, version } = state;
   const rows = Array.from(checkpointActions(state, ambient.nowMs()), (action) => printJson(action));
   const bytes = await parquet.encode(CHECKPOINT_SCHEMA, rows);
-  if (!(await storage.createIfAbsent(checkpointLocation(root, version), bytes))) return;
+  if (!(await storage.createIfAbsent(checkpointLocation(root, version), bytes)) || !isNewest) return;
   const hint = { version, size: rows.length, sizeInBytes: bytes.length, numOfAddFiles: state.files.size };
   await storage.replace(`${logFolder(root)}/_last_checkpoint`, Buffer.from(`${JSON.stringify(hint)}\n`));
 }

@@ -35,7 +35,7 @@ function keepsChangeFiles({ schema, properties }: TableShape): boolean {
 
 function modeOf({ root, protocol, properties }: TableShape, intent: WriteIntent): WriteMode {
   const { operation, mode, changesRows } = intent;
-  if (changesRows && isOn(properties, "delta.appendOnly")) {
+  if (changesRows && operation !== "COMPACT" && isOn(properties, "delta.appendOnly")) {
     throw new InvalidInputError(
       "APPEND_ONLY",
       `${root} is append-only (delta.appendOnly), so ${operation} cannot change its rows`,
@@ -67,6 +67,7 @@ export function writeLayout(shape: TableShape, intent: WriteIntent): WriteLayout
     compressionLevel: undefined,
     targetFileSizeBytes: targetFileSizeBytes(shape.properties),
     mode: modeOf(shape, intent),
-    changeFolder: keepsChangeFiles(shape) ? `${shape.root}/_change_data` : undefined,
+    changeFolder:
+      keepsChangeFiles(shape) && intent.operation !== "COMPACT" ? `${shape.root}/_change_data` : undefined,
   };
 }

@@ -1,6 +1,7 @@
 import { damagedFile, decoding } from "../../errors.js";
 import { exactly, type ValueRange } from "../../table/bounds.js";
 import type { DataFile, DeleteFile, VectorPlace } from "../../table/files.js";
+import { printJson } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import type { Scalar } from "../../table/scalar.js";
 import type { Leaf } from "../../table/schema.js";
@@ -56,6 +57,17 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
 
   columnRange(leaf: Leaf): ValueRange {
     return columnRange(this.entry.data_file, leaf);
+  }
+
+  partitionId(): string {
+    const values = decoding(this.listedIn, () =>
+      this.spec.fields.map((field) => partitionValue(this.entry.data_file, field)),
+    );
+    // JSON has no NaN, and one zero.
+    return printJson([
+      this.spec.id,
+      ...values.map((value) => (typeof value === "number" ? [String(value), Object.is(value, -0)] : value)),
+    ]);
   }
 
   constants(): ReadonlyMap<number, Scalar | null> {

@@ -77,9 +77,8 @@ class IcebergStore implements TableStore {
 }
 
 export function icebergStore(context: FormatContext, keeper: MetadataKeeper): TableStore {
-  const { ambient, parquet } = context;
   const cache = new ManifestCache(context, (path) => keeper.locate(path));
-  return new IcebergStore({ branch: MAIN_BRANCH, keeper, cache, ambient, parquet });
+  return new IcebergStore({ ...context, branch: MAIN_BRANCH, keeper, cache });
 }
 
 /** We create no table that we would then refuse. */

@@ -1,7 +1,7 @@
 // The table properties that we interpret.
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import type { Operation } from "../../table/change-set.js";
-import { choiceProperty, integerProperty } from "../../table/properties.js";
+import { booleanProperty, choiceProperty, integerProperty } from "../../table/properties.js";
 import type { MappedName, WriteMode } from "../../table/snapshot.js";
 
 type Properties = ReadonlyMap<string, string>;
@@ -18,6 +18,9 @@ export interface WriteSettings {
   readonly targetFileSizeBytes: number;
   readonly gzipsMetadata: boolean;
   readonly metadataLogLength: number;
+  /** From how many manifests of one kind on the small ones are merged. */
+  readonly manifestsToMerge: number;
+  readonly manifestTargetBytes: number;
   readonly defaultMetrics: MetricsMode;
   /** How many leading columns take the default. */
   readonly columnsWithMetrics: number;
@@ -93,6 +96,7 @@ export function writeSettings(properties: Properties): WriteSettings {
       OVERWRITE: mode("write.delete.mode"),
       INSERT: mode("write.merge.mode"),
       ALTER: mode("write.merge.mode"),
+      COMPACT: "copy-on-write",
     },
     dataPath: properties.get("write.data.path"),
     metadataPath: properties.get("write.metadata.path"),
@@ -106,6 +110,11 @@ export function writeSettings(properties: Properties): WriteSettings {
     gzipsMetadata:
       choiceProperty(properties, "write.metadata.compression-codec", ["none", "gzip"], "none") === "gzip",
     metadataLogLength: Math.max(1, integerProperty(properties, "write.metadata.previous-versions-max", 100)),
+    // Lower than Java's 100, since each one is a request for a reader that starts cold.
+    manifestsToMerge: booleanProperty(properties, "commit.manifest-merge.enabled", true)
+      ? integerProperty(properties, "commit.manifest.min-count-to-merge", 20)
+      : Infinity,
+    manifestTargetBytes: integerProperty(properties, "commit.manifest.target-size-bytes", 8 * 2 ** 20, 1),
     defaultMetrics: metricsMode(properties, DEFAULT_METRICS),
     columnsWithMetrics: properties.has(DEFAULT_METRICS) ? Number.MAX_SAFE_INTEGER : inferredColumns,
     columnMetrics: [...properties.keys()]

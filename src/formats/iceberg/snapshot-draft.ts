@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { decoding, invariant, present } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet } from "../../table/change-set.js";
-import { groupBy, mapConcurrently } from "../../table/collections.js";
+import { groupBy, mapConcurrently, packed, smallestTier } from "../../table/collections.js";
 import type { NewFile } from "../../table/files.js";
 import { type ParquetCodec, POSITION_DELETE_IDS } from "../../table/parquet-codec.js";
 import type { Positions } from "../../table/positions.js";
@@ -34,6 +34,8 @@ export interface DraftBase {
   readonly cache: ManifestCache;
   readonly parquet: ParquetCodec;
   readonly fileAt: (path: string) => IcebergDataFile;
+  /** They go too. */
+  readonly idleDeletes: readonly TrackedEntry[];
 }
 
 interface Mask {
@@ -62,7 +64,19 @@ export class SnapshotDraft {
     const { state, fileAt } = this.base;
     const { metadata, snapshot: parent } = state;
     const describe = this.#newFileDescriber();
-    const written = changes.added.map((file) => ({ target: describe(file), positions: file.withdrawn }));
+    const copies = changes.removed.flatMap(({ file, copies: own }) => {
+      const { spec, file: stored } = this.#partitioned(fileAt(file.path));
+      // Sorted files that are put together are no longer sorted.
+      const original = {
+        spec,
+        file: changes.operation === "COMPACT" ? { ...stored, sort_order_id: undefined } : stored,
+      };
+      return own.map((copy) => ({ target: describe(copy, original), positions: copy.withdrawn }));
+    });
+    const written = [
+      ...changes.added.map((file) => ({ target: describe(file), positions: file.withdrawn })),
+      ...copies,
+    ];
     const masks = [
       ...changes.masked.map(({ file, deleted }) => ({
         target: this.#partitioned(fileAt(file.path)),
@@ -72,15 +86,13 @@ export class SnapshotDraft {
     ];
     const hasLineage = metadata.formatVersion >= 3;
     const vectors = hasLineage ? this.#addVectors(masks) : await this.#addPositionFiles(masks);
-    const copies = changes.removed.flatMap(({ file, copies: own }) =>
-      own.map((copy) => describe(copy, this.#partitioned(fileAt(file.path)))),
-    );
-    const dataFiles = [...written.map(({ target }) => target), ...copies];
+    const dataFiles = written.map(({ target }) => target);
     const touched = [...changes.masked, ...changes.removed].map(({ file }) => fileAt(file.path));
     invariant(new Set(touched).size === touched.length, "a commit changes each data file once");
+    const deletes = [...touched.flatMap((file) => file.ownDeletes), ...this.base.idleDeletes];
     const retired: TrackedEntry[] = [
       ...changes.removed.map(({ file }) => fileAt(file.path)),
-      ...touched.flatMap((file) => file.ownDeletes),
+      ...new Map(deletes.map((tracked) => [identityOf(tracked.entry), tracked])).values(),
     ];
     const listed = [
       ...this.#addManifests(dataFiles, ManifestContent.DATA),
@@ -219,30 +231,46 @@ export class SnapshotDraft {
     });
   }
 
-  /** The parent's manifests. Only those that hold a retired entry are read and rewritten. */
-  #carryManifests(retired: readonly TrackedEntry[]): Promise<Manifest[]> {
+  /** The parent's manifests. Only those that hold a retired entry, and small ones once there are many, are written again. */
+  async #carryManifests(retired: readonly TrackedEntry[]): Promise<Manifest[]> {
     const { state, manifests, cache } = this.base;
     const retiredByManifest = groupBy(retired, ({ manifest }) => manifest.manifest_path);
-    // One Puffin file holds many vectors, so a path alone does not tell entries apart.
-    const identity = ({ data_file: file }: Entry): string => `${file.content_offset ?? ""}@${file.file_path}`;
     const live = manifests.filter((manifest) => liveFileCount(manifest) > 0);
-    return mapConcurrently(live, async (manifest) => {
-      const gone = new Set(
-        retiredByManifest.get(manifest.manifest_path)?.map(({ entry }) => identity(entry)),
-      );
-      if (gone.size === 0) return checkedForCarrying(manifest);
-      const entries = (await cache.entriesOf(manifest))
-        .filter(isLive)
-        .map((entry) =>
-          gone.has(identity(entry))
-            ? { ...entry, status: Status.DELETED, snapshot_id: this.#id }
-            : { ...entry, status: Status.EXISTING },
-        );
-      // A field that no read looks at may first prove malformed when it is written again.
-      return decoding(state.paths.locate(manifest.manifest_path), () =>
-        this.#addManifest(entries, manifest.content, state.specOf(manifest)),
+    const bins = this.#binsOf(live);
+    const carried = await mapConcurrently(live, async (manifest): Promise<Manifest[]> => {
+      const bin = bins.get(manifest) ?? [manifest];
+      if (bin[0] !== manifest) return [];
+      if (bin.length === 1 && !retiredByManifest.has(manifest.manifest_path)) return [manifest];
+      const entries = await mapConcurrently(bin, async (own) => {
+        const gone = new Set(retiredByManifest.get(own.manifest_path)?.map(({ entry }) => identityOf(entry)));
+        return (await cache.entriesOf(own))
+          .filter(isLive)
+          .map((entry) =>
+            gone.has(identityOf(entry)) ? asDeleted(entry, this.#id) : { ...entry, status: Status.EXISTING },
+          );
+      });
+      return [this.#addManifest(entries.flat(), manifest.content, state.specOf(manifest))];
+    });
+    return carried.flat();
+  }
+
+  /** For each manifest that is merged, all those that it is merged with, in their order. */
+  #binsOf(live: readonly Manifest[]): Map<Manifest, Manifest[]> {
+    const { manifestsToMerge, manifestTargetBytes } = writeSettings(this.base.state.metadata.properties);
+    const bytesOf = (manifest: Manifest): number => Number(manifest.manifest_length);
+    const bins = [
+      ...groupBy(live, ({ content, partition_spec_id: id }) => `${content}:${id}`).values(),
+    ].flatMap((alike) => {
+      const small = alike.filter((manifest) => bytesOf(manifest) < manifestTargetBytes / 2);
+      // By entries, since a small manifest is mostly its header.
+      const tier = new Set(small.length >= manifestsToMerge ? smallestTier(small, liveFileCount) : []);
+      return packed(
+        alike.filter((manifest) => tier.has(manifest)),
+        bytesOf,
+        manifestTargetBytes,
       );
     });
+    return new Map(bins.flatMap((bin) => bin.map((manifest) => [manifest, bin])));
   }
 
   #addManifest(entries: readonly Entry[], content: number, spec: Spec): Manifest {
@@ -269,6 +297,19 @@ export class SnapshotDraft {
       ),
     };
   }
+}
+
+/** One Puffin file holds many vectors, so a path alone does not tell entries apart. */
+function identityOf({ data_file: file }: Entry): string {
+  return `${file.content_offset ?? ""}@${file.file_path}`;
+}
+
+/** Without its bounds, which are values of rows that may have been erased. A position delete file's are paths. */
+function asDeleted(entry: Entry, snapshotId: bigint): Entry {
+  const { data_file: file } = entry;
+  const bare =
+    file.content === Content.POSITION_DELETES ? file : { ...file, lower_bounds: null, upper_bounds: null };
+  return { ...entry, status: Status.DELETED, snapshot_id: snapshotId, data_file: bare };
 }
 
 /** Reserves ids for each data manifest that has none, which after an upgrade includes the old ones. */

@@ -12,15 +12,36 @@ export interface PartitionedFile {
   readonly file: ContentFile;
 }
 
-type Tally = Record<"dataFiles" | "records" | "bytes" | "deleteFiles" | "vectors" | "positions", bigint>;
+type Tally = Record<
+  | "dataFiles"
+  | "records"
+  | "bytes"
+  | "deleteFiles"
+  | "vectors"
+  | "positions"
+  | "equalityFiles"
+  | "equalities",
+  bigint
+>;
 
 function tally(files: readonly PartitionedFile[]): Tally {
-  const total: Tally = { dataFiles: 0n, records: 0n, bytes: 0n, deleteFiles: 0n, vectors: 0n, positions: 0n };
+  const total: Tally = {
+    dataFiles: 0n,
+    records: 0n,
+    bytes: 0n,
+    deleteFiles: 0n,
+    vectors: 0n,
+    positions: 0n,
+    equalityFiles: 0n,
+    equalities: 0n,
+  };
   for (const { file } of files) {
     const isData = file.content === Content.DATA;
     total[isData ? "dataFiles" : "deleteFiles"]++;
     if (isVector(file)) total.vectors++;
-    total[isData ? "records" : "positions"] += file.record_count;
+    const isEquality = file.content === Content.EQUALITY_DELETES;
+    if (isEquality) total.equalityFiles++;
+    total[isData ? "records" : isEquality ? "equalities" : "positions"] += file.record_count;
     total.bytes += file.content_size_in_bytes ?? file.file_size_in_bytes;
   }
   return total;
@@ -64,7 +85,9 @@ export function snapshotSummary(
     "added-delete-files": added.deleteFiles,
     "removed-delete-files": removed.deleteFiles,
     "added-position-delete-files": added.deleteFiles - added.vectors,
-    "removed-position-delete-files": removed.deleteFiles - removed.vectors,
+    "removed-position-delete-files": removed.deleteFiles - removed.vectors - removed.equalityFiles,
+    "removed-equality-delete-files": removed.equalityFiles,
+    "removed-equality-deletes": removed.equalities,
     "added-dvs": added.vectors,
     "removed-dvs": removed.vectors,
     "added-records": added.records,
@@ -80,14 +103,14 @@ export function snapshotSummary(
     "total-data-files": added.dataFiles - removed.dataFiles,
     "total-delete-files": added.deleteFiles - removed.deleteFiles,
     "total-position-deletes": added.positions - removed.positions,
-    "total-equality-deletes": 0n,
+    "total-equality-deletes": -removed.equalities,
   }).flatMap(([key, growth]): [string, bigint][] => {
     // A total that the parent lacks, or had wrong, stays unknown.
     const before = parent ? (primitiveText(parent.json.summary?.[key]) ?? "") : "0";
     return /^\d+$/.test(before) && BigInt(before) + growth >= 0n ? [[key, BigInt(before) + growth]] : [];
   });
   return {
-    operation: operationOf(added, removed),
+    operation: changes.operation === "COMPACT" ? "replace" : operationOf(added, removed),
     ...Object.fromEntries(
       [...amounts, ...totals, ...mergeMetrics(changes)].map(([key, amount]) => [key, String(amount)]),
     ),

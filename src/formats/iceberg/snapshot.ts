@@ -1,7 +1,9 @@
-import { damagedFile, decoding, invariant, present, withReferrer } from "../../errors.js";
+import { damagedFile, decoding, InvalidInputError, invariant, present, withReferrer } from "../../errors.js";
+import type { Storage } from "../../storage/storage.js";
 import type { Ambient } from "../../table/ambient.js";
-import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import type { ChangeSet, CommitOutcome, Offsets } from "../../table/change-set.js";
 import { mapConcurrently, sum } from "../../table/collections.js";
+import type { Expiry, Retention } from "../../table/expiry.js";
 import type { Summary, SummaryFilter } from "../../table/files.js";
 import { printJson } from "../../table/json.js";
 import type { ParquetCodec } from "../../table/parquet-codec.js";
@@ -17,27 +19,30 @@ import type {
   WriteIntent,
   WriteLayout,
 } from "../../table/snapshot.js";
-import { isOwnProperty, txnPrefix } from "./branches.js";
+import { isOwnProperty, txnPrefix, withHead } from "./branches.js";
 import { IcebergDataFile } from "./data-file.js";
-import { DeleteIndex, type TrackedEntry } from "./delete-index.js";
+import { DeleteIndex, isVector, type TrackedEntry } from "./delete-index.js";
+import { inventoryOf, keepingOnly, keptSnapshots, oldMetadataOf, TABLE_FILE } from "./expiry.js";
 import { isLive } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
-import { branchNames, type MetadataJson, parseMetadata, type SnapshotJson } from "./metadata.js";
+import { branchNames, MAIN_BRANCH, type MetadataJson, parseMetadata, type SnapshotJson } from "./metadata.js";
 import type { MetadataFile, MetadataKeeper } from "./metadata-file.js";
 import { nextMetadata } from "./metadata-updates.js";
 import { manifestSummary } from "./metrics.js";
+import { advanceOffsets, offsetsAt, offsetsIn } from "./offsets.js";
 import { isPromotion, reviseMetadata } from "./revise.js";
 import { writeRuleProperties } from "./settings.js";
 import { SnapshotDraft } from "./snapshot-draft.js";
 import { TablePaths } from "./table-paths.js";
 import { TableState } from "./table-state.js";
-import { checkWritable, writeLayout } from "./write-layout.js";
+import { checkWritable, dataFolder, metadataFolder, writeLayout } from "./write-layout.js";
 
 /** What the snapshots of one table share. */
 export interface TableParts {
   readonly branch: string;
   readonly keeper: MetadataKeeper;
+  readonly storage: Storage;
   readonly cache: ManifestCache;
   readonly ambient: Ambient;
   readonly parquet: ParquetCodec;
@@ -164,6 +169,10 @@ export class IcebergSnapshot implements Snapshot {
     return text === undefined ? undefined : decoding(this.#file.location, () => BigInt(text));
   }
 
+  offsets(appId: string): Offsets {
+    return decoding(this.#file.location, () => offsetsIn(this.#state.metadata.properties, appId));
+  }
+
   revised(revision: Revision): Snapshot {
     return new IcebergSnapshot(this.#table, this.#file, undefined, revision);
   }
@@ -180,10 +189,16 @@ export class IcebergSnapshot implements Snapshot {
     const touched = [...changes.masked, ...changes.removed];
     keeper.checkWritable(state.metadata);
     checkWritable(state, touched.length > 0);
-    // Java refuses a log that runs backwards, and time travel needs the times apart.
-    const timeMs = Math.max(ambient.nowMs(), state.metadata.lastUpdatedMs + 1);
+    const timeMs = this.#nextTimeMs();
+    const offsets = changes.offsets && advanceOffsets(state.metadata.properties, changes.offsets);
+    const metadata = offsets
+      ? {
+          ...state.metadata,
+          json: { ...state.metadata.json, properties: Object.fromEntries(offsets.properties) },
+        }
+      : state.metadata;
     const next = (snapshot: SnapshotJson | undefined, head = branch): MetadataJson =>
-      nextMetadata(state.metadata, this.#file.path, { snapshot, branch: head, txn: changes.txn, timeMs });
+      nextMetadata(metadata, this.#file.path, { snapshot, branch: head, txn: changes.txn, timeMs });
     // A branch must point at a snapshot, so one of an empty table gets an empty snapshot.
     const { kind, name } = this.#revision?.branch ?? {};
     const emptyBranch = kind === "create" && !state.snapshot ? name : undefined;
@@ -192,14 +207,88 @@ export class IcebergSnapshot implements Snapshot {
       if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
       const fileAt = (path: string): IcebergDataFile =>
         present(this.#listed.get(path), `the changed file ${path}`);
+      const idleDeletes = changes.operation === "COMPACT" ? await this.#idleDeletesWithout(touched) : [];
       const draft = new SnapshotDraft(
-        { state, manifests: await this.#manifests(), cache, parquet, fileAt },
+        { state, manifests: await this.#manifests(), cache, parquet, fileAt, idleDeletes },
         ambient,
       );
       const snapshot = await draft.build(changes, timeMs);
       await mapConcurrently(draft.files, ({ location, bytes }) => owned.write(location, bytes));
-      return next(snapshot, emptyBranch);
+      return next({ ...snapshot, summary: { ...snapshot.summary, ...offsets?.summary } }, emptyBranch);
     });
+  }
+
+  /** It moves the branch back. A snapshot that added the old files again could lose them to Java's expiry. */
+  restoring(past: VersionSelector): Promise<(() => Promise<CommitOutcome>) | undefined> {
+    const { metadata, snapshot: head } = this.#state;
+    const { branch } = this.#table;
+    this.layoutFor({ operation: "ALTER", changesRows: false, mode: undefined });
+    const { snapshot } = new TableState(this.location, this.#file, past, branch);
+    if (snapshot === head) return Promise.resolve(undefined);
+    if (!snapshot)
+      throw new InvalidInputError(
+        "VERSION_NOT_FOUND",
+        `Version 0 of ${this.location} has no snapshot to restore. Delete every row instead`,
+      );
+    const properties =
+      branch === MAIN_BRANCH
+        ? decoding(this.#file.location, () => offsetsAt(metadata, snapshot))
+        : metadata.properties;
+    const json = {
+      ...withHead(metadata.json, branch, snapshot.id),
+      properties: Object.fromEntries(properties),
+    };
+    return Promise.resolve(() => this.#commitMetadata(json));
+  }
+
+  ownFolders(): string[] {
+    return [this.location, dataFolder(this.#state), metadataFolder(this.#state)];
+  }
+
+  planExpiry(retention: Retention): Promise<Expiry> {
+    const { metadata } = this.#state;
+    const { cache, storage } = this.#table;
+    this.layoutFor({ operation: "ALTER", changesRows: false, mode: undefined });
+    const kept = keptSnapshots(metadata, retention);
+    const expiredVersions = [...metadata.snapshots.keys()].filter((id) => !kept.has(id)).length;
+    return Promise.resolve({
+      expiredVersions,
+      keptVersions: Math.max(0, metadata.snapshots.size - expiredVersions - 1),
+      refs: Object.keys(metadata.json.refs ?? {}).filter((name) => name !== MAIN_BRANCH),
+      commit: expiredVersions > 0 ? () => this.#commitMetadata(keepingOnly(metadata, kept)) : undefined,
+      inventory: () => inventoryOf(this.#file, cache, kept),
+      mayBeOrphan: (path) => TABLE_FILE.test(path),
+      oldMetadata: (stored, agedBeforeMs) =>
+        oldMetadataOf(storage, this.#file, this.name !== undefined, stored, agedBeforeMs),
+    });
+  }
+
+  /** Java refuses a log that runs backwards, and time travel needs the times apart. */
+  #nextTimeMs(): number {
+    return Math.max(this.#table.ambient.nowMs(), this.#state.metadata.lastUpdatedMs + 1);
+  }
+
+  #commitMetadata(json: MetadataJson): Promise<CommitOutcome> {
+    const { keeper, branch } = this.#table;
+    const update = { snapshot: undefined, branch, txn: undefined, timeMs: this.#nextTimeMs() };
+    return keeper.swap(this.#file, branch, () =>
+      Promise.resolve(nextMetadata(parseMetadata(json), this.#file.path, update)),
+    );
+  }
+
+  /** The delete files that will apply to no data file. They would stay for good, with the values that they name. */
+  async #idleDeletesWithout(
+    removed: readonly { readonly file: { readonly path: string } }[],
+  ): Promise<TrackedEntry[]> {
+    const manifests = (await this.#manifests()).filter(
+      (manifest) => manifest.content !== ManifestContent.DATA,
+    );
+    const entries = (await this.#liveEntries(manifests)).filter(({ entry }) => !isVector(entry.data_file));
+    if (entries.length === 0) return [];
+    const gone = new Set(removed.map(({ file }) => file.path));
+    const staying = (await this.listFiles()).files.filter(({ path }) => !gone.has(path));
+    const used = new Set(staying.flatMap(({ deleteFiles }) => deleteFiles.map(({ location }) => location)));
+    return entries.filter(({ entry }) => !used.has(this.#state.paths.locate(entry.data_file.file_path)));
   }
 
   async #manifests(): Promise<readonly Manifest[]> {

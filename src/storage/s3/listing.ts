@@ -1,23 +1,24 @@
-import { ListObjectsV2Command, type ListObjectsV2CommandInput } from "@aws-sdk/client-s3";
+import {
+  ListObjectsV2Command,
+  type ListObjectsV2CommandInput,
+  type ListObjectsV2Output,
+} from "@aws-sdk/client-s3";
 import { StorageError } from "../../errors.js";
+import type { StoredFile } from "../../table/expiry.js";
 import { bucketAndKey } from "../locations.js";
 import type { ListHint } from "../storage.js";
 import type { Requests } from "./requests.js";
 
-/** Each page's keys and, with a delimiter, its folders. */
 async function* pages(
   requests: Requests,
   shown: string,
   input: ListObjectsV2CommandInput,
-): AsyncGenerator<string[]> {
+): AsyncGenerator<ListObjectsV2Output> {
   for (let ContinuationToken: string | undefined; ;) {
     const page = await requests.send("list", shown, ({ client }) =>
       client.send(new ListObjectsV2Command({ ...input, ContinuationToken })),
     );
-    yield [
-      ...(page.Contents ?? []).flatMap(({ Key }) => Key ?? []),
-      ...(page.CommonPrefixes ?? []).flatMap(({ Prefix }) => Prefix?.slice(0, -1) ?? []),
-    ];
+    yield page;
     if (page.IsTruncated === false) return;
     // Taken for whole, a listing that is not would show an old version as the newest.
     if (!page.NextContinuationToken)
@@ -33,7 +34,11 @@ export async function listFolder(requests: Requests, folder: string, hint: ListH
   const lists = prefixes.map(async (prefix) => {
     const names: string[] = [];
     const input = { Bucket, Prefix: Key + prefix, Delimiter: "/", StartAfter };
-    for await (const keys of pages(requests, `${folder}/`, input)) {
+    for await (const { Contents = [], CommonPrefixes = [] } of pages(requests, `${folder}/`, input)) {
+      const keys = [
+        ...Contents.flatMap((object) => object.Key ?? []),
+        ...CommonPrefixes.flatMap(({ Prefix }) => Prefix?.slice(0, -1) ?? []),
+      ];
       const found = keys.map((key) => key.slice(Key.length)).filter((name) => name !== "");
       names.push(...found);
       if (until && found.some(until)) break;
@@ -43,10 +48,15 @@ export async function listFolder(requests: Requests, folder: string, hint: ListH
   return (await Promise.all(lists)).flat();
 }
 
-export async function listLocations(requests: Requests, prefix: string): Promise<string[]> {
-  const { Bucket, Key } = bucketAndKey(prefix);
-  const locations: string[] = [];
-  for await (const keys of pages(requests, prefix, { Bucket, Prefix: Key }))
-    locations.push(...keys.filter((key) => !key.endsWith("/")).map((key) => `s3://${Bucket}/${key}`));
-  return locations;
+export async function listFiles(requests: Requests, prefix: string): Promise<StoredFile[]> {
+  const { Bucket, Key: Prefix } = bucketAndKey(prefix);
+  const files: StoredFile[] = [];
+  for await (const { Contents = [] } of pages(requests, prefix, { Bucket, Prefix })) {
+    for (const { Key = "/", Size = 0, LastModified } of Contents) {
+      // Of unknown age, it is never old.
+      const modifiedMs = LastModified?.getTime() ?? Infinity;
+      if (!Key.endsWith("/")) files.push({ location: `s3://${Bucket}/${Key}`, sizeBytes: Size, modifiedMs });
+    }
+  }
+  return files;
 }

@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import path from "node:path";
 import { InvalidInputError } from "../../errors.js";
+import type { StoredFile } from "../../table/expiry.js";
 import { onDisk } from "../local.js";
 import { bucketAndKey } from "../locations.js";
 import { shownUri } from "../secrets.js";
 import type { ByteRange, ListHint, Storage } from "../storage.js";
 import type { S3Access, S3Options } from "./access.js";
 import { createIfAbsent } from "./conditional-put.js";
-import { listFolder, listLocations } from "./listing.js";
+import { listFiles, listFolder } from "./listing.js";
 import { deleteObject, downloadObject, getObject, headObject, putObject } from "./objects.js";
 import { Requests } from "./requests.js";
 import { Uploads } from "./upload.js";
@@ -37,8 +38,12 @@ export class S3Storage implements Storage {
     return listFolder(this.#requests, folder, hint);
   }
 
-  locationsFrom(prefix: string): Promise<string[]> {
-    return listLocations(this.#requests, prefix);
+  listTree(folder: string): Promise<StoredFile[]> {
+    return this.filesFrom(`${folder}/`);
+  }
+
+  filesFrom(prefix: string): Promise<StoredFile[]> {
+    return listFiles(this.#requests, prefix);
   }
 
   stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined> {

@@ -118,6 +118,10 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
 /** Whether `newest` is as `to` is, in all that differs between `from` and `to`. */
 export function showsChanges(newest: TableMetadata, from: TableMetadata, to: TableMetadata): boolean {
   return (
+    [...from.snapshots.keys(), ...to.snapshots.keys()].every(
+      (id) =>
+        from.snapshots.has(id) === to.snapshots.has(id) || newest.snapshots.has(id) === to.snapshots.has(id),
+    ) &&
     (from.formatVersion === to.formatVersion || newest.formatVersion === to.formatVersion) &&
     (!hasNewSchema(from, to) || shapeOf(newest) === shapeOf(to)) &&
     changedProperties(from, to).every((key) => newest.properties.get(key) === to.properties.get(key)) &&

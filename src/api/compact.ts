@@ -1,0 +1,141 @@
+import type { Session } from "../engine/session.js";
+import { InvalidInputError } from "../errors.js";
+import { Compaction, type CompactionSettings, type SortKey } from "../maintenance/compaction.js";
+import {
+  compactionGroups,
+  DEFAULT_DELETED_SHARE,
+  liveBytes,
+  outputCount,
+} from "../maintenance/compaction-plan.js";
+import { type MeasuredFile, measureFiles } from "../maintenance/measure.js";
+import { commitLoop, VanishedFiles } from "../merge/commit-loop.js";
+import { type ChangeSet, newDataFiles } from "../table/change-set.js";
+import { packed, sum } from "../table/collections.js";
+import { findNamed, refuseUnwritable, requireNamed, type Schema } from "../table/schema.js";
+import type { Snapshot, TableStore } from "../table/snapshot.js";
+import { bytesOf } from "./config.js";
+import { committerFor } from "./maintenance.js";
+import type { Services } from "./runner.js";
+import type { CompactOptions, CompactResult } from "./types.js";
+
+/** Work is committed in steps of about this size, so that a failure loses little. */
+const BYTES_PER_COMMIT = 4e9;
+
+type Tally = { -readonly [Key in keyof CompactResult]: CompactResult[Key] };
+type Request = CompactOptions & { readonly isIncremental?: boolean };
+
+function sortKeyOf(schema: Schema, text: string): SortKey {
+  const [, name = text, direction] = findNamed(schema, text)
+    ? []
+    : (/^(.*?)\s+(asc|desc)$/is.exec(text) ?? []);
+  return {
+    column: requireNamed(schema, name, "The table"),
+    isDescending: direction?.toLowerCase() === "desc",
+  };
+}
+
+class CompactRun {
+  readonly tally: Tally = {
+    version: 0,
+    filesRemoved: 0,
+    filesAdded: 0,
+    filesSkipped: 0,
+    copied: 0,
+    purged: 0,
+    bytesWritten: 0,
+  };
+
+  constructor(
+    private readonly services: Services,
+    private readonly store: TableStore,
+    private readonly session: Session,
+    private readonly request: Request,
+  ) {}
+
+  async runOn(snapshot: Snapshot): Promise<void> {
+    const { session, request, tally } = this;
+    const { targetFileSize, sortBy = [], deletedShare = DEFAULT_DELETED_SHARE } = request;
+    refuseUnwritable(snapshot.schema);
+    const own = snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "copy-on-write" });
+    const targetBytes = targetFileSize === undefined ? own.targetFileSizeBytes : bytesOf(targetFileSize);
+    if (targetBytes < 1) throw new InvalidInputError("INVALID_OPTION", "targetFileSize must be above zero");
+    const settings = {
+      layout: { ...own, targetFileSizeBytes: targetBytes },
+      sortBy: sortBy.map((text) => sortKeyOf(snapshot.schema, text)),
+    };
+    const { files } = await snapshot.listFiles();
+    // Oldest first, which keeps ascending keys ascending.
+    const ordered = files.toSorted((a, b) => Number((a.firstRowId ?? 0n) - (b.firstRowId ?? 0n)));
+    const groups = compactionGroups(
+      await measureFiles({ session, storage: this.services.storage }, snapshot, ordered),
+      {
+        targetBytes,
+        deletedShare,
+        purges: request.purge ?? false,
+        sorts: sortBy.length > 0,
+        isIncremental: request.isIncremental ?? false,
+      },
+    );
+    tally.version = snapshot.version;
+    if (!request.dryRun) {
+      for (const step of packed(groups, (group) => sum(group, liveBytes), BYTES_PER_COMMIT))
+        await this.#commitStep(snapshot, settings, step);
+      return;
+    }
+    tally.filesRemoved = groups.flat().length;
+    tally.filesAdded = sum(groups, (group) =>
+      sum(group, liveBytes) > 0 ? outputCount(group, targetBytes) : 0,
+    );
+    tally.purged = sum(groups.flat(), (file) => file.deletedRows);
+    tally.copied = sum(groups.flat(), (file) => file.recordCount) - tally.purged;
+  }
+
+  async #commitStep(
+    snapshot: Snapshot,
+    settings: Pick<CompactionSettings, "layout" | "sortBy">,
+    groups: readonly MeasuredFile[][],
+  ): Promise<void> {
+    const { session, tally } = this;
+    const committer = committerFor(this.services, this.store, snapshot, session.signal);
+    const { owned, ambient } = committer;
+    try {
+      const compaction = await Compaction.start(snapshot, { ...settings, session, owned, ambient });
+      for (const group of groups) await compaction.rewrite(group);
+      const last: { changes?: Omit<ChangeSet, "commitId"> } = {};
+      const commit = await commitLoop(committer, async (newest) => {
+        const changes = (last.changes = await compaction.changesOn(newest));
+        return changes && ((commitId) => newest.commit({ ...changes, commitId }));
+      });
+      await compaction.drop();
+      const { removed = [], counts } = last.changes ?? {};
+      const added = newDataFiles({ added: [], removed });
+      tally.version = commit?.version ?? tally.version;
+      tally.filesRemoved += removed.length;
+      tally.filesAdded += added.length;
+      tally.filesSkipped += groups.flat().length - removed.length;
+      tally.copied += counts?.copied ?? 0;
+      tally.purged += Math.max(
+        0,
+        sum(removed, (file) => file.recordCount) - sum(added, (file) => file.recordCount),
+      );
+      tally.bytesWritten += owned.bytesWritten + (commit?.bytesWritten ?? 0);
+    } finally {
+      await owned.discard();
+    }
+  }
+}
+
+export function compact(services: Services, store: TableStore, request: Request): Promise<CompactResult> {
+  return services.engine.withSession(async (session) => {
+    const run = new CompactRun(services, store, session, request);
+    for (const vanished = new VanishedFiles(store); ;) {
+      const snapshot = await store.snapshot();
+      try {
+        await run.runOn(snapshot);
+        return run.tally;
+      } catch (error) {
+        await vanished.excuse(error, snapshot);
+      }
+    }
+  }, request.signal);
+}

@@ -1,0 +1,48 @@
+import { missingFile } from "../errors.js";
+import { commitLoop } from "../merge/commit-loop.js";
+import type { Storage } from "../storage/storage.js";
+import { mapConcurrently } from "../table/collections.js";
+import type { DataFile } from "../table/files.js";
+import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
+import { committerFor } from "./maintenance.js";
+import type { Services } from "./runner.js";
+import type { RestoreOptions, RestoreResult } from "./types.js";
+
+function locationsOf(files: readonly DataFile[]): Set<string> {
+  return new Set(
+    files.flatMap(({ location, vector, deleteFiles }) => [
+      location,
+      ...(vector && "location" in vector.content ? [vector.content.location] : []),
+      ...deleteFiles.map((file) => file.location),
+    ]),
+  );
+}
+
+/** Another engine's clean-up may have taken a version's files and left the version. */
+async function checkFilesRemain(storage: Storage, past: Snapshot, newest: Snapshot): Promise<void> {
+  const live = locationsOf((await newest.listFiles()).files);
+  const returning = [...locationsOf((await past.listFiles()).files)].filter(
+    (location) => !live.has(location),
+  );
+  await mapConcurrently(returning, async (location) => {
+    if (!(await storage.stat(location))) throw missingFile(location);
+  });
+}
+
+export async function restore(
+  services: Services,
+  store: TableStore,
+  at: VersionSelector,
+  { signal, dryRun }: RestoreOptions,
+): Promise<RestoreResult> {
+  const [first, past] = [await store.snapshot(), await store.snapshot(at)];
+  await checkFilesRemain(services.storage, past, first);
+  // A moment could mean another version by the next attempt.
+  const fixed = past.snapshotId === undefined ? { version: past.version } : { snapshotId: past.snapshotId };
+  const commit = await commitLoop(committerFor(services, store, first, signal), async (newest) => {
+    const attempt = await newest.restoring(fixed);
+    return dryRun ? undefined : attempt;
+  });
+  const { version, snapshotId } = commit ?? (await store.snapshot());
+  return { version, ...(snapshotId === undefined ? {} : { snapshotId }), restoredVersion: past.version };
+}

@@ -1,0 +1,148 @@
+import { measureFiles } from "../maintenance/measure.js";
+import { checksumsOf, type Folders, listFolders, planSweep } from "../maintenance/sweep.js";
+import { commitLoop, VanishedFiles } from "../merge/commit-loop.js";
+import { mapConcurrently, sum } from "../table/collections.js";
+import { durationMsOf } from "../table/durations.js";
+import { type Expiry, orphanGraceMs } from "../table/expiry.js";
+import type { Snapshot, TableStore } from "../table/snapshot.js";
+import { committerFor } from "./maintenance.js";
+import type { Services } from "./runner.js";
+import type { Leftover, VacuumOptions, VacuumResult } from "./types.js";
+
+const SHOWN_NAMES = 5;
+
+interface Expired {
+  /** The state that the expiry was planned on. */
+  readonly snapshot: Snapshot;
+  readonly expiry: Expiry;
+  readonly version: number;
+}
+
+function leftover(
+  kind: Leftover["kind"],
+  count: number,
+  what: string,
+  names: readonly string[] = [],
+): Leftover[] {
+  const shown =
+    names.length > 0
+      ? `: ${names.slice(0, SHOWN_NAMES).join(", ")}${names.length > SHOWN_NAMES ? ", …" : ""}`
+      : "";
+  return count > 0 ? [{ kind, count, message: `${count} ${what}${shown}` }] : [];
+}
+
+/** First the commit, and only then the deleting, so that no restore can bring back what is about to go. */
+async function expire(
+  services: Services,
+  store: TableStore,
+  first: Snapshot,
+  options: VacuumOptions,
+): Promise<Expired> {
+  const { retain = options.retainVersions === undefined ? undefined : "0", retainVersions: versions = 1 } =
+    options;
+  const retention = {
+    nowMs: services.ambient.nowMs(),
+    retainMs: retain === undefined ? undefined : durationMsOf(retain),
+    versions,
+  };
+  const plan = async (snapshot: Snapshot): Promise<Expired> => ({
+    snapshot,
+    expiry: await snapshot.planExpiry(retention),
+    version: snapshot.version,
+  });
+  const last: { expired?: Expired } = {};
+  const commit = await commitLoop(committerFor(services, store, first, options.signal), async (newest) => {
+    last.expired = await plan(newest);
+    return options.dryRun ? undefined : last.expired.expiry.commit;
+  });
+  const expired = last.expired ?? (await plan(first));
+  return { ...expired, version: commit?.version ?? expired.version };
+}
+
+async function sweep(
+  { storage, engine }: Services,
+  { snapshot, expiry, version }: Expired,
+  folders: Folders,
+  agedBeforeMs: number,
+  { dryRun = false, signal }: VacuumOptions,
+): Promise<VacuumResult> {
+  const inventory = await expiry.inventory();
+  const { files: live } = await snapshot.listFiles();
+  const measured = await engine.withSession(
+    (session) => measureFiles({ session, storage }, snapshot, live),
+    signal,
+  );
+  const old = await expiry.oldMetadata(folders.stored, agedBeforeMs, dryRun);
+  const mayBeOrphan = (path: string): boolean => !old.isShared && expiry.mayBeOrphan(path);
+  const { removable, young, outside } = await planSweep(storage, folders, inventory, {
+    agedBeforeMs,
+    mayBeOrphan,
+  });
+  const unordered = [...removable, ...checksumsOf([...removable, ...old.removable], folders.stored)];
+  const remove = ({ location }: { location: string }): Promise<void> => {
+    signal?.throwIfAborted();
+    return dryRun ? Promise.resolve() : storage.remove(location);
+  };
+  await mapConcurrently(unordered, remove);
+  await mapConcurrently(old.removable, remove, 1);
+  const removed = [...unordered, ...old.removable];
+  return {
+    version,
+    expiredVersions: expiry.expiredVersions,
+    filesRemoved: removed.length,
+    bytesRemoved: sum(removed, (file) => file.sizeBytes),
+    ...(dryRun && { files: removed.map(({ location }) => location).sort() }),
+    leftovers: [
+      ...leftover(
+        "deletedRows",
+        sum(measured, (file) => file.deletedRows),
+        "deleted row(s) are still in live files; compact with purge",
+      ),
+      ...leftover("versions", expiry.keptVersions, "earlier version(s) are kept"),
+      ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files", expiry.refs),
+      ...leftover(
+        "sideFiles",
+        inventory.sideFiles.length,
+        "change, delete or statistics file(s) are kept",
+        inventory.sideFiles,
+      ),
+      ...leftover(
+        "logFiles",
+        old.waiting.length,
+        "log file(s) of expired versions, with their bounds, are not old enough to go",
+      ),
+      ...leftover("youngFiles", young.length, "unreferenced file(s) are younger than orphanGrace"),
+      ...leftover(
+        "outsideFiles",
+        outside.length,
+        "expired file(s) lie outside the table, and were left",
+        outside,
+      ),
+      ...leftover(
+        "sharedFolder",
+        Number(old.isShared),
+        "other table has files in this folder, so no orphan was deleted",
+      ),
+    ],
+  };
+}
+
+export async function vacuum(
+  services: Services,
+  store: TableStore,
+  options: VacuumOptions,
+): Promise<VacuumResult> {
+  for (const vanished = new VanishedFiles(store); ;) {
+    const first = await store.snapshot();
+    const graceMs = durationMsOf(options.orphanGrace ?? "") ?? orphanGraceMs(first.properties);
+    const agedBeforeMs = services.ambient.nowMs() - graceMs;
+    // Listed before the state is read, so that whatever was committed by then is known to be needed.
+    const folders = await listFolders(services.storage, first.ownFolders());
+    const expired = await expire(services, store, first, options);
+    try {
+      return await sweep(services, expired, folders, agedBeforeMs, options);
+    } catch (error) {
+      await vanished.excuse(error, expired.snapshot);
+    }
+  }
+}

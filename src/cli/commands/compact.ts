@@ -1,0 +1,54 @@
+import type { Command } from "../command.js";
+import { UsageError } from "../failures.js";
+import { BRANCH_FLAGS, COMMON_FLAGS, DRY_RUN_FLAGS, openTable } from "../options.js";
+import { countText } from "../output/text.js";
+import { jsonText } from "../output/values.js";
+
+export const compact: Command = {
+  name: "compact",
+  summary: "Merge small files, and drop deleted rows from files",
+  operands: ["TABLE"],
+  flags: {
+    "target-file-size": { value: "SIZE", help: "Such as 256MB; by default the table's own" },
+    "deleted-share": {
+      value: "SHARE",
+      help: "Rewrite files with this share of deleted rows; by default 0.2",
+    },
+    purge: { help: "Rewrite every file that holds a deleted row" },
+    "sort-by": {
+      value: "COLUMNS",
+      repeats: true,
+      help: "Rewrite every partition in this order, such as 'day DESC,id'",
+    },
+    ...DRY_RUN_FLAGS,
+    ...BRANCH_FLAGS,
+    ...COMMON_FLAGS,
+  },
+  examples: ["compact lake/orders", "compact lake/orders --purge", "compact lake/orders --sort-by id"],
+
+  async run(invocation) {
+    const { args, terminal, signal } = invocation;
+    const share = args.text("deleted-share");
+    if (share !== undefined && !/^(0?\.\d+|[01](\.0*)?)$/.test(share))
+      throw new UsageError(`--deleted-share must be a number from 0 to 1, not "${share}".`);
+    const options = {
+      targetFileSize: args.text("target-file-size"),
+      deletedShare: share === undefined ? undefined : Number(share),
+      purge: args.has("purge"),
+      sortBy: args.columns("sort-by"),
+      dryRun: args.has("dry-run"),
+      branch: args.text("branch"),
+      signal,
+    };
+    const table = await openTable(invocation);
+    terminal.showProgress("compacting");
+    const result = await table.compact(options);
+    const { filesRemoved, filesAdded, filesSkipped, purged, version } = result;
+    const work = `${countText(filesRemoved, "file")} into ${countText(filesAdded)}, without ${countText(purged, "deleted row")}`;
+    const lines = [
+      `${filesRemoved === 0 ? "Nothing was compacted" : `${options.dryRun ? "Would compact" : "Compacted"} ${work}`}. The table is at version ${version}.`,
+      ...(filesSkipped > 0 ? [`Another writer got to ${countText(filesSkipped, "file")} first.`] : []),
+    ];
+    await terminal.print(args.has("json") ? [jsonText(result)] : lines);
+  },
+};

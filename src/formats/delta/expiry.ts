@@ -1,0 +1,169 @@
+// Delta keeps a run of its newest versions. The oldest of them is the floor.
+import { decoding, InvalidInputError, isMissingFile } from "../../errors.js";
+import { storageLocation } from "../../storage/locations.js";
+import { mapConcurrently } from "../../table/collections.js";
+import type { Expiry, Inventory, OldMetadata, Retention, StoredFile } from "../../table/expiry.js";
+import type { FileAction } from "./actions.js";
+import { type CommitBase, commitEntry } from "./commit.js";
+import { describeCommit } from "./commit-info.js";
+import { vectorPlace } from "./deletion-vectors.js";
+import { listsFeature } from "./features.js";
+import { findVersionAtTime } from "./history.js";
+import { commitInfoOf, type LogEntry, logFolder, type LogListing, readEntry } from "./log-files.js";
+import type { LogState } from "./log-state.js";
+import { floorAction, vacuumFloor } from "./marks.js";
+import { resolvePath } from "./paths.js";
+import { logRetentionMs, tombstoneRetentionMs } from "./settings.js";
+import { allowsCheckpoints, writeCheckpoint } from "./write-checkpoint.js";
+import { writeLayout } from "./write-rules.js";
+
+const OPERATION = "VACUUM";
+/** As Spark has it: what starts with a dot or an underscore is hidden, but for partitions and change files. */
+const TABLE_FILE =
+  /^(_change_data\/)?(([^._/][^/]*|_[^/]*=[^/]*)\/)*([^._/][^/]*\.parquet|deletion_vector_[^/]*\.bin)$/;
+
+function range(first: number, last: number): number[] {
+  return Array.from({ length: Math.max(0, last - first + 1) }, (_, index) => first + index);
+}
+
+function locationsOf(root: string, actions: readonly FileAction[]): string[] {
+  return decoding(logFolder(root), () =>
+    actions.flatMap(({ path, deletionVector }) => {
+      const content = deletionVector ? vectorPlace(root, deletionVector, root).content : {};
+      return [
+        storageLocation(resolvePath(root, path)),
+        ...("location" in content ? [String(content.location)] : []),
+      ];
+    }),
+  );
+}
+
+function actionsIn(entries: readonly LogEntry[], ...kinds: ("add" | "remove" | "cdc")[]): FileAction[] {
+  return entries.flatMap(({ actions }) =>
+    actions.flatMap((action) => kinds.flatMap((kind) => action[kind] ?? [])),
+  );
+}
+
+/** The oldest version that the log can still rebuild. */
+function oldestReadable({ commits, checkpoints }: LogListing): number {
+  const [first = Infinity] = commits;
+  return first === 0
+    ? 0
+    : ((checkpoints.find(({ version }) => version >= first - 1) ?? checkpoints.at(-1))?.version ?? 0);
+}
+
+class DeltaExpiry implements Expiry {
+  readonly refs = [];
+  readonly expiredVersions: number;
+  readonly keptVersions: number;
+  commit: Expiry["commit"];
+
+  constructor(
+    private readonly base: CommitBase,
+    private readonly listing: LogListing,
+    private readonly retention: Retention,
+    private readonly floors: { readonly before: number; readonly now: number },
+  ) {
+    this.expiredVersions = floors.now - floors.before;
+    this.keptVersions = base.state.version - floors.now;
+  }
+
+  mayBeOrphan(path: string): boolean {
+    return TABLE_FILE.test(path);
+  }
+
+  async inventory(): Promise<Inventory> {
+    const { log, state, shape } = this.base;
+    const { nowMs, retainMs = tombstoneRetentionMs(shape.properties) } = this.retention;
+    const { before, now } = this.floors;
+    const read = (version: number): Promise<LogEntry> => readEntry(log.context.storage, state.root, version);
+    const floor = await this.#floorState();
+    const kept = await mapConcurrently(range(now + 1, state.version), read);
+    const expired = await mapConcurrently(range(before, now), (version) =>
+      read(version).catch((error: unknown) => {
+        if (isMissingFile(error)) return [];
+        throw error;
+      }),
+    );
+    const tombstones = [...floor.tombstones.values()];
+    // Where the log is shorter than the retention, a reader of a cleaned version may still be at work.
+    const recent = tombstones.filter(
+      ({ deletionTimestamp }) => retainMs > 0 && (deletionTimestamp ?? 0) > nowMs - retainMs,
+    );
+    const live = [floor, state].flatMap(({ files }) => Array.from(files.values(), ({ action }) => action));
+    return {
+      needed: new Set(
+        locationsOf(state.root, [...live, ...recent, ...actionsIn(kept, "add", "remove", "cdc")]),
+      ),
+      expired: new Set(
+        locationsOf(state.root, [...tombstones, ...actionsIn(expired.flat(), "remove", "cdc")]),
+      ),
+      sideFiles: locationsOf(state.root, actionsIn(kept, "cdc")),
+    };
+  }
+
+  async oldMetadata(
+    stored: readonly StoredFile[],
+    agedBeforeMs: number,
+    isDryRun: boolean,
+  ): Promise<OldMetadata> {
+    const { log, state, shape } = this.base;
+    const { nowMs, retainMs = logRetentionMs(shape.properties) } = this.retention;
+    const prefix = `${logFolder(state.root)}/`;
+    const versionOf = ({ location }: StoredFile): number =>
+      location.startsWith(prefix) ? Number(/^\d{20}(?=\.)/.exec(location.slice(prefix.length))?.[0]) : NaN;
+    const old = stored
+      .filter((file) => versionOf(file) < this.floors.now)
+      .sort((a, b) => versionOf(a) - versionOf(b));
+    const young = old.find(({ modifiedMs }) => modifiedMs > Math.min(agedBeforeMs, nowMs - retainMs));
+    const limit = young ? versionOf(young) : this.floors.now;
+    let start = this.listing.checkpoints.findLast(({ version }) => version <= limit)?.version ?? 0;
+    if (start < limit && !young && allowsCheckpoints(shape)) {
+      if (!isDryRun)
+        await writeCheckpoint(log.context, await this.#floorState(), {
+          isNewest: limit >= (this.listing.checkpoints.at(-1)?.version ?? 0),
+        });
+      start = limit;
+    }
+    if (listsFeature(shape.protocol, "checkpointProtection")) start = 0;
+    const sidecars = stored.filter(
+      ({ location }) => location.startsWith(`${prefix}_sidecars/`) && location.endsWith(".parquet"),
+    );
+    return {
+      removable: old.filter((file) => versionOf(file) < start),
+      waiting: [...old.filter((file) => versionOf(file) >= start), ...sidecars],
+      isShared: false,
+    };
+  }
+
+  #floorState(): Promise<LogState> {
+    const { log, state } = this.base;
+    return this.floors.now === state.version ? Promise.resolve(state) : log.at(this.floors.now);
+  }
+}
+
+export async function planExpiry(base: CommitBase, retention: Retention): Promise<Expiry> {
+  const { log, state, shape } = base;
+  writeLayout(shape, { operation: "COMPACT", changesRows: false, mode: undefined });
+  const { nowMs, versions, retainMs = tombstoneRetentionMs(shape.properties) } = retention;
+  const listing = await log.list();
+  if (listing.newest < state.version)
+    throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Delta table at ${state.root}`);
+  const byTime =
+    retainMs === 0 ? state.version : ((await findVersionAtTime(log, state, nowMs - retainMs)) ?? 0);
+  const before = Math.min(state.version, Math.max(vacuumFloor(state), oldestReadable(listing)));
+  const now = Math.max(before, Math.min(byTime, state.version - versions + 1));
+  const expiry = new DeltaExpiry(base, listing, retention, { before, now });
+  // Otherwise each vacuum would commit, only to expire the commit of the one before.
+  const isIdle =
+    now === before ||
+    (now === before + 1 &&
+      commitInfoOf(await readEntry(log.context.storage, state.root, now)).operation === OPERATION);
+  if (isIdle) return expiry;
+  expiry.commit = (commitId) => {
+    const info = describeCommit(OPERATION, commitId, state.version, { numExpiredVersions: now - before });
+    const timeMs = log.context.ambient.nowMs();
+    return commitEntry(base, timeMs, { info, actions: [floorAction(now, timeMs)], keepsRowIds: true });
+  };
+  return expiry;
+}

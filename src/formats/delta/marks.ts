@@ -1,0 +1,46 @@
+// What we keep in `txn` actions. Checkpoints carry them, and they conflict with no other engine's commit.
+import type { Offsets, OffsetsUpdate } from "../../table/change-set.js";
+import { toBigInt } from "../../table/json.js";
+import type { Action } from "./actions.js";
+import type { LogState } from "./log-state.js";
+
+const OFFSET_PREFIX = "lakemerge.offset/";
+const VACUUM_FLOOR = "lakemerge.vacuum-floor";
+/** An action cannot be taken back, so this stands for none. */
+const NO_OFFSET = -1n;
+
+function prefixOf(appId: string): string {
+  return `${OFFSET_PREFIX}${encodeURIComponent(appId)}/`;
+}
+
+export function offsetsIn({ transactions }: LogState, appId: string): Offsets {
+  const prefix = prefixOf(appId);
+  const own = [...transactions.values()].filter(
+    (txn) => txn.appId.startsWith(prefix) && toBigInt(txn.version) >= 0n,
+  );
+  return new Map(own.map((txn) => [txn.appId.slice(prefix.length), toBigInt(txn.version)]));
+}
+
+export function offsetActions({ appId, offsets }: OffsetsUpdate, lastUpdated: number): Action[] {
+  return Array.from(offsets, ([partition, version]) => ({
+    txn: { appId: prefixOf(appId) + partition, version, lastUpdated },
+  }));
+}
+
+export function rewindingActions(state: LogState, past: LogState, lastUpdated: number): Action[] {
+  return [...state.transactions.values()].flatMap(({ appId, version: now }) => {
+    const version = toBigInt(past.transactions.get(appId)?.version ?? NO_OFFSET);
+    return appId.startsWith(OFFSET_PREFIX) && version !== toBigInt(now)
+      ? [{ txn: { appId, version, lastUpdated } }]
+      : [];
+  });
+}
+
+/** The oldest version whose files our vacuum has kept. */
+export function vacuumFloor({ transactions }: LogState): number {
+  return Number(toBigInt(transactions.get(VACUUM_FLOOR)?.version ?? 0));
+}
+
+export function floorAction(version: number, lastUpdated: number): Action {
+  return { txn: { appId: VACUUM_FLOOR, version, lastUpdated } };
+}

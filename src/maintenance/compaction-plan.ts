@@ -1,0 +1,64 @@
+// Which files a compaction writes again, and which of them together.
+import { groupBy, packed, smallestTier, sum } from "../table/collections.js";
+
+export interface SizedFile {
+  readonly partitionId: string;
+  readonly sizeBytes: number;
+  readonly recordCount: number;
+  readonly deletedRows: number;
+  /** Whether anything deletes from it, even if no row. */
+  readonly hasDeletes: boolean;
+}
+
+export interface CompactionPolicy {
+  readonly targetBytes: number;
+  /** A file is written again if at least this share of its rows is deleted. */
+  readonly deletedShare: number;
+  readonly purges: boolean;
+  readonly sorts: boolean;
+  /** Merges only files of like size, and only several, so that it can run again and again. */
+  readonly isIncremental: boolean;
+}
+
+export const DEFAULT_DELETED_SHARE = 0.2;
+const SMALL_SHARE = 0.5;
+const INCREMENTAL_MIN_FILES = 5;
+
+export function liveBytes({ sizeBytes, recordCount, deletedRows }: SizedFile): number {
+  return recordCount === 0 ? 0 : sizeBytes * (1 - deletedRows / recordCount);
+}
+
+export function isSmall(file: SizedFile, targetBytes: number): boolean {
+  return file.sizeBytes < targetBytes * SMALL_SHARE;
+}
+
+function groupsInPartition<File extends SizedFile>(
+  files: readonly File[],
+  policy: CompactionPolicy,
+): File[][] {
+  const { targetBytes, deletedShare, purges, sorts, isIncremental } = policy;
+  // Sorted apart, groups would overlap.
+  if (sorts) return [[...files]];
+  const isWasteful = (file: File): boolean =>
+    purges ? file.hasDeletes : file.deletedRows > 0 && file.deletedRows >= file.recordCount * deletedShare;
+  const small = files.filter((file) => isSmall(file, targetBytes));
+  const tier = isIncremental ? smallestTier(small, liveBytes) : small;
+  const merged = new Set(tier.length >= (isIncremental ? INCREMENTAL_MIN_FILES : 2) ? tier : []);
+  const chosen = files.filter((file) => merged.has(file) || isWasteful(file));
+  return packed(chosen, liveBytes, targetBytes).filter((group) => group.length > 1 || group.some(isWasteful));
+}
+
+/** Each group lies in one partition, and keeps the order of `files`. */
+export function compactionGroups<File extends SizedFile>(
+  files: readonly File[],
+  policy: CompactionPolicy,
+): File[][] {
+  return [...groupBy(files, (file) => file.partitionId).values()].flatMap((own) =>
+    groupsInPartition(own, policy),
+  );
+}
+
+/** How many files the group's rows fill. */
+export function outputCount(group: readonly SizedFile[], targetBytes: number): number {
+  return Math.max(1, Math.ceil(sum(group, liveBytes) / targetBytes));
+}

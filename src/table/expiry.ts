@@ -1,0 +1,64 @@
+// What a format tells vacuum: which versions go, and which files go with them.
+import { InvalidInputError } from "../errors.js";
+import type { CommitOutcome } from "./change-set.js";
+import { durationProperty } from "./properties.js";
+
+export const ORPHAN_GRACE = "lakemerge.orphan-grace";
+
+/** For how long a file that no version refers to may still be on its way into one. */
+export function orphanGraceMs(properties: ReadonlyMap<string, string>): number {
+  const ms = durationProperty(properties, ORPHAN_GRACE, "3d");
+  if (ms >= 1000) return ms;
+  throw new InvalidInputError(
+    "INVALID_OPTION",
+    `The table property ${ORPHAN_GRACE} must be at least "1s", or no write could commit`,
+  );
+}
+
+/** A version stays if either rule keeps it. */
+export interface Retention {
+  readonly nowMs: number;
+  /** Keeps each version that was the newest at some time in this span. By default the table's own. */
+  readonly retainMs: number | undefined;
+  readonly versions: number;
+}
+
+export interface StoredFile {
+  readonly location: string;
+  readonly sizeBytes: number;
+  readonly modifiedMs: number;
+}
+
+/** Of one state of the table. Locations are as its metadata spells them. */
+export interface Inventory {
+  /** What the kept versions refer to. */
+  readonly needed: ReadonlySet<string>;
+  /** What the others refer to, needed or not. */
+  readonly expired: ReadonlySet<string>;
+  /** Of the needed files, those that hold values beside the data files. */
+  readonly sideFiles: readonly string[];
+}
+
+export interface OldMetadata {
+  /** Oldest first, which is the order in which they must go. */
+  readonly removable: readonly StoredFile[];
+  /** Those that stay for now, and may hold the bounds of deleted rows. */
+  readonly waiting: readonly StoredFile[];
+  /** Whether another table keeps files in this folder, so that no file can be called an orphan. */
+  readonly isShared: boolean;
+}
+
+export interface Expiry {
+  readonly expiredVersions: number;
+  /** Those before the newest. */
+  readonly keptVersions: number;
+  /** The branches and tags beside the main branch. */
+  readonly refs: readonly string[];
+  /** Absent if there is nothing to record. Once it is committed, nobody can return to an expired version. */
+  readonly commit: ((commitId: string) => Promise<CommitOutcome>) | undefined;
+  inventory(): Promise<Inventory>;
+  /** Whether a writer of this format would put a file there. The path is relative to the table's folder. */
+  mayBeOrphan(path: string): boolean;
+  /** The files that make the versions themselves. Unless it is a dry run, it writes what lets them go. */
+  oldMetadata(stored: readonly StoredFile[], agedBeforeMs: number, isDryRun: boolean): Promise<OldMetadata>;
+}
