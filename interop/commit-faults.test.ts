@@ -111,6 +111,36 @@ describe.each<Place>([...S3_PLACES, CATALOG_PLACES[0]])("$label", (place) => {
     },
   );
 
+  test("stands, or keeps its files, when a gateway answers its success with a refusal", async () => {
+    const { lake, rival, placed, proxy } = await behindProxy(place);
+    await placed.create(lake, COUNTERS);
+    for (const status of place.catalog ? [409, 429, 401] : [412, 429]) {
+      let [lastRead, staleReads] = [undefined as unknown, -1];
+      proxy.intercept(async (request: Request, forward: () => Promise<unknown>) => {
+        const isLoad = place.catalog && request.method === "GET";
+        if (isCommit(request) && staleReads < 0)
+          return (await forward(), (staleReads = 1), s3Error(status, "Refused"));
+        if (isLoad && staleReads > 0)
+          return (staleReads--, status === 401 ? s3Error(401, "Refused") : lastRead);
+        return isLoad ? (lastRead = await forward()) : forward();
+      });
+      const outcome = await increment(lake, placed, 0).catch((error: unknown) => error);
+      expect(outcome).toMatchObject(status === 401 ? { code: "COMMIT_UNKNOWN" } : { updated: 1 });
+    }
+    await increment(rival, placed, 1);
+    await expectIncremented(placed, place.catalog ? [0, 0, 0, 1] : [0, 0, 1]);
+  });
+
+  test("ends with its signal's reason while the server is silent", async () => {
+    const { lake, placed, proxy } = await behindProxy(place);
+    await placed.create(lake, COUNTERS);
+    const ending = new AbortController();
+    let requests = 0;
+    proxy.intercept(() => (requests++, ending.abort(new Error("Enough")), new Promise(() => undefined)));
+    await expect(increment(lake, placed, 0, { signal: ending.signal })).rejects.toThrow("Enough");
+    expect(requests).toBe(1);
+  });
+
   test("leaves no file when the commit is denied", async () => {
     const { lake, placed, proxy } = await behindProxy(place);
     const { location } = await placed.create(lake, COUNTERS);

@@ -302,5 +302,5 @@ test("a catalog that cannot be used is named, with the cause", async () => {
     schema: "id INT",
     properties: { "commit.retry.max-wait-ms": "10" },
   });
-  expect(await failureOf(table.append([{ id: 1 }]))).toMatch(/^RETRIES_EXHAUSTED.*keeps refusing.*Not today/);
+  expect(await failureOf(table.append([{ id: 1 }]))).toMatch(/^COMMIT_UNKNOWN.*Not today/);
 });

@@ -125,6 +125,20 @@ test("a table's files go where its location and properties say, and its folder i
   const byPath = lake.createTable(join(folder, "t"), { format: "iceberg", schema: "id INT", properties });
   expectError(await rejectionOf(byPath), UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /needs a catalog/);
   expect(existsSync(join(folder, "t"))).toBe(false);
+  const { location } = await lake.createTable(join(folder, "warehouse/a/taken"), {
+    format: "iceberg",
+    schema: "id INT",
+  });
+  for (const [name, place] of [
+    ["a.taken", undefined],
+    ["a.other", location],
+    ["a.twin", plain.location],
+  ])
+    expectError(
+      await rejectionOf(catalog.createTable(name!, { schema: "id INT", location: place })),
+      InvalidInputError,
+      "TABLE_EXISTS",
+    );
 });
 
 describe("settings", () => {
@@ -164,6 +178,7 @@ describe("settings", () => {
         broken: { uri, token: "hunter2\nx" },
         mixed: { uri: "sqlite:///a.db", token: "hunter2" },
         memory: { uri: "sqlite:///:memory:" },
+        slashed: { uri: "postgresql://127.0.0.1:1/hunter2@127.0.0.1/db" },
         mangled: { uri: "postgresql://me:hunter2/#@127.0.0.1:1/db" },
       },
     });
@@ -181,6 +196,7 @@ describe("settings", () => {
       [using("broken"), /HTTP cannot carry/],
       [using("mixed"), /takes no token/],
       [using("memory"), /needs a file/],
+      [using("slashed"), /special characters escaped/],
       [using("mangled"), /special characters escaped/],
     ] as const) {
       const error = await rejectionOf(call());

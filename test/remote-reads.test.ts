@@ -72,6 +72,11 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
       "SELECT max(t::VARCHAR) FROM t",
       "SELECT max(x::VARCHAR) FROM t AS x",
       "SELECT max(#4) FROM t",
+      "SELECT count(*), EXISTS (SELECT 1 FROM t) FROM t",
+      "SELECT 1 FROM t LIMIT 1",
+      "SELECT max(payload.upper()), max(t.kind.abs()) FROM t",
+      "SELECT max(t.to_json()) FROM t",
+      "SELECT max(x::VARCHAR) FROM t, LATERAL (SELECT t.*) x",
       "SELECT max(COLUMNS('pay.*')) FROM t",
       "SELECT max(d) FROM t AS x(a, b, c, d)",
       "SELECT count(*) FROM t NATURAL JOIN u",
@@ -101,6 +106,7 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
       code: "LIMIT_EXCEEDED",
       message: expect.stringContaining("cacheSize"),
     });
+    expect(await collect(far.changes({ from: 1, to: 5 }))).toHaveLength(20_009);
     const where = "payload < '01' AND id IN (SELECT id FROM t) AND kind IN (SELECT kind FROM t)";
     const doomed = await collect(table.scan({ where: "payload < '01'" }));
     const result = await lake.execute(`DELETE FROM t WHERE ${where}`, { tables, mode: "copy-on-write" });

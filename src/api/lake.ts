@@ -47,7 +47,10 @@ export class Lake implements AsyncDisposable {
       open: () => tables.open(location),
       create: (definition) => tables.create(location, options.format, definition),
     };
-    return new Table(this.#runner, await this.#runner.track(() => createTable(this.#runner, place, options)));
+    return new Table(
+      this.#runner,
+      await this.#runner.track(() => createTable(this.#runner, place, options), options.signal),
+    );
   }
 
   /** Opens the table in a folder, whichever its format, or an Iceberg table by its metadata file, read-only. */

@@ -5,6 +5,7 @@ import { Parameters } from "../statement/parameters.js";
 import { isWrite, parseWrite } from "../statement/parser.js";
 import { prepareSelect } from "../statement/select.js";
 import { is, render, type Token } from "../statement/tokens.js";
+import { eachWithCallSignal } from "../storage/call-signal.js";
 import { sum } from "../table/collections.js";
 import type { Schema } from "../table/schema.js";
 import type { NamedInputs, Runner, Workspace } from "./runner.js";
@@ -51,7 +52,16 @@ async function explainSelect({ session, inputs }: Workspace, text: string): Prom
 }
 
 /** Runs a SELECT or an EXPLAIN, and yields its rows in batches. */
-export async function* queryBatches(
+export function queryBatches(
+  runner: Runner,
+  text: SqlText,
+  options: WriteOptions,
+  named?: NamedInputs,
+): AsyncGenerator<Row[]> {
+  return eachWithCallSignal(options.signal, batchesOf(runner, text, options, named));
+}
+
+async function* batchesOf(
   runner: Runner,
   text: SqlText,
   options: WriteOptions,

@@ -9,6 +9,7 @@ import { Inputs } from "../statement/inputs.js";
 import { Parameters } from "../statement/parameters.js";
 import { expressionsOf, type Input, type Statement, type ValuesList } from "../statement/tree.js";
 import { stopClock } from "../statement/volatility.js";
+import { withCallSignal } from "../storage/call-signal.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import { repeatedName } from "../table/schema.js";
@@ -58,9 +59,9 @@ export class Runner {
   constructor(readonly services: Services) {}
 
   /** Runs work that `close` waits for. */
-  async track<T>(work: () => Promise<T>): Promise<T> {
+  async track<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     if (this.#closing) throw new InvalidInputError("CLOSED", "The lake is closed");
-    const running = work();
+    const running = withCallSignal(signal, work);
     this.#running.add(running);
     try {
       return await running;
@@ -122,11 +123,14 @@ export class Runner {
   }
 
   execute(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
-    return this.track(async () => commitAndClose(await this.#stage(options, describe)));
+    return this.track(async () => commitAndClose(await this.#stage(options, describe)), options.signal);
   }
 
   stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<StagedWrite> {
-    return this.track(async () => this.#handle(await this.#stage(options, describe), options.signal));
+    return this.track(
+      async () => this.#handle(await this.#stage(options, describe), options.signal),
+      options.signal,
+    );
   }
 
   /** Waits for the calls under way, and aborts the writes that are only staged. */
@@ -174,7 +178,7 @@ export class Runner {
         await abort();
         signal?.throwIfAborted();
         throw new InvalidInputError("CLOSED", "This staged write has been committed or aborted already");
-      });
+      }, signal);
     this.#staged.add(write);
     signal?.addEventListener("abort", onAbort);
     return { commit, abort, [Symbol.asyncDispose]: abort };

@@ -1,3 +1,4 @@
+import { isPlainObject } from "../engine/literals.js";
 import { helperName, quoteName } from "../engine/quote.js";
 import { InvalidInputError, present } from "../errors.js";
 import type { Parameters } from "../statement/parameters.js";
@@ -9,6 +10,7 @@ import {
 } from "../statement/parser.js";
 import { Sql } from "../statement/sql.js";
 import type { Statement } from "../statement/tree.js";
+import { eachWithCallSignal } from "../storage/call-signal.js";
 import type { HistoryEntry, TableFormat, TableStore } from "../table/snapshot.js";
 import {
   onBranch,
@@ -161,7 +163,9 @@ export class Table<T extends object = Row> {
 
   /** @internal */
   changeBatches(options: ChangesOptions): AsyncGenerator<Row[]> {
-    return changeBatches(this.#runner, this.#store, options);
+    const signal =
+      isPlainObject(options) && options.signal instanceof AbortSignal ? options.signal : undefined;
+    return eachWithCallSignal(signal, changeBatches(this.#runner, this.#store, options));
   }
 
   /** The schema, partitioning, properties and size. */
@@ -187,13 +191,16 @@ export class Table<T extends object = Row> {
   /** Merges small files, and drops deleted rows from those that have many. No row changes. */
   async compact(options: CompactOptions = {}): Promise<CompactResult> {
     checkOptions("compact", options);
-    return this.#runner.track(() => compact(this.#runner.services, onBranch(this.#store, options), options));
+    return this.#runner.track(
+      () => compact(this.#runner.services, onBranch(this.#store, options), options),
+      options.signal,
+    );
   }
 
   /** Expires old versions, and deletes the files that no kept version needs. */
   async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
     checkOptions("vacuum", options);
-    return this.#runner.track(() => vacuum(this.#runner.services, this.#store, options));
+    return this.#runner.track(() => vacuum(this.#runner.services, this.#store, options), options.signal);
   }
 
   /** Brings back the rows and stream offsets of an earlier version. Columns and properties stay as they are. */

@@ -13,14 +13,7 @@ import { differenceOf } from "./difference.js";
 import { EVENT_ORDER, type Events } from "./events.js";
 import { pairedEvents } from "./pairing.js";
 import { recordedEvents } from "./recorded.js";
-import {
-  comesInOrder,
-  fetchSelected,
-  openFile,
-  type Reader,
-  selectedRows,
-  type Selection,
-} from "./selection.js";
+import { comesInOrder, openFile, type Reader, selectedRows, type Selection } from "./selection.js";
 
 export interface RowShape {
   readonly columns: readonly Field[];
@@ -65,14 +58,13 @@ async function* rowsOf(
 ): AsyncGenerator<Row[]> {
   const names = columns.map((column) => quoteName(column.name)).join(", ");
   const order = comesInOrder(selections) ? "" : `ORDER BY ${FILE_ID}, ${POSITION}`;
-  const fetch = fetchSelected(reader, selections, columns);
-  const query = `SELECT ${names} FROM (${await selectedRows(reader, fetch, columns)}) ${order}`;
   let count = 0;
-  for await (const rows of reader.session.batches(query)) {
-    count += rows.length;
-    yield rows;
+  for await (const query of selectedRows(reader, selections, columns)) {
+    for await (const rows of reader.session.batches(`SELECT ${names} FROM (${query}) ${order}`)) {
+      count += rows.length;
+      yield rows;
+    }
   }
-  await fetch.release();
   invariant(count === sum(selections, ({ rows }) => rows.size), "a feed has every row that changed");
 }
 

@@ -1,12 +1,13 @@
 // Tells copies and updates from deletes and inserts, among the rows that a commit lost and gained.
 import { helperName, quoteName } from "../engine/quote.js";
 import { leafSql, POSITION } from "../engine/scan.js";
+import { present } from "../errors.js";
 import { FILE_ID } from "../executors/late-read.js";
 import { type Field, isFloating, leavesOf, type Schema } from "../table/schema.js";
 import type { Lineage } from "../table/snapshot.js";
 import type { Difference } from "./difference.js";
 import { collectEvents, type Events, typeCode } from "./events.js";
-import { fetchSelected, type Reader, selectedRows } from "./selection.js";
+import { type Reader, selectedRows } from "./selection.js";
 
 /** How rows are recognised, as SQL over `columns`. */
 interface Likeness {
@@ -77,20 +78,20 @@ export async function pairedEvents(
   const { session } = reader;
   const { columns, identity, state } = likenessFor(reader, difference, key);
   const selections = [...difference.lost, ...difference.gained];
-  const fetch = fetchSelected(reader, selections, columns);
-  const moved = await session.materialize(
-    "moved",
-    `SELECT ${FILE_ID} AS file, ${POSITION} AS position,
+  let moved: string | undefined;
+  for await (const query of selectedRows(reader, selections, columns)) {
+    const rows = `SELECT ${FILE_ID} AS file, ${POSITION} AS position,
        if(${FILE_ID} < ${difference.lost.length}, -1, 1) AS side, ${identity ?? "0"} AS identity, ${state} AS state
-     FROM (${await selectedRows(reader, fetch, columns)})`,
-  );
-  await fetch.release();
+     FROM (${query})`;
+    if (moved === undefined) moved = await session.materialize("moved", rows);
+    else await session.run(`INSERT INTO ${moved} ${rows}`);
+  }
   return collectEvents(
     session,
     selections.map(({ file }) => file),
     `SELECT file AS ${FILE_ID}, position, CASE WHEN ${identity === undefined ? "false" : HAS_PARTNER}
        THEN if(side < 0, ${typeCode("update_preimage")}, ${typeCode("update_postimage")})
        ELSE if(side < 0, ${typeCode("delete")}, ${typeCode("insert")}) END AS type
-     FROM (${withoutCopies(moved)})`,
+     FROM (${withoutCopies(present(moved))})`,
   );
 }

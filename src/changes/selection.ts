@@ -1,5 +1,5 @@
 // Sets of rows in files, and the queries that read them.
-import { type Fetch, MAX_OWN_SCANS, needsOf, startFetch } from "../engine/fetch.js";
+import { fetchInParts } from "../engine/fetch.js";
 import { type Footer, readFooter, withFooter } from "../engine/footers.js";
 import { insideTest, PositionTable } from "../engine/positions.js";
 import { orderedScanQuery, POSITION, type ScanFile, SLOT, toScanFile } from "../engine/scan.js";
@@ -53,29 +53,15 @@ function footersOf(files: readonly SelectedFile[]): Map<number, Footer> {
   return new Map(files.map(({ id, footer }) => [id, footer]));
 }
 
-/** What `selectedRows` needs. */
-export function fetchSelected(
-  reader: Reader,
-  selections: readonly Selection[],
-  columns: readonly Field[],
-): Fetch<SelectedFile> {
-  const files = selections.map(({ file, rows }, id) => ({ ...file, id, hits: rows }));
-  const skipsRowGroups = files.length <= MAX_OWN_SCANS;
-  return startFetch(
-    reader,
-    skipsRowGroups ? lateNeeds(footersOf(files), files, columns) : needsOf(files, columns),
-  );
-}
-
-/** A query for the selected rows: the columns, `POSITION`, and `FILE_ID`, which is the place in the selections. */
-export async function selectedRows(
+async function rowsOfFetched(
   { session, layout }: Reader,
-  fetch: Fetch<SelectedFile>,
+  files: readonly SelectedFile[],
   columns: readonly Field[],
 ): Promise<string> {
-  const files = await fetch.files;
-  if (files.every((file) => isWhole({ file, rows: file.hits })))
-    return `SELECT * RENAME (${SLOT} AS ${FILE_ID}) FROM (${orderedScanQuery(layout, files, columns)})`;
+  if (files.every((file) => isWhole({ file, rows: file.hits }))) {
+    const id = `${files[0]?.id ?? 0} + ${SLOT} AS ${FILE_ID}`;
+    return `SELECT * EXCLUDE (${SLOT}), ${id} FROM (${orderedScanQuery(layout, files, columns)})`;
+  }
   const { query } = lateRead({ plan: { read: layout }, footers: footersOf(files) }, files, columns);
   const [only] = files;
   if (only && files.length === 1)
@@ -85,4 +71,18 @@ export async function selectedRows(
     files.map(({ id, hits }) => [id, hits]),
   );
   return bitmaps.filter(query, FILE_ID, POSITION, "inside");
+}
+
+/**
+ * Queries for the selected rows, in order: the columns, `POSITION`, and `FILE_ID`, which is the place in `selections`.
+ * Each can run until the next is asked for.
+ */
+export async function* selectedRows(
+  reader: Reader,
+  selections: readonly Selection[],
+  columns: readonly Field[],
+): AsyncGenerator<string> {
+  const files = selections.map(({ file, rows }, id) => ({ ...file, id, hits: rows }));
+  for await (const part of fetchInParts(reader, lateNeeds(footersOf(files), files, columns)))
+    yield await rowsOfFetched(reader, part, columns);
 }

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { Lake } from "../api/lake.js";
+import { withCallSignal } from "../storage/call-signal.js";
 import { Arguments } from "./arguments.js";
 import type { Command } from "./command.js";
 import { alter } from "./commands/alter.js";
@@ -71,7 +72,7 @@ async function runCommand(
       const { connect } = await import("../api/lake.js");
       return (lake ??= await connect(options));
     };
-    await command.run({ args, terminal, signal, openLake });
+    await withCallSignal(signal, () => command.run({ args, terminal, signal, openLake }));
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     throw new UsageError(`${error.message}\n${usageLine(command)}\nSee lakemerge ${command.name} --help`);

@@ -4,10 +4,11 @@ import type { Predicate } from "../table/predicate.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { readDeleted } from "./deleted-rows.js";
+import { raiseSql } from "./failures.js";
 import { fetchInParts, type FileReader, needsOf, startFetch } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
 import { PositionTable } from "./positions.js";
-import { quoteName } from "./quote.js";
+import { quoteName, quoteText } from "./quote.js";
 import { rowTestSql } from "./range-test.js";
 import { fenced, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
 import { sqlType } from "./types.js";
@@ -46,6 +47,10 @@ function openAll(
   return mapConcurrently(files, async (file) => withFooter(file, await readFooter(storage, layout, file)));
 }
 
+function unfetched({ name }: Field): string {
+  return `The query uses the remote column "${name}" in a way that lakemerge did not foresee. Name that column in it`;
+}
+
 async function liveRows(reader: FileReader, read: TableRead, files: readonly ScanFile[]): Promise<string> {
   const { layout, columns, shown } = read;
   const whole = files.filter((file) => !hasDeletes(file));
@@ -56,9 +61,11 @@ async function liveRows(reader: FileReader, read: TableRead, files: readonly Sca
   const values = shown.map((column) =>
     columns.includes(column)
       ? quoteName(column.name)
-      : `CAST(error('A column was not fetched') AS ${sqlType(column.type)}) AS ${quoteName(column.name)}`,
+      : `CAST(${raiseSql("INVALID_STATEMENT", quoteText(unfetched(column)))} AS ${sqlType(column.type)}) AS ${quoteName(column.name)}`,
   );
-  return parts.map((part) => `SELECT ${values.join(", ")} FROM (${part})`).join(" UNION ALL ");
+  // Above the union, of which DuckDB computes the first column even if none is used.
+  const stored = [...columns.map(({ name }) => quoteName(name)), POSITION].join(", ");
+  return `SELECT ${values.join(", ")} FROM (${parts.map((part) => `SELECT ${stored} FROM (${part})`).join(" UNION ALL ")})`;
 }
 
 /** A query for the live rows of the files. It can run for as long as the session is open. */

@@ -29,6 +29,7 @@ export interface SyntaxNode {
   schema_name?: string;
   column_name_alias?: string[];
   sample?: unknown;
+  qualified_name?: { path: string[] };
   ref_type?: string;
   using_columns?: string[];
   modifiers?: { type: string; limit?: SyntaxNode | null; offset?: SyntaxNode | null; limit_type?: string }[];

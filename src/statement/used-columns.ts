@@ -12,9 +12,17 @@ export class UsedColumns {
 
   note(query: SyntaxNode): void {
     const nodes = descendants(query);
-    const names = nodes.flatMap((node) => [...(node.column_names ?? []), ...(node.using_columns ?? [])]);
-    for (const name of names) this.#names.add(foldName(name));
-    const lastNames = new Set(nodes.flatMap((node) => node.column_names?.at(-1) ?? []).map(foldName));
+    // `name.upper()` parses as a function in the schema `name`.
+    const receiverOf = (node: SyntaxNode): string[] =>
+      node.function_name === undefined ? [] : (node.qualified_name?.path.slice(0, -1) ?? []);
+    const paths = nodes.flatMap((node) => [
+      node.column_names ?? [],
+      receiverOf(node),
+      [node.relation_name ?? ""],
+    ]);
+    for (const name of [...paths.flat(), ...nodes.flatMap((node) => node.using_columns ?? [])])
+      this.#names.add(foldName(name));
+    const lastNames = new Set(paths.flatMap((path) => path.at(-1) ?? []).map(foldName));
     for (const select of nodes.filter((node) => node.from_table)) {
       const own = descendants(select, (node) => node !== select && node.from_table !== undefined);
       for (const { type, table_name: table = "", alias = "", column_name_alias: renames = [] } of own) {

@@ -10,7 +10,7 @@ const WILDCARD = /[*?[]/;
 
 /** As DuckDB reads a glob on the local disk. */
 function globPattern(glob: string): RegExp {
-  const source = glob.replace(/\*\*\/?|\[!?[^\]]+\]|[^\w/]/gu, (part) => {
+  const source = glob.replace(/(?<=\/)\*\*(\/|$)|\[!?[^\]]+\]|[^\w/]/gu, (part) => {
     if (part.startsWith("**")) return part === "**" ? ".*" : "(?:.*/)?";
     if (part.length > 2) return part.replace(/[\\^]/g, "\\$&").replace(/^\[!/, "[^/");
     return { "*": "[^/]*", "?": "[^/]" }[part] ?? `\\u{${part.codePointAt(0)?.toString(16) ?? ""}}`;

@@ -32,7 +32,8 @@ export function failureOf(error: unknown, secrets: Iterable<string | undefined>)
     name,
     isDenial,
     isTransient: isLost || status === 429 || TRANSIENT_NAMES.test(name),
-    mayHaveTakenEffect: isLost && !wasNeverSent(error),
+    // Throttling may be the answer to a gateway's second try.
+    mayHaveTakenEffect: (isLost && !wasNeverSent(error)) || status === 429,
     reason:
       status === undefined ? text : `${text.replace(/^Unknown(Error)?$|\.$/, "")} (${status} ${name})`.trim(),
   };

@@ -2,6 +2,7 @@
 import http from "node:http";
 import https from "node:https";
 import { LakemergeError } from "../../errors.js";
+import { throwIfCallAborted, unlessGivenUp } from "../call-signal.js";
 import { Limiter } from "../limiter.js";
 import { triesFor, waitToRetry } from "../network.js";
 import type { S3Access, S3Options } from "./access.js";
@@ -9,6 +10,7 @@ import { Connection } from "./connection.js";
 import { type Failure, failureOf, S3Error } from "./failures.js";
 
 const CONCURRENT_REQUESTS = 32;
+const MAX_SILENCES = 3;
 /** Credentials are renewed this long before they expire. */
 const RENEWAL_MARGIN_MS = 60_000;
 
@@ -50,15 +52,17 @@ export class Requests {
     const expiresMs = first.credentials?.expiration?.getTime() ?? Infinity;
     // They may still be good, so a catalog that is down now is no reason to stop.
     if (expiresMs - Date.now() < RENEWAL_MARGIN_MS) await this.#renew(first).catch(() => undefined);
-    let hasRenewed = false;
+    let [hasRenewed, silences] = [false, 0];
     for (let tries = 1; ; tries++) {
       const access = this.accessTo(location);
       const connection = await this.connectionTo(location);
       try {
-        const result = await this.#limiter.run(() => {
-          signal?.throwIfAborted();
-          return call(connection);
-        });
+        const result = await unlessGivenUp(
+          this.#limiter.run(() => {
+            signal?.throwIfAborted();
+            return call(connection);
+          }),
+        );
         connection.hasAnswered = true;
         return result;
       } catch (error) {
@@ -67,9 +71,11 @@ export class Requests {
         connection.hasAnswered ||= failureOf(error, []).status !== undefined;
         const failure = failureOf(error, await connection.secrets());
         onFailure?.(failure);
+        if (failure.isTransient) throwIfCallAborted();
+        silences += Number(failure.name === "TimeoutError" && /timed? ?out/i.test(failure.reason));
         // The answer to a HEAD has no body, so an expired token is a bare 400.
         const mayHaveExpired = failure.status !== undefined && (failure.isDenial || failure.status === 400);
-        if (failure.isTransient && tries < triesFor(connection.hasAnswered)) {
+        if (failure.isTransient && silences < MAX_SILENCES && tries < triesFor(connection.hasAnswered)) {
           await waitToRetry(tries);
         } else if (mayHaveExpired && !hasRenewed) {
           hasRenewed = true;

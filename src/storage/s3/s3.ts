@@ -30,7 +30,10 @@ export class S3Storage implements Storage {
   canonical(location: string): Promise<string> {
     if (/^[\w.-]+$/.test(bucketAndKey(location).Bucket)) return Promise.resolve(location.replace(/\/+$/, ""));
     return Promise.reject(
-      new InvalidInputError("INVALID_OPTION", `${shownUri(location)} must have the form s3://bucket/path`),
+      new InvalidInputError(
+        "INVALID_OPTION",
+        `${shownUri(location)} must have the form s3://bucket/path, without keys or a port`,
+      ),
     );
   }
 

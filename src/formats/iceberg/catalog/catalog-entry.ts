@@ -1,5 +1,5 @@
 // A table whose newest version a catalog knows.
-import { ConflictError, InvalidInputError, present, UnsupportedFeatureError } from "../../../errors.js";
+import { InvalidInputError, present, UnsupportedFeatureError } from "../../../errors.js";
 import { storageLocation } from "../../../storage/locations.js";
 import { OwnedFiles } from "../../../storage/owned-files.js";
 import type { CommitOutcome } from "../../../table/change-set.js";
@@ -12,14 +12,10 @@ import type { CatalogClient, LoadedTable } from "./client.js";
 import { settle } from "./settle.js";
 import { Grants } from "./storage-config.js";
 
-/** A catalog that keeps refusing a commit to a table that nobody changes will never take it. */
-const MAX_IDLE_REFUSALS = 8;
-
 export class CatalogEntry implements MetadataKeeper {
   readonly isPinned = false;
   readonly #grants: Grants;
   #lastSeen: MetadataFile | undefined;
-  #idleRefusals = 0;
 
   constructor(
     private readonly context: FormatContext,
@@ -67,14 +63,6 @@ export class CatalogEntry implements MetadataKeeper {
       const next = parseMetadata(await prepare(files));
       const proposal = await this.client.propose(this.table, base, next, files);
       const verdict = await settle({ proposal, base, next, load: () => this.load() });
-      const idleReason = verdict.status === "lost" ? verdict.idleReason : undefined;
-      this.#idleRefusals = idleReason === undefined ? 0 : this.#idleRefusals + 1;
-      if (this.#idleRefusals >= MAX_IDLE_REFUSALS) {
-        throw new ConflictError(
-          "RETRIES_EXHAUSTED",
-          `The catalog keeps refusing a commit to ${this.name}, though the table has not changed: ${idleReason ?? ""}`,
-        );
-      }
       if (verdict.status === "lost") return { status: "lost" };
       files.release();
       if (verdict.status === "unknown") return verdict;

@@ -9,6 +9,7 @@ import { checkNewTable, icebergStore } from "../iceberg.js";
 import { firstMetadata } from "../metadata-updates.js";
 import { CatalogEntry } from "./catalog-entry.js";
 import { badCatalog, type CatalogClient } from "./client.js";
+import { refuseOccupied } from "./occupied.js";
 import { RestClient } from "./rest.js";
 import { SqlClient } from "./sql.js";
 
@@ -39,6 +40,7 @@ class IcebergCatalog implements TableCatalog {
     const uri = location === undefined ? undefined : await recordedUri(storage, location);
     const json = firstMetadata(uri ?? "file:///unplaced", definition, ambient);
     checkNewTable(storageLocation(json.location ?? ""), json);
+    if (uri !== undefined) await refuseOccupied(storage, uri, true);
     return this.client.create(table, json, uri);
   }
 

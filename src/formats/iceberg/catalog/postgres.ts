@@ -1,5 +1,6 @@
 import type { Pool, PoolClient } from "pg";
 import { StorageError, UnsupportedFeatureError } from "../../../errors.js";
+import { throwIfCallAborted, unlessGivenUp } from "../../../storage/call-signal.js";
 import { networkReason, triesFor, waitToRetry } from "../../../storage/network.js";
 import { withoutSecrets } from "../../../storage/secrets.js";
 import { UnclearWriteError } from "../../../storage/storage.js";
@@ -17,7 +18,8 @@ const DENIAL_STATES = /^(28|42501)/;
 /** Takes the spellings of SQLAlchemy and of JDBC too. */
 function urlOf(catalog: string, uri: string, password: string | undefined): URL {
   const plain = uri.replace(/^(jdbc:)?postgres(ql)?(\+\w+)?:/i, "postgresql:");
-  if (!URL.canParse(plain))
+  // A bare slash or question mark in a password would make the rest of it a path, which errors show.
+  if (!URL.canParse(plain) || /^[^?]*\/\/[^/?#]*[/#][^?]*@|^[^@]*\?[^=]*@/.test(plain))
     throw badCatalog(
       catalog,
       "needs a uri such as postgresql://user@host/database, with special characters escaped",
@@ -59,7 +61,9 @@ class Postgres implements Database {
       try {
         client = await this.#pool.connect();
         this.#hasAnswered = true;
-        const { rows, rowCount } = await client.query<Outcome["rows"][number]>(statement, [...values]);
+        const { rows, rowCount } = await unlessGivenUp(
+          client.query<Outcome["rows"][number]>(statement, [...values]),
+        );
         client.release();
         return { rows, changed: rowCount ?? 0 };
       } catch (error) {
@@ -76,6 +80,7 @@ class Postgres implements Database {
         const message = `${this.#subject} is unavailable: ${reason}`;
         const isLost = client !== undefined && /^(08|57P|40003|$)/.test(state ?? "");
         if (isLost && !isQuery(statement)) throw new UnclearWriteError(message);
+        throwIfCallAborted();
         if (tries >= triesFor(this.#hasAnswered || state !== undefined))
           throw new StorageError("UNAVAILABLE", message);
         await waitToRetry(tries);

@@ -1,5 +1,6 @@
 // HTTP to a REST catalog and its token server: retries, and errors that hold no secret.
 import { StorageError } from "../../../errors.js";
+import { isCallAborted, throwIfCallAborted, unlessGivenUp } from "../../../storage/call-signal.js";
 import { networkReason, triesFor, waitToRetry, wasNeverSent } from "../../../storage/network.js";
 import type { PlainRequest } from "../../../storage/s3/signer.js";
 import { shownUri, withoutSecrets } from "../../../storage/secrets.js";
@@ -52,14 +53,20 @@ export class Transport {
     makeRequest: () => Promise<PlainRequest>,
     { repeatable }: { repeatable: boolean },
   ): Promise<Answer> {
-    for (let tries = 1; ; tries++) {
+    for (let tries = 1, wasAnswered = false; ; tries++) {
       const request = await makeRequest();
       const result = await this.#try(request);
       if ("status" in result) return result;
       const { reason, mayHaveTakenEffect, waitMs, isHopeless } = result;
       const message = `The catalog "${this.catalog}" is unavailable at ${shownUri(request.url.origin)}: ${reason}`;
       if (mayHaveTakenEffect && !repeatable) throw new UnclearWriteError(message);
-      if (isHopeless || tries >= triesFor(this.#hasAnswered)) throw new StorageError("UNAVAILABLE", message);
+      wasAnswered ||= waitMs !== undefined;
+      if (isHopeless || isCallAborted() || tries >= triesFor(this.#hasAnswered)) {
+        // Throttling may be the answer to a gateway's second try.
+        if (wasAnswered && !repeatable) throw new UnclearWriteError(message);
+        throwIfCallAborted();
+        throw new StorageError("UNAVAILABLE", message);
+      }
       await waitToRetry(tries, waitMs);
     }
   }
@@ -67,14 +74,16 @@ export class Transport {
   async #try({ url, ...request }: PlainRequest): Promise<Answer | Setback> {
     try {
       // A redirect could take the credentials elsewhere.
-      const response = await fetch(url, {
-        ...request,
-        redirect: "manual",
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
+      const response = await unlessGivenUp(
+        fetch(url, {
+          ...request,
+          redirect: "manual",
+          signal: AbortSignal.timeout(TIMEOUT_MS),
+        }),
+      );
       this.#hasAnswered = true;
       const { status, headers } = response;
-      const json = jsonOf(await response.text());
+      const json = jsonOf(await unlessGivenUp(response.text()));
       const reason = this.#reasonOf(response, json, request.headers);
       if (status < 500 && status !== 429 && status !== 408)
         return { status, json, reason, etag: headers.get("etag") ?? undefined };

@@ -1,5 +1,5 @@
 // Sends a commit to a catalog, and finds out what became of it.
-import { messageOf } from "../../../errors.js";
+import { type LakemergeError, messageOf } from "../../../errors.js";
 import { waitToRetry } from "../../../storage/network.js";
 import { isJsonObject } from "../../../table/json.js";
 import type { SnapshotRecord, TableMetadata } from "../metadata.js";
@@ -16,8 +16,7 @@ export interface Attempt {
 
 export type Verdict =
   | { readonly status: "committed" }
-  /** `idleReason` is the catalog's, if it refused though the table is as it was. */
-  | { readonly status: "lost"; readonly idleReason?: string }
+  | { readonly status: "lost" }
   | { readonly status: "unknown"; readonly reason: string };
 
 /**
@@ -25,6 +24,8 @@ export type Verdict =
  * "absent": it is not there, but a request that is still under way might yet put it there.
  */
 type Evidence = "present" | "overtaken" | "absent" | "none";
+
+type Failure = Exclude<Reply, { status: "applied" }>;
 
 const MAX_SENDS = 6;
 
@@ -46,50 +47,40 @@ function bySnapshot(ours: SnapshotRecord, { snapshots, lastSequenceNumber }: Tab
     : "none";
 }
 
-function evidenceIn(attempt: Attempt, newest: MetadataFile | undefined, wasUnclear: boolean): Evidence {
+function evidenceIn(attempt: Attempt, newest: MetadataFile): Evidence {
   const { base, next } = attempt;
-  if (!newest || newest.metadata.json["table-uuid"] !== base.metadata.json["table-uuid"]) return "none";
   if (newest.digest === base.digest) return "absent";
   const lineage = byLineage(attempt, newest);
   if (lineage !== "none") return lineage;
   const ours = [...next.snapshots.values()].find(({ id }) => !base.metadata.snapshots.has(id));
   if (ours) return bySnapshot(ours, newest.metadata);
-  // A change of metadata alone bears no id. After a plain refusal, the same change is another writer's.
-  if (!wasUnclear) return "none";
+  // A change of metadata alone bears no id, so it is known by its effect.
   if (showsChanges(newest.metadata, base.metadata, next)) return "present";
-  // Where only snapshots were added since, nobody has undone our change.
   return showsChanges(newest.metadata, next, base.metadata) ? "absent" : "none";
 }
 
-async function afterRefusal(
-  attempt: Attempt,
-  { reason, error }: Reply & { status: "refused" },
-): Promise<Verdict> {
-  // A gateway that tries again by itself turns a success into a conflict, and our files must then stay.
-  const loaded = await attempt.load().then(
-    (newest) => ({ newest }),
-    (cause: unknown) => ({ cause }),
-  );
-  if ("cause" in loaded) {
-    if (error) throw error;
-    return { status: "unknown", reason: `${reason}. Then: ${messageOf(loaded.cause)}` };
-  }
-  if (evidenceIn(attempt, loaded.newest, false) === "present") return { status: "committed" };
-  if (loaded.newest?.digest !== attempt.base.digest) return { status: "lost" };
-  if (error) throw error;
-  return { status: "lost", idleReason: reason };
-}
-
-/** Not finding our commit proves nothing while its request may be under way, so it is sent until one try is answered. */
-async function afterUnclear(attempt: Attempt, first: Reply): Promise<Verdict> {
-  for (let sends = 1, reply = first; reply.status !== "applied"; sends++) {
+/**
+ * Not finding our commit proves nothing while a request may be under way, so it is sent until a try is answered. Even a
+ * refusal is checked, since a gateway that tries again by itself turns a success into one.
+ */
+async function afterFailure(attempt: Attempt, first: Failure): Promise<Verdict | LakemergeError> {
+  const { base } = attempt;
+  let wasUnclear = false;
+  for (let sends = 1, reply: Reply = first; reply.status !== "applied"; sends++) {
+    wasUnclear ||= reply.status === "unclear";
     const newest = await attempt.load();
-    const evidence = evidenceIn(attempt, newest, true);
+    const unknown = { status: "unknown", reason: reply.reason } as const;
+    if (!newest || newest.metadata.json["table-uuid"] !== base.metadata.json["table-uuid"]) return unknown;
+    const evidence = evidenceIn(attempt, newest);
+    const isChanged = newest.digest !== base.digest;
     if (evidence === "present") break;
-    if (evidence === "overtaken") return { status: "lost" };
-    const isBarred = reply.status === "refused" && !reply.error && newest?.digest !== attempt.base.digest;
-    if (evidence === "absent" && isBarred) return { status: "lost" };
-    if (evidence === "none" || sends === MAX_SENDS) return { status: "unknown", reason: reply.reason };
+    if (evidence === "overtaken" || (isChanged && !wasUnclear)) return { status: "lost" };
+    if (reply.status === "refused") {
+      if (reply.error && !wasUnclear) return reply.error;
+      if (!reply.error && isChanged && evidence === "absent") return { status: "lost" };
+    }
+    // A conflict with a table that seems unchanged may come from a stale answer.
+    if (evidence === "none" || sends === MAX_SENDS) return unknown;
     await waitToRetry(sends);
     reply = await attempt.proposal.send();
   }
@@ -100,9 +91,10 @@ async function afterUnclear(attempt: Attempt, first: Reply): Promise<Verdict> {
 export async function settle(attempt: Attempt): Promise<Verdict> {
   const reply = await attempt.proposal.send();
   if (reply.status === "applied") return { status: "committed" };
-  if (reply.status === "refused") return afterRefusal(attempt, reply);
-  return afterUnclear(attempt, reply).catch((error: unknown) => ({
+  const verdict = await afterFailure(attempt, reply).catch((error: unknown): Verdict => ({
     status: "unknown",
     reason: `${reply.reason}. Then: ${messageOf(error)}`,
   }));
+  if (verdict instanceof Error) throw verdict;
+  return verdict;
 }

@@ -20,6 +20,7 @@ import {
   type Reply,
 } from "./client.js";
 import type { Database, Outcome } from "./database.js";
+import { refuseOccupied } from "./occupied.js";
 
 type SqlOptions = CatalogOptions & { readonly uri: string };
 type Rows = Outcome["rows"];
@@ -99,6 +100,7 @@ export class SqlClient implements CatalogClient {
 
   async create(table: TableName, first: MetadataJson, location: string | undefined): Promise<boolean> {
     const metadata = parseMetadata({ ...first, location: location ?? (await this.#defaultLocation(table)) });
+    if (location === undefined) await refuseOccupied(this.context.storage, present(metadata.location), false);
     const files = new OwnedFiles(this.context.storage);
     try {
       const path = await this.#writeMetadata(metadata, 0, files);
