@@ -91,6 +91,9 @@ describe.each(CATALOG_PLACES)("$label", (place) => {
     await expect(staged.commit()).rejects.toMatchObject({ code: "TABLE_REPLACED" });
     await lake.execute(`INSERT INTO ${placed.sql} SELECT * FROM ${placed.sql}_old`);
     expect(await placed.peerRows()).toEqual(named("old"));
+    const { leftovers } = await (await placed.open(lake)).vacuum({ retain: "0", orphanGrace: "0" });
+    expect(leftovers.map(({ kind }) => kind)).toEqual(["sharedFolder"]);
+    expect(await spark(`SELECT * FROM ${placed.sql}_old`)).toEqual(named("old"));
   });
 });
 

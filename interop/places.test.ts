@@ -98,6 +98,18 @@ describe.each<Place>([...S3_PLACES, ...CATALOG_PLACES])("$label", (place) => {
     await expectRows([row(1, "n1!"), row(2, "won!"), row(3), row(4)]);
   });
 
+  test("takes a stream, and is restored, compacted and vacuumed", async () => {
+    const { table, expectRows } = await filled();
+    const events = [row(1, "one"), row(5), row(2, "two")].map((event, offset) => ({ ...event, offset }));
+    await table.upsertStream(events, { key: ["id"], appId: "job", offset: "offset", batchSize: 2 });
+    await table.restore({ version: 2 });
+    expect(await table.offsets("job")).toEqual({ 0: 1n });
+    expect(await table.compact()).toMatchObject({ filesRemoved: 2, filesAdded: 1, purged: 1 });
+    const { filesRemoved, leftovers } = await table.vacuum({ retain: "0", orphanGrace: "0" });
+    expect([filesRemoved > 3, leftovers]).toEqual([true, []]);
+    await expectRows([row(1, "one"), ...rows(2, 3, 4, 5)]);
+  });
+
   test("is created once by racing writers", async () => {
     const placed = new PlacedTable(place);
     const lakes = await Promise.all([remoteLake(), remoteLake(), remoteLake()]);

@@ -82,9 +82,18 @@ export function onBranch(store: TableStore, { branch }: { readonly branch?: stri
 
 export function toUpsertRule(options: UpsertOptions, parameters: Parameters): UpsertRule {
   const { key = [], orderBy = [], exclude = [], skipUnchanged = false, deleteMissing = false } = options;
+  const { guard, softDelete } = options;
+  if (softDelete !== undefined && (options.deleteWhen === undefined || deleteMissing !== false))
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      "softDelete needs deleteWhen, and does not go with deleteMissing",
+    );
   return {
     key,
-    orderBy,
+    orderBy: guard === undefined ? orderBy : [guard, ...orderBy],
+    lastWins: false,
+    guard,
+    softDelete,
     exclude,
     deleteWhen: toCondition(options.deleteWhen, parameters),
     isPartial: options.partial ?? false,

@@ -28,6 +28,9 @@ export interface Services {
   readonly filesPerTask: number;
 }
 
+/** A stream's writes also carry its offsets. */
+type RunOptions = WriteOptions & Pick<WriteRequest, "offsets">;
+
 export type NamedInputs = readonly (readonly [string, Input])[];
 
 export interface WriteCall {
@@ -122,7 +125,7 @@ export class Runner {
     return commitAndClose(await this.#stageOpen(aimedAt(store, statement, workspace, {}), {}));
   }
 
-  execute(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
+  execute(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
     return this.track(async () => commitAndClose(await this.#stage(options, describe)), options.signal);
   }
 
@@ -145,14 +148,30 @@ export class Runner {
     return this.#closing;
   }
 
-  async #stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
+  async #stage(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
     const parameters = new Parameters(options.params);
     return this.#stageOpen(await this.openWrite(options, parameters, describe(parameters)), options);
   }
 
-  async #stageOpen(opened: OpenWrite, options: WriteOptions): Promise<Write> {
-    const { dryRun = false, onConflict = "repair", maxDeleted = Infinity, txn, onProgress } = options;
-    const write = new Write({ ...this.services, ...opened, dryRun, onConflict, maxDeleted, txn, onProgress });
+  async #stageOpen(opened: OpenWrite, options: RunOptions): Promise<Write> {
+    const {
+      dryRun = false,
+      onConflict = "repair",
+      maxDeleted = Infinity,
+      txn,
+      offsets,
+      onProgress,
+    } = options;
+    const write = new Write({
+      ...this.services,
+      ...opened,
+      dryRun,
+      onConflict,
+      maxDeleted,
+      txn,
+      offsets,
+      onProgress,
+    });
     try {
       await write.stage();
     } catch (error) {

@@ -30,6 +30,7 @@ import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import { restore } from "./restore.js";
 import type { Runner } from "./runner.js";
+import { upsertStream } from "./stream.js";
 import type {
   Alteration,
   AlterOptions,
@@ -45,6 +46,9 @@ import type {
   ScanOptions,
   Source,
   SqlText,
+  StreamEvent,
+  StreamOptions,
+  StreamResult,
   TableDescription,
   UpdateOptions,
   UpsertOptions,
@@ -100,6 +104,21 @@ export class Table<T extends object = Row> {
       clauses: [],
       upsert: toUpsertRule(options, parameters),
     }));
+  }
+
+  /** Upserts events in batches until they end, the last of each key winning. With offsets, each is applied exactly once. */
+  async upsertStream(
+    events: Iterable<StreamEvent> | AsyncIterable<StreamEvent>,
+    options: StreamOptions = {},
+  ): Promise<StreamResult> {
+    checkOptions("upsertStream", options);
+    return upsertStream(this.#runner, this.#store, events, options);
+  }
+
+  /** By source partition: the offset of the last event that a stream has committed. */
+  async offsets(appId: string): Promise<Record<string, bigint>> {
+    checkOptions("upsertStream", { appId: (appId as string | undefined) ?? "" });
+    return this.#runner.track(async () => Object.fromEntries((await this.#store.snapshot()).offsets(appId)));
   }
 
   /** Replaces the rows that `where` takes, or all of them, by the source's, in one commit. */

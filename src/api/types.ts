@@ -5,12 +5,13 @@ import type { Phase } from "../merge/phases.js";
 import type { WriteResult } from "../merge/result.js";
 import type { Sql } from "../statement/sql.js";
 import type { S3Options } from "../storage/s3/access.js";
+import type { StreamEvent } from "../streaming/events.js";
 import type { Txn } from "../table/change-set.js";
 import type { ChangeType } from "../table/feed.js";
 import type { TableFormat, WriteMode } from "../table/snapshot.js";
 import type { Table } from "./table.js";
 
-export type { CatalogOptions, CommitMark, Phase, S3Options, WriteResult };
+export type { CatalogOptions, CommitMark, Phase, S3Options, StreamEvent, WriteResult };
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
@@ -193,6 +194,10 @@ export interface UpsertOptions extends WriteOptions {
   readonly key?: readonly string[];
   /** Source columns that order one key's rows: the greatest wins, and ties go to the later row. */
   readonly orderBy?: readonly string[];
+  /** A column that only grows, such as a log position. A source row with a lower value than the table's is left out. */
+  readonly guard?: string;
+  /** A BOOLEAN column that `deleteWhen` sets, and any other write clears, so that the row keeps its `guard`. */
+  readonly softDelete?: string;
   /** A condition on the source row, `s`. Such a row deletes its key, and is never inserted. */
   readonly deleteWhen?: SqlText;
   /** An absent field keeps its value, `null` clears it, and one key's rows fold column by column. */
@@ -222,6 +227,60 @@ export interface DeleteOptions extends WriteOptions {
 
 /** Such as `"7d"`, `"12h"`, `"30m"`, `"10s"`, `"500ms"` or `"0"`. */
 export type Duration = string;
+
+export interface StreamOptions
+  extends
+    Pick<
+      UpsertOptions,
+      | "key"
+      | "deleteWhen"
+      | "partial"
+      | "guard"
+      | "softDelete"
+      | "exclude"
+      | "evolveSchema"
+      | "mode"
+      | "params"
+    >,
+    Pick<VacuumOptions, "retain" | "retainVersions"> {
+  /** By default each event is a row. */
+  readonly format?: "rows" | "debezium";
+  /** Debezium: by column, a path in the envelope to fill it from, such as `{ lsn: "source.lsn" }`. */
+  readonly envelopeColumns?: Readonly<Record<string, string>>;
+  /** With `offset`, it names the job whose events are applied exactly once. */
+  readonly appId?: string;
+  /** The event's field, or dotted path, with a whole number that ascends within its partition. */
+  readonly offset?: string;
+  /** The field that names the event's source partition. Without it there is one, `"0"`. */
+  readonly partition?: string;
+  /** The most events of one commit. By default 10,000. */
+  readonly batchSize?: number;
+  /** The longest that an event waits for its batch to fill. By default `"1s"`. */
+  readonly batchTime?: Duration;
+  /** A local file to which bad events are added, as JSON Lines. Without it, a bad event stops the stream. */
+  readonly deadLetter?: string;
+  /** Whether small files are merged as the stream goes. By default true. */
+  readonly compact?: boolean;
+  /** Commits the batch under way, and ends the stream without an error. */
+  readonly signal?: AbortSignal;
+  /** Awaited after each batch's commit, with the totals so far. */
+  readonly onBatch?: (totals: StreamResult) => unknown;
+}
+
+export interface StreamResult {
+  readonly version: number;
+  readonly batches: number;
+  readonly events: number;
+  /** Events whose offset had been reached before. */
+  readonly skipped: number;
+  /** Events that went to the dead-letter file. */
+  readonly rejected: number;
+  readonly inserted: number;
+  readonly updated: number;
+  readonly deleted: number;
+  /** By partition: the last that is committed. */
+  readonly offsets: Readonly<Record<string, bigint>>;
+}
 
 export interface MaintenanceOptions {
   /** Says what would be done, and changes nothing. */

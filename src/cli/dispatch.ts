@@ -10,9 +10,11 @@ import { compact } from "./commands/compact.js";
 import { create } from "./commands/create.js";
 import { describe } from "./commands/describe.js";
 import { history } from "./commands/history.js";
+import { offsets } from "./commands/offsets.js";
 import { overwrite } from "./commands/overwrite.js";
 import { restore } from "./commands/restore.js";
 import { sql } from "./commands/sql.js";
+import { stream } from "./commands/stream.js";
 import { tables } from "./commands/tables.js";
 import { upsert } from "./commands/upsert.js";
 import { vacuum } from "./commands/vacuum.js";
@@ -26,6 +28,8 @@ const COMMANDS: readonly Command[] = [
   create,
   append,
   upsert,
+  stream,
+  offsets,
   overwrite,
   sql,
   alter,

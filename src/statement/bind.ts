@@ -1,7 +1,7 @@
 // Step 1: turns a statement into a plan for one snapshot's schema.
 import { quoteName } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { InvalidInputError, present, UnsupportedFeatureError } from "../errors.js";
+import { InvalidInputError, present } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
 import { asRevised, type BoundStatement } from "../merge/bound.js";
 import type { Ambient } from "../table/ambient.js";
@@ -115,7 +115,6 @@ function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClau
   ];
 }
 
-/** DuckDB has no fixed-length binary, and would change variants in the copying: it takes their null for NULL. */
 function changedColumns(before: Schema, after: Schema = before): string[] {
   const changes = pairFields(before, after).filter(
     (change) => !change.before || !change.after || isRenamed(change) || isRetyped(change),

@@ -25,7 +25,7 @@ import type { Inputs } from "./inputs.js";
 import { Scope } from "./scope.js";
 import type { StarSource } from "./star.js";
 import { expressionsOf, type Statement } from "./tree.js";
-import { IS_DELETE, numberedQuery, relationOf, upsertRows } from "./upsert-rows.js";
+import { IS_DELETE, numberedQuery, relationOf, upsertRows, withLiveFlag } from "./upsert-rows.js";
 import { valuesQuery } from "./values.js";
 
 export interface BoundSource extends StagedSource, StarSource {
@@ -120,7 +120,10 @@ export async function stageSource(
     input.kind === "values"
       ? await stageQuery(session, await valuesQuery(session, inputs, input.rows, listed), "VALUES")
       : await inputs.stage(input, statement.upsert?.isPartial);
-  return given.columns.length === 0 ? given : renamed(given, columnAliases);
+  if (given.columns.length === 0) return given;
+  const { softDelete } = statement.upsert ?? {};
+  const source = renamed(given, columnAliases);
+  return softDelete === undefined ? source : withLiveFlag(session, source, softDelete);
 }
 
 /** The columns that may end up in the table. */

@@ -64,6 +64,12 @@ export interface UpsertRule {
   /** Empty for the table's own. */
   readonly key: readonly string[];
   readonly orderBy: readonly string[];
+  /** Whether a key may repeat without `orderBy`, its last row winning. */
+  readonly lastWins: boolean;
+  /** A column of both sides, and the first of `orderBy`. A row with a lower value than the table's is left out. */
+  readonly guard?: string;
+  /** The flag that a `deleteWhen` row sets, in the place of deleting. */
+  readonly softDelete?: string;
   readonly deleteWhen?: string;
   readonly isPartial: boolean;
   /** Present if a row that would stay the same, but for these columns, is left alone. */

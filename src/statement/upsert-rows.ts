@@ -52,7 +52,7 @@ function sourceColumns(source: StagedSource, names: readonly string[]): string[]
 async function rankingOfRepeats(
   session: Session,
   source: StagedSource,
-  { key, orderBy }: UpsertRule,
+  { key, orderBy, lastWins, guard, isPartial }: UpsertRule,
   schema: Schema,
 ): Promise<string[] | undefined> {
   const { table, label } = source;
@@ -76,7 +76,9 @@ async function rankingOfRepeats(
     );
   }
   if (!hasRepeats) return undefined;
-  if (order.length === 0) {
+  // Folded, a late row's fields would pass the guard under a newer row's value.
+  const cannotFold = isPartial && guard !== undefined;
+  if (cannotFold || (order.length === 0 && !lastWins)) {
     const [row] = await session.rows<{ words: string; rows: bigint[] }>(
       `SELECT ${words} AS words, min(rowid, 2) AS rows FROM ${table} GROUP BY ${keys.join(", ")} HAVING count(*) > 1 ORDER BY rows LIMIT 1`,
     );
@@ -84,7 +86,10 @@ async function rankingOfRepeats(
     for (const repeat of row?.rows ?? []) places.push(await placeOf(source, Number(repeat)));
     throw new InvalidInputError(
       "DUPLICATE_KEY",
-      `The key ${row?.words ?? ""} is repeated (${places.join(", and ")}). Give orderBy to say which row wins`,
+      `The key ${row?.words ?? ""} is repeated (${places.join(", and ")}). ` +
+        (cannotFold
+          ? "A partial upsert with a guard takes one row for each key"
+          : "Give orderBy to say which row wins"),
     );
   }
   const sortKeys: string[] = [];
@@ -133,6 +138,27 @@ async function folded(
     givenColumn: column.givenColumn && givenColumnName(index),
   }));
   return { ...source, table, columns };
+}
+
+/** With the soft-delete flag as a column that is false, so that a row which is written is a live one. */
+export async function withLiveFlag(
+  session: Session,
+  source: StagedSource,
+  name: string,
+): Promise<StagedSource> {
+  if (findNamed(source.columns, name))
+    throw new InvalidInputError(
+      "INVALID_SOURCE",
+      `${source.label} has the column "${name}", which softDelete sets by itself`,
+    );
+  const { length } = source.columns;
+  const numbered = source.columns.map((_, index) => `c${index}`).join(", ");
+  const table = await session.materialize(
+    "flagged",
+    `SELECT ${numbered}, false AS c${length}, * EXCLUDE (${numbered}) FROM (SELECT *, 0 AS ${helperName("spare")} FROM ${source.table})`,
+  );
+  const [flag] = await session.columns("SELECT false");
+  return { ...source, table, columns: [...source.columns, { name, type: present(flag).type }] };
 }
 
 export interface UpsertRows {

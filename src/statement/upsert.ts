@@ -4,7 +4,7 @@ import { InvalidInputError, present } from "../errors.js";
 import { findNamed, requireNamed, type Schema } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { type StarSource, starSettings } from "./star.js";
-import type { Clause, UpsertRule } from "./tree.js";
+import type { Action, Clause, UpsertRule } from "./tree.js";
 import { IS_DELETE } from "./upsert-rows.js";
 
 /** The rule, with the table's own key if it names none. */
@@ -23,7 +23,27 @@ export function withKey(rule: UpsertRule, table: Snapshot): UpsertRule {
       "INVALID_OPTION",
       `"${excluded}" is part of the key, so it cannot be excluded`,
     );
-  return { ...rule, key: key.map(({ name }) => name) };
+  const [guard, flag] = [rule.guard, rule.softDelete].map((name) =>
+    name === undefined ? undefined : requireNamed(table.schema, name, "The table"),
+  );
+  if (flag && flag.type.kind !== "boolean")
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      `softDelete must name a BOOLEAN column, which "${flag.name}" is not`,
+    );
+  if (
+    guard &&
+    (key.includes(guard) ||
+      findNamed(
+        rule.exclude.map((name) => ({ name })),
+        guard.name,
+      ))
+  )
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      `The guard "${guard.name}" can be neither excluded nor part of the key`,
+    );
+  return { ...rule, key: key.map(({ name }) => name), guard: guard?.name, softDelete: flag?.name };
 }
 
 /** A condition: the update would change a column that is not ignored. */
@@ -38,26 +58,45 @@ function changesRow(schema: Schema, source: StarSource, ignored: readonly string
   return differences.join(" OR ") || "false";
 }
 
+/** Sets the flag, and takes these columns from the source. */
+function marking(flag: string, columns: readonly string[]): Action {
+  const copies = columns.map((name) => ({ target: [name], value: `s.${quoteName(name)}` }));
+  return { kind: "assign", assignments: [...copies, { target: [flag], value: "true" }] };
+}
+
 export function upsertAsMerge(
   schema: Schema,
   source: StarSource,
-  { key, deleteWhen, skipUnchanged, deleteMissing }: UpsertRule,
+  { key, guard, softDelete, deleteWhen, skipUnchanged, deleteMissing }: UpsertRule,
 ): { on: string; clauses: Clause[] } {
   const deletes = deleteWhen !== undefined;
+  const guards = guard === undefined ? [] : [guard];
+  // NULL is older than any value, as in `orderBy`.
+  const isCurrent = guards.map(quoteName).map((name) => `(t.${name} IS NULL OR s.${name} >= t.${name})`);
+  const matched = (action: Action, ...own: string[]): Clause => ({
+    kind: "matched",
+    condition: [...own, ...isCurrent].join(" AND ") || undefined,
+    isGenerated: true,
+    action,
+  });
+  const changes = skipUnchanged ? [`(${changesRow(schema, source, [...key, ...skipUnchanged.ignore])})`] : [];
   const clauses: (Clause | false)[] = [
-    deletes && { kind: "matched", condition: IS_DELETE, isGenerated: true, action: { kind: "delete" } },
-    {
-      kind: "matched",
-      condition: skipUnchanged && changesRow(schema, source, [...key, ...skipUnchanged.ignore]),
-      isGenerated: true,
-      action: { kind: "star" },
-    },
+    deletes &&
+      matched(softDelete === undefined ? { kind: "delete" } : marking(softDelete, guards), IS_DELETE),
+    matched({ kind: "star" }, ...changes),
     {
       kind: "notMatched",
       condition: deletes ? `NOT ${IS_DELETE}` : undefined,
       isGenerated: true,
       action: { kind: "star" },
     },
+    // A delete can come before the insert that it follows.
+    softDelete !== undefined &&
+      guard !== undefined && {
+        kind: "notMatched",
+        isGenerated: true,
+        action: marking(softDelete, [...key, guard]),
+      },
     deleteMissing !== undefined && {
       kind: "notMatchedBySource",
       condition: deleteMissing,

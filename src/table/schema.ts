@@ -1,4 +1,4 @@
-import { UnsupportedFeatureError, InvalidInputError, present } from "../errors.js";
+import { InvalidInputError, present, UnsupportedFeatureError } from "../errors.js";
 
 export type SimpleKind =
   | "boolean"
@@ -118,7 +118,7 @@ export function allFields(fields: Schema): Field[] {
 }
 
 /** The way down to every field at every level. */
-/** Before rows are written. We hold these types in forms that DuckDB would store as others. */
+/** DuckDB has no fixed-length binary, and would change variants in the copying: it takes their null for NULL. */
 export function refuseUnwritable(schema: Schema): void {
   const path = allPaths(schema).find((fields) => {
     const { type, storedAs } = fields.at(-1) ?? {};

@@ -22,7 +22,7 @@ export const engine = await Engine.start({});
 afterAll(() => engine.close());
 
 export const storage = new LocalStorage();
-export const context = { storage, ambient: systemAmbient, parquet: parquetCodec(engine) };
+export const context = { storage, ambient: systemAmbient, parquet: parquetCodec(engine, storage) };
 export const INSERT = { operation: "INSERT", changesRows: false, mode: undefined } as const;
 export const DELETE = { operation: "DELETE", changesRows: true, mode: undefined } as const;
 

@@ -1,3 +1,4 @@
+import type { Flags } from "../arguments.js";
 import type { Command } from "../command.js";
 import {
   COMMON_FLAGS,
@@ -9,6 +10,11 @@ import {
 } from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
+
+export const GUARD_FLAGS: Flags = {
+  guard: { value: "COLUMN", help: "Leave out a row whose value here is lower than the table's" },
+  "soft-delete": { value: "COLUMN", help: "Set this BOOLEAN column in the place of deleting" },
+};
 
 export const upsert: Command = {
   name: "upsert",
@@ -24,6 +30,7 @@ export const upsert: Command = {
       help: "Of several source rows with one key, the greatest wins",
     },
     "delete-when": { value: "EXPR", help: "A source row (s) for which this holds deletes its key" },
+    ...GUARD_FLAGS,
     partial: { help: "An absent field keeps its value, and null clears it" },
     "skip-unchanged": { help: "Leave a row alone if it would stay the same" },
     "skip-unchanged-ignore": {
@@ -54,6 +61,8 @@ export const upsert: Command = {
       key: args.columns("key"),
       orderBy: args.columns("order-by"),
       deleteWhen: args.text("delete-when"),
+      guard: args.text("guard"),
+      softDelete: args.text("soft-delete"),
       partial: args.has("partial"),
       skipUnchanged: ignore ? { ignore } : args.has("skip-unchanged"),
       deleteMissing: args.text("delete-missing-where") ?? args.has("delete-missing"),

@@ -1,0 +1,123 @@
+// Writes a stream's decoded events as one upsert.
+import { writeFile } from "node:fs/promises";
+import { propertiesOf } from "../engine/js-values.js";
+import { quoteName } from "../engine/quote.js";
+import type { WriteRequest } from "../merge/write.js";
+import { alterStatement } from "../statement/parser.js";
+import type { Input } from "../statement/tree.js";
+import { onDisk } from "../storage/local.js";
+import { type DecodedRow, DELETES } from "../streaming/debezium.js";
+import { printJson } from "../table/json.js";
+import { fillsItself, findNamed, foldName, type Schema } from "../table/schema.js";
+import type { TableStore } from "../table/snapshot.js";
+import { toUpsertRule } from "./arguments.js";
+import type { Runner } from "./runner.js";
+import type { StreamOptions, WriteResult } from "./types.js";
+
+export interface StreamRow extends Partial<Omit<DecodedRow, "row">> {
+  readonly row: object;
+  /** Whether it is parsed JSON, whose numbers have kept their spelling. */
+  readonly isJson: boolean;
+}
+
+export class StreamWriter {
+  /** By folded name: the fields that earlier events had, which `deleteWhen` may name though a batch lacks them. */
+  readonly #seenFields = new Map<string, string>();
+
+  constructor(
+    private readonly runner: Runner,
+    private readonly store: TableStore,
+    private readonly options: StreamOptions,
+  ) {}
+
+  async write(
+    rows: readonly StreamRow[],
+    schema: Schema,
+    offsets: WriteRequest["offsets"],
+  ): Promise<WriteResult> {
+    const { runner, store, options } = this;
+    const { key, guard, softDelete, exclude = [], evolveSchema, mode, params } = options;
+    const isDebezium = options.format === "debezium";
+    const partial = options.partial ?? rows.some(({ isPartial }) => isPartial);
+    if (evolveSchema) await this.#addColumns(rows);
+    const own = [options.offset, options.partition].flatMap((path) =>
+      path === undefined ? [] : [path, path.split(".")[0] ?? ""],
+    );
+    const rule = {
+      key,
+      guard,
+      softDelete,
+      partial,
+      exclude: [...exclude, DELETES, ...(isDebezium ? [] : own.filter((name) => !findNamed(schema, name)))],
+      deleteWhen: isDebezium ? `s.${quoteName(DELETES)}` : options.deleteWhen,
+    };
+    const objects = isDebezium ? rows.map(({ row }) => row) : this.#padded(rows, schema, partial);
+    return this.#withInput(
+      objects,
+      rows.some(({ isJson }) => isJson),
+      (input) =>
+        runner.execute({ evolveSchema, mode, params, offsets }, (parameters) => ({
+          target: store,
+          statement: {
+            operation: "MERGE",
+            targetAlias: "t",
+            source: { input, alias: "s" },
+            clauses: [],
+            upsert: { ...toUpsertRule(rule, parameters), lastWins: true },
+          },
+        })),
+    );
+  }
+
+  /** A field that an event lacks is NULL, also when the whole batch lacks it, so that the batching changes nothing. */
+  #padded(rows: readonly StreamRow[], schema: Schema, isPartial: boolean): object[] {
+    const objects = rows.map(({ row }) => row);
+    const present = new Set(objects.flatMap((row) => propertiesOf(row).map(([name]) => name)));
+    const folded = new Set(Array.from(present, foldName));
+    for (const name of present) if (!findNamed(schema, name)) this.#seenFields.set(foldName(name), name);
+    const columns = schema.filter(
+      (column) => !fillsItself(column) && column.name !== this.options.softDelete,
+    );
+    const others = [...this.#seenFields.values()].filter((name) => !findNamed(schema, name));
+    const lacking = [...(isPartial ? [] : columns.map(({ name }) => name)), ...others].filter(
+      (name) => !folded.has(foldName(name)),
+    );
+    const [first] = objects;
+    if (first && lacking.length > 0)
+      objects[0] = Object.fromEntries([
+        ...propertiesOf(first),
+        ...lacking.map((name) => [name, null] as const),
+      ]);
+    return objects;
+  }
+
+  /** Typed as the events' schema says, and not by a guess from their values. */
+  async #addColumns(rows: readonly StreamRow[]): Promise<void> {
+    const excluded = this.options.exclude?.map((name) => ({ name })) ?? [];
+    const fields = new Map(
+      rows.flatMap(({ newColumns }) => newColumns?.() ?? []).map((field) => [foldName(field.name), field]),
+    );
+    const steps = [...fields.values()]
+      .filter(({ name }) => !findNamed(excluded, name))
+      .map((field) => ({ kind: "add" as const, path: [field.name], field, isOptional: true }));
+    if (steps.length > 0)
+      await this.runner.execute({}, () => ({ target: this.store, statement: alterStatement(steps) }));
+  }
+
+  /** JSON goes through the reader of JSON files, so that it means the same in a stream as in a file. */
+  async #withInput<T>(
+    rows: readonly object[],
+    isJson: boolean,
+    use: (input: Input) => Promise<T>,
+  ): Promise<T> {
+    if (!isJson) return use({ kind: "rows", rows });
+    return this.runner.services.engine.withSession(async (session) => {
+      const path = session.tempFile(".jsonl");
+      await onDisk("write", path, () => writeFile(path, rows.map((row) => `${printJson(row)}\n`).join("")));
+      return use({ kind: "file", file: { path } }).catch((error: unknown) => {
+        if (error instanceof Error) error.message = error.message.replaceAll(path, "the batch");
+        throw error;
+      });
+    });
+  }
+}

@@ -1,0 +1,88 @@
+import type { StreamResult } from "../../api/types.js";
+import type { Command } from "../command.js";
+import { linesOf } from "../lines.js";
+import { COMMON_FLAGS, openTable } from "../options.js";
+import { countText } from "../output/text.js";
+import { jsonText } from "../output/values.js";
+import { GUARD_FLAGS } from "./upsert.js";
+import { retention, RETENTION_FLAGS } from "./vacuum.js";
+
+function summary({ events, skipped, rejected, inserted, updated, deleted, version }: StreamResult): string {
+  const counts = Object.entries({ inserted, updated, deleted, skipped, rejected }).map(
+    ([name, count]) => `${countText(count)} ${name}`,
+  );
+  return `${countText(events, "event")}: ${counts.join(", ")}. The table is at version ${version}`;
+}
+
+export const stream: Command = {
+  name: "stream",
+  summary: "Upsert JSON Lines from standard input, in batches, until it ends",
+  operands: ["TABLE"],
+  requiredFlags: "--key COLUMNS",
+  details: ["The last event of each key wins. Ctrl-C commits what has been read, and exits with 0."],
+  flags: {
+    key: { value: "COLUMNS", repeats: true, help: "The columns that identify a row" },
+    format: { value: "FORMAT", help: "rows (the default) or debezium" },
+    "delete-when": { value: "EXPR", help: "An event (s) for which this holds deletes its key" },
+    partial: { help: "An absent field keeps its value, and null clears it" },
+    ...GUARD_FLAGS,
+    "envelope-column": {
+      value: "NAME=PATH",
+      repeats: true,
+      help: "Debezium: fills a column, as in lsn=source.lsn",
+    },
+    "app-id": { value: "NAME", help: "With --offset, applies this job's events exactly once" },
+    offset: { value: "FIELD", help: "A whole number that ascends within a partition" },
+    partition: { value: "FIELD", help: "The event's source partition" },
+    "batch-size": { value: "N", help: "The most events of one commit; by default 10000" },
+    "batch-time": { value: "TIME", help: "The longest wait for a batch to fill; by default 1s" },
+    "dead-letter": { value: "FILE", help: "Add bad events to this file, and go on" },
+    "evolve-schema": { help: "Add the events' new columns" },
+    exclude: { value: "COLUMNS", repeats: true, help: "Fields that are never stored" },
+    mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
+    "no-compact": { help: "Leave small files as they are" },
+    ...RETENTION_FLAGS,
+    ...COMMON_FLAGS,
+  },
+  examples: [
+    `stream lake/orders --key id --delete-when "s.op = 'd'" < changes.jsonl`,
+    "stream lake/orders --key id --format debezium --app-id orders --partition partition --offset offset",
+  ],
+
+  async run(invocation) {
+    const { args, terminal, signal } = invocation;
+    const isJson = args.has("json");
+    const options = {
+      key: args.columns("key"),
+      format: args.choice("format", ["rows", "debezium"]),
+      deleteWhen: args.text("delete-when"),
+      partial: args.has("partial") || undefined,
+      guard: args.text("guard"),
+      softDelete: args.text("soft-delete"),
+      envelopeColumns: args.has("envelope-column") ? args.pairs("envelope-column") : undefined,
+      appId: args.text("app-id"),
+      offset: args.text("offset"),
+      partition: args.text("partition"),
+      batchSize: args.integer("batch-size", 1),
+      batchTime: args.text("batch-time"),
+      deadLetter: args.text("dead-letter"),
+      evolveSchema: args.has("evolve-schema"),
+      exclude: args.columns("exclude"),
+      mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
+      compact: !args.has("no-compact"),
+      ...retention(args),
+      onBatch: async (totals: StreamResult) => {
+        if (isJson) await terminal.print([jsonText(totals)]);
+        else terminal.showProgress(summary(totals));
+      },
+    };
+    const table = await openTable(invocation);
+    try {
+      const result = await table.upsertStream(linesOf(process.stdin, signal), options);
+      if (!isJson) await terminal.print([`${summary(result)}.`]);
+    } finally {
+      // After a failure, a producer that is still there would keep the process alive.
+      process.stdin.destroy();
+    }
+  },
+};

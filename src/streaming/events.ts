@@ -1,0 +1,76 @@
+// From what a producer gives to what a batch holds.
+import { propertiesOf } from "../engine/js-values.js";
+import { InvalidInputError, messageOf } from "../errors.js";
+import { isJsonObject, parseJson, primitiveText } from "../table/json.js";
+
+export const MAX_EVENT_BYTES = 16e6;
+const MAX_OFFSET = 2n ** 63n - 1n;
+
+/** An object, or one line of JSON as text or UTF-8. */
+export type StreamEvent = object | string | Uint8Array;
+
+export interface Place {
+  readonly partition: string;
+  readonly offset: bigint;
+}
+
+export interface EventFields {
+  readonly offset: string | undefined;
+  readonly partition: string | undefined;
+}
+
+const UTF_8 = new TextDecoder("utf-8", { fatal: true });
+
+export function badEvent(reason: string): InvalidInputError {
+  return new InvalidInputError("INVALID_SOURCE", reason);
+}
+
+export function isJsonText(event: unknown): event is string | Uint8Array {
+  return typeof event === "string" || event instanceof Uint8Array;
+}
+
+/** Undefined for a blank line, or a null, which is what Kafka's tombstones are. */
+export function objectOf(event: unknown): object | undefined {
+  let value = event;
+  if (isJsonText(event)) {
+    if (event.length > MAX_EVENT_BYTES)
+      throw new InvalidInputError("LIMIT_EXCEEDED", "It is longer than 16 MB");
+    try {
+      const text = (typeof event === "string" ? event : UTF_8.decode(event)).trim();
+      value = text === "" ? null : parseJson(text);
+    } catch (error) {
+      throw badEvent(`It is not JSON in UTF-8: ${messageOf(error)}`);
+    }
+  }
+  if (value === null) return undefined;
+  if (isJsonObject(value)) return value;
+  throw badEvent("It is not an object");
+}
+
+/** A field's own name goes before a dotted path. */
+export function valueAt(object: unknown, path: string): unknown {
+  if (!isJsonObject(object)) return undefined;
+  const fields = new Map(propertiesOf(object));
+  const dot = path.indexOf(".");
+  return fields.has(path) || dot < 0
+    ? fields.get(path)
+    : valueAt(fields.get(path.slice(0, dot)), path.slice(dot + 1));
+}
+
+function textAt(event: object, path: string): string | undefined {
+  const value = valueAt(event, path);
+  return typeof value === "bigint" ? String(value) : primitiveText(value);
+}
+
+/** Undefined for a stream without offsets. */
+export function placeOf(event: object, fields: EventFields): Place | undefined {
+  if (fields.offset === undefined) return undefined;
+  const [value, digits] = [valueAt(event, fields.offset), textAt(event, fields.offset) ?? ""];
+  const isExact = typeof value !== "number" || Number.isSafeInteger(value);
+  if (!isExact || !/^\d{1,19}$/.test(digits) || BigInt(digits) > MAX_OFFSET)
+    throw badEvent(`Its offset, "${fields.offset}", is no exact whole number from 0`);
+  const partition = fields.partition === undefined ? "0" : textAt(event, fields.partition);
+  if (partition === undefined || partition.length > 256 || !partition.isWellFormed())
+    throw badEvent(`Its partition, "${fields.partition ?? ""}", is no number or short text`);
+  return { partition, offset: BigInt(digits) };
+}
