@@ -1,8 +1,10 @@
+import { totalmem } from "node:os";
 import { Engine } from "../engine/engine.js";
 import { parquetCodec } from "../engine/parquet-codec.js";
 import { InvalidInputError } from "../errors.js";
 import { Catalogs } from "../formats/catalogs.js";
 import { Tables } from "../formats/tables.js";
+import { KeyIndex } from "../key-index/key-index.js";
 import { parseWrite } from "../statement/parser.js";
 import { RoutedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
@@ -110,6 +112,13 @@ export class Lake implements AsyncDisposable {
   }
 }
 
+function keyIndexBytes({ keyIndexSize, memoryLimit }: ConnectOptions): number {
+  if (keyIndexSize !== undefined) return bytesOf(keyIndexSize);
+  if (memoryLimit !== undefined) return bytesOf(memoryLimit) / 4;
+  // DuckDB takes up to 80% then. Zero means that no container sets a limit.
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity) / 10;
+}
+
 /** @internal For tests: they inject faults, replay time and chance, and split the work as a cluster would. */
 export async function connectWith(
   options: ConnectOptions,
@@ -128,7 +137,10 @@ export async function connectWith(
   const storage = injected ?? new RoutedStorage({ s3, cacheBytes, tempFolder: engine.tempFolder });
   const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
   const [tables, catalogs] = [new Tables(context, options.allowMoved), new Catalogs(context, named, s3)];
-  return new Lake(new Runner({ engine, storage, ambient, tables, catalogs, writerGroup, filesPerTask }));
+  const keyIndex = new KeyIndex(keyIndexBytes(options));
+  return new Lake(
+    new Runner({ engine, storage, ambient, tables, catalogs, keyIndex, writerGroup, filesPerTask }),
+  );
 }
 
 /** Starts an engine in this process. */

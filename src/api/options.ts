@@ -93,6 +93,7 @@ const RULES = {
     ...settings,
     config: text,
     cacheSize: size,
+    keyIndexSize: size,
     memoryLimit: size,
     threads: count,
     tempDir: text,

@@ -3,6 +3,7 @@ import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
 import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
+import type { KeyIndex } from "../key-index/key-index.js";
 import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
@@ -25,6 +26,7 @@ export interface Services {
   readonly catalogs: Catalogs;
   /** Writers with the same one queue their commits. */
   readonly writerGroup: object;
+  readonly keyIndex?: KeyIndex;
   readonly filesPerTask: number;
 }
 

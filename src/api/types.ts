@@ -53,6 +53,8 @@ export interface OpenTableOptions {
 export interface ConnectOptions extends OpenTableOptions {
   /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
   readonly memoryLimit?: string;
+  /** Memory, beside `memoryLimit`, for the keys of tables that are upserted again and again. By default a quarter of it. */
+  readonly keyIndexSize?: string;
   /** By default one for each core. */
   readonly threads?: number;
   /** By default the system's temporary folder. */

@@ -23,6 +23,7 @@ export function connectOptions(args: Arguments): ConnectOptions {
     threads: args.integer("threads", 1),
     tempDir: args.text("temp-dir"),
     cacheSize: args.text("cache-size"),
+    keyIndexSize: args.text("key-index-size"),
     config: args.text("config"),
     allowMoved: args.has("allow-moved"),
   };

@@ -8,6 +8,7 @@ import { POSITION } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import type { Row } from "../engine/values.js";
 import { present } from "../errors.js";
+import type { KeyIndex } from "../key-index/key-index.js";
 import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
@@ -19,6 +20,7 @@ import { insertedRows, rowIdColumns, updatedRows } from "./new-rows.js";
 import { OldRows } from "./old-rows.js";
 import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
+import { ResidentProbe } from "./resident-probe.js";
 import { StagedOutput } from "./staged-output.js";
 import type { ActedFile, ApplyFile, Output, ProbeFile, ProbeResult, TaskContext, TaskFile } from "./tasks.js";
 
@@ -26,6 +28,7 @@ export interface ExecutorSettings extends Output {
   readonly session: Session;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
+  readonly keyIndex: KeyIndex | undefined;
 }
 
 /** The touch set as it now stands. */
@@ -61,7 +64,8 @@ export class LocalExecutor {
     await session.run(
       `CREATE TEMP TABLE ${touchTable} (file INTEGER, position BIGINT, source_row BIGINT, clause INTEGER)`,
     );
-    const context = { session, storage: owned.storage, plan, touchTable, footers: new Map() };
+    const resident = ResidentProbe.for(settings.keyIndex, plan);
+    const context = { session, storage: owned.storage, plan, touchTable, footers: new Map(), resident };
     return new LocalExecutor(settings, context, await StagedOutput.create(session, plan, owned, ambient));
   }
 
@@ -218,7 +222,12 @@ export class LocalExecutor {
     const { plan, footers } = context;
     const oldRows = this.#feed?.oldRows.rows;
     const columns = oldRows ? [] : [...plan.lateColumns, ...rowIdColumns(plan)];
-    for await (const part of fetchInParts(context, lateNeeds(footers, files, columns))) {
+    const needsNoFile = ({ id }: ApplyFile): boolean =>
+      plan.lateColumns.length === 0 && Boolean(context.resident?.fileIds.has(id));
+    const needs = files.flatMap((file) =>
+      needsNoFile(file) ? [{ file, columns }] : lateNeeds(footers, [file], columns),
+    );
+    for await (const part of fetchInParts(context, needs)) {
       for (const kind of ["matched", "notMatchedBySource"] as const) {
         const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
         if (updates.length === 0) continue;

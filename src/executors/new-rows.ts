@@ -65,6 +65,21 @@ function withStoredIds({ plan, footers }: TaskContext, files: readonly ApplyFile
   return files.filter((file) => rowIdField && footers.get(file.id)?.columnBytes(rowIdField) !== undefined);
 }
 
+/** Like a `lateRead` of the stored ids alone, which takes those that it can from memory. */
+function storedIdRows(context: TaskContext, files: readonly ApplyFile[], rowId: Field): TargetRows {
+  const { resident } = context;
+  const unknown = files.filter(({ id }) => !resident?.fileIds.has(id));
+  const read = unknown.length > 0 ? lateRead(context, unknown, [rowId]) : undefined;
+  const columns = `${FILE_ID}, ${POSITION}, ${quoteName(rowId.name)}`;
+  const parts = [
+    ...(read ? [`SELECT ${columns} FROM (${read.query})`] : []),
+    ...(resident && unknown.length < files.length
+      ? [`SELECT * FROM (SELECT file, position, row_id FROM ${resident.matches}) known(${columns})`]
+      : []),
+  ];
+  return { query: parts.join(" UNION ALL "), bytesRead: read?.bytesRead ?? 0 };
+}
+
 /** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before, and `oldRows` those read already. */
 export function updatedRows(
   context: TaskContext,
@@ -89,7 +104,10 @@ export function updatedRows(
   const lateFiles = lateColumns.length > 0 ? files : idFiles;
   const late =
     lateFiles.length > 0
-      ? (oldRows ?? lateRead(context, lateFiles, [...lateColumns, ...storedId]))
+      ? (oldRows ??
+        (lateColumns.length > 0
+          ? lateRead(context, lateFiles, [...lateColumns, ...storedId])
+          : storedIdRows(context, lateFiles, present(rowIdField))))
       : undefined;
   if (late) {
     from.push(

@@ -31,6 +31,8 @@ export interface Plan {
   readonly source: { readonly alias: string; readonly query: string } | undefined;
   /** Absent when nothing can match: for INSERT, UPDATE and DELETE. */
   readonly on: string | undefined;
+  /** An upsert's, if ON holds exactly when the source's columns of these names have the same bytes. Its rows number from 0. */
+  readonly key: { readonly columns: readonly Field[]; readonly sourceRows: number } | undefined;
   readonly clauses: readonly PlannedClause[];
   /** Holds for every row that ON matches and that matters. Absent if no clause depends on matches. */
   readonly mayMatch: Predicate | undefined;

@@ -133,14 +133,19 @@ async function touchedRows(
 
 /** Adds the files' entries to the touch set. */
 export async function runProbeTask(context: TaskContext, files: readonly ProbeFile[]): Promise<ProbeResult> {
-  const { session, storage, plan, touchTable } = context;
+  const { session, storage, plan, touchTable, resident } = context;
   const counted = await mapConcurrently(files, async (file) => {
-    const footer = await readFooter(storage, plan.read, file);
+    const footer = resident?.footerOf(file) ?? (await readFooter(storage, plan.read, file));
     context.footers.set(file.id, footer);
     return { ...withFooter(file, footer), footer };
   });
+  const loaded = (await resident?.probe(context, counted)) ?? [];
+  const scanned = counted.filter(({ id }) => !resident?.fileIds.has(id));
+  const wereRead = new Set([...loaded, ...scanned].map(({ location }) => location));
   let skippedDeleted = false;
-  for await (const part of fetchInParts(context, needsOf(counted, plan.probeColumns)))
+  for await (const part of scanned.length > 0
+    ? fetchInParts(context, needsOf(scanned, plan.probeColumns))
+    : [])
     skippedDeleted = (await findHits(context, part)) || skippedDeleted;
   const { rowsOf, mayRepeatRows } = await touchedRows(context, files);
   const columns = plan.probeColumns.filter((column) => isStored(column, files));
@@ -148,9 +153,9 @@ export async function runProbeTask(context: TaskContext, files: readonly ProbeFi
   const bases = new Map(
     (await readDeleted(context, plan.read, hit)).map((base, index) => [hit[index]?.id, base]),
   );
-  const reports = counted.map(({ id, recordCount, footer }) => {
+  const reports = counted.map(({ id, location, recordCount, footer }) => {
     const base = bases.get(id);
-    const bytesRead = sum(columns, (column) => footer.columnBytes(column) ?? 0);
+    const bytesRead = wereRead.has(location) ? sum(columns, (column) => footer.columnBytes(column) ?? 0) : 0;
     return { id, recordCount, bytesRead, base, rows: withoutRows(rowsOf(id), base ?? Positions.EMPTY) };
   });
   await deletePositions(

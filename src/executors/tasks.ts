@@ -6,6 +6,7 @@ import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import type { Positions } from "../table/positions.js";
 import type { Plan } from "./plan.js";
+import type { ResidentProbe } from "./resident-probe.js";
 
 /** A file as a task knows it. Results name it by its id, which the driver resolves. */
 export interface TaskFile extends ScanFile {
@@ -76,6 +77,7 @@ export interface TaskContext {
   readonly touchTable: string;
   /** By file id. Probe tasks fill it in. */
   readonly footers: Map<number, Footer>;
+  readonly resident: ResidentProbe | undefined;
 }
 
 /** What names new files, and deletes them again if they are not committed. */

@@ -1,6 +1,7 @@
 // One statement from its first snapshot to its commit.
 import type { Session } from "../engine/session.js";
 import { ConflictError, present } from "../errors.js";
+import type { KeyIndex } from "../key-index/key-index.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
@@ -21,6 +22,7 @@ export interface WriteRequest {
   /** Writers with the same one queue their commits. */
   readonly writerGroup: object;
   readonly ambient: Ambient;
+  readonly keyIndex?: KeyIndex;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
   readonly maxDeleted: number;
@@ -103,9 +105,9 @@ export class Write {
   }
 
   async #execute(snapshot: Snapshot): Promise<void> {
-    const { session, ambient, filesPerTask, dryRun, maxDeleted } = this.request;
+    const { session, ambient, keyIndex, filesPerTask, dryRun, maxDeleted } = this.request;
     const bound = await this.#phases.run("bind", () => this.request.bind(snapshot));
-    const settings = { session, owned: this.#owned, ambient, filesPerTask, dryRun, maxDeleted };
+    const settings = { session, owned: this.#owned, ambient, keyIndex, filesPerTask, dryRun, maxDeleted };
     this.#execution = await Execution.run(bound, snapshot, settings, this.#phases);
   }
 

@@ -1,5 +1,6 @@
 // Step 1: turns a statement into a plan for one snapshot's schema.
 import { quoteName } from "../engine/quote.js";
+import { isExactKey } from "../engine/key-rows.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError, present } from "../errors.js";
 import type { Plan } from "../executors/plan.js";
@@ -177,12 +178,14 @@ export async function bind(
   const conditions = [on, ...clauses].flatMap(({ scope, condition }) =>
     condition ? [{ scope, node: condition.node }] : [],
   );
+  const key = schema.filter(({ name }) => upsert?.key.includes(name));
   const plan: Plan = {
     read: { schema, findColumnsBy, lineage, nameMapping },
     write: layout && !revision ? layout : table.layoutFor(intent),
     targetAlias: quoteName(targetAlias),
     source: source && { alias: quoteName(source.alias), query: source.query },
     on: on.condition?.sql,
+    key: upsert && isExactKey(key) && !inputs.mayCollate ? { columns: key, sourceRows } : undefined,
     clauses: clauses.map(({ planned }) => planned),
     mayMatch,
     mayBeTakenUnmatched: bySource.length > 0 ? await binder.anyCondition(bySource) : undefined,

@@ -41,6 +41,10 @@ export const stream: Command = {
     exclude: { value: "COLUMNS", repeats: true, help: "Fields that are never stored" },
     mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
     "no-compact": { help: "Leave small files as they are" },
+    "key-index-size": {
+      value: "SIZE",
+      help: "Memory for the table's keys; by default a quarter of --memory-limit",
+    },
     ...RETENTION_FLAGS,
     ...COMMON_FLAGS,
   },
