@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    exclude: process.env.LAKEMERGE_FULL === "1" ? [] : ["test/stream-crash.test.ts"],
     // Much of a test's time goes on waiting for the disk, so no core is left over.
     maxWorkers: availableParallelism(),
     // Tests run real queries and processes, often on a busy machine.

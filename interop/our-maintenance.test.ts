@@ -36,11 +36,10 @@ test.each(FORMATS)(
   async (format) => {
     const properties: Record<string, string> =
       format === "delta"
-        ? { "delta.enableRowTracking": "true" }
+        ? { "delta.enableRowTracking": "true", "delta.enableChangeDataFeed": "true" }
         : { "commit.manifest.min-count-to-merge": "3" };
     const { shared, table, model } = await createCounters(format, {
       partitionBy: ["region"],
-      changeFeed: true,
       properties,
     });
     const events = counters([1, 2, 30, 31, 32, 33, 34, 35], 2).map((row, offset) => ({ ...row, offset }));

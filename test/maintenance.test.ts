@@ -340,3 +340,15 @@ test("Delta's restore is refused where the old rows need not fit a new constrain
     message: expect.stringContaining('the constraint "large"'),
   });
 });
+
+test.each(["iceberg", "delta"] as const)(
+  "no %s table is made over files that its vacuum would take",
+  async (format) => {
+    const folder = await tempFolder();
+    await mkdir(join(folder, "data"));
+    await writeFile(join(folder, "data", "mine.parquet"), "");
+    const error = await rejectionOf(lake.createTable(folder, { format, schema: SCHEMA }));
+    expect(error.message).toMatch(/mine\.parquet is in the new table's folder/);
+    expect(await listFiles(folder)).toEqual(["data/mine.parquet"]);
+  },
+);

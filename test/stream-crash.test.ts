@@ -4,8 +4,7 @@ import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { expect, onTestFinished, test } from "vitest";
-import { describeInFullRun } from "./support/full-run.js";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { FORMATS, tempFolder } from "./support/lake.js";
 import { tableWith } from "./support/tables.js";
 
@@ -19,7 +18,7 @@ function start(job: object, tempDir: string) {
   return { child, ended: Promise.all([once(child, "exit"), text(child.stderr!)]) };
 }
 
-describeInFullRun("a stream that is killed", () => {
+describe("a stream that is killed", () => {
   test.each(FORMATS)(
     "applies each event exactly once in %s",
     { timeout: 180_000 + EVENTS * 2000 },

@@ -136,6 +136,44 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     }
   });
 
+  test.each([1, 9])("in batches of %i, a default and a soft delete give the same rows", async (batchSize) => {
+    const { table, tuples } = await empty("id INT, state VARCHAR DEFAULT 'new', n INT, gone BOOLEAN");
+    const options = { key: ["id"], softDelete: "gone", deleteWhen: "s.op = 'd'", batchSize };
+    await table.append([1, 3].map((id) => ({ id, state: "paid", n: 1, gone: false })));
+    await table.upsertStream(
+      [
+        { id: 1, op: "u" },
+        { id: 2, n: 2 },
+        { id: 3, state: "sent", n: 3 },
+      ],
+      options,
+    );
+    await table.upsertStream(
+      [
+        { id: 3, op: "d" },
+        { id: 3, op: "c" },
+      ],
+      { ...options, partial: true },
+    );
+    expect(await tuples()).toEqual([
+      [1, "paid", null, false],
+      [2, "new", 2, false],
+      [3, "new", null, false],
+    ]);
+  });
+
+  test("an event is refused if its offset falls, or its unavailable value is nowhere to be had", async () => {
+    const { table, tuples } = await empty();
+    const falling = [5, 7, 5, 6].map((o) => ({ o, id: o }));
+    const error = await rejectionOf(table.upsertStream(falling, { key: ["id"], appId: "job", offset: "o" }));
+    expect(error.message).toMatch(/^Event 4 .* offset 6 comes after 7/);
+    const moved = [{ op: "c", after: { id: 9, name: "__debezium_unavailable_value" } }];
+    expect(
+      (await rejectionOf(table.upsertStream(moved, { key: ["id"], format: "debezium" }))).message,
+    ).toMatch(/"name" is unavailable/);
+    expect((await tuples()).map(([id]) => id)).toEqual([5, 7]);
+  });
+
   test("Debezium's envelopes give typed rows and new columns, and keep unavailable values", async () => {
     const { table, query } = await empty("id INT, price DECIMAL(9,2), body VARCHAR, lsn BIGINT");
     const fields = [
@@ -217,6 +255,22 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     });
     expect((await rejectionOf(bare)).message).toMatch(/may be in base64/);
   });
+});
+
+test("a table that could not keep the offsets, or hold a late delete, is refused", async () => {
+  const schema = "id INT, seq INT, name VARCHAR NOT NULL, gone BOOLEAN";
+  const { location } = await tableWith("delta", schema);
+  const entry = join(location, "_delta_log", `${"0".repeat(20)}.json`);
+  const property = '"delta.setTransactionRetentionDuration":"interval 1 days",';
+  await writeFile(entry, (await readFile(entry, "utf8")).replace('"configuration":{', `$&${property}`));
+  const table = await lake.openTable(location);
+  const refusal = async (options: object) =>
+    (await rejectionOf(table.upsertStream([{ id: 1, seq: 1, name: "a" }], { key: ["id"], ...options })))
+      .message;
+  expect(await refusal({ appId: "job", offset: "seq" })).toMatch(/offsets would expire/);
+  expect(await refusal({ guard: "seq", softDelete: "gone", deleteWhen: "false" })).toMatch(
+    /"name" must allow NULL/,
+  );
 });
 
 test("a batch ends by time, the producer waits meanwhile, and a signal commits the rest", async () => {

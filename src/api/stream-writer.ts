@@ -20,6 +20,10 @@ export interface StreamRow extends Partial<Omit<DecodedRow, "row">> {
   readonly isJson: boolean;
 }
 
+function fieldsOf(row: object): Set<string> {
+  return new Set(propertiesOf(row).flatMap(([name, value]) => (value === undefined ? [] : foldName(name))));
+}
+
 export class StreamWriter {
   /** By folded name: the fields that earlier events had, which `deleteWhen` may name though a batch lacks them. */
   readonly #seenFields = new Map<string, string>();
@@ -38,7 +42,9 @@ export class StreamWriter {
     const { runner, store, options } = this;
     const { key, guard, softDelete, exclude = [], evolveSchema, mode, params } = options;
     const isDebezium = options.format === "debezium";
-    const partial = options.partial ?? rows.some(({ isPartial }) => isPartial);
+    const mustKeep = [...new Set(rows.flatMap(({ unavailable }) => unavailable ?? []))];
+    const leavesDefaults = !options.partial && this.#lacksDefaulted(rows, schema);
+    const partial = Boolean(options.partial) || leavesDefaults || mustKeep.length > 0;
     if (evolveSchema) await this.#addColumns(rows);
     const own = [options.offset, options.partition].flatMap((path) =>
       path === undefined ? [] : [path, path.split(".")[0] ?? ""],
@@ -51,7 +57,7 @@ export class StreamWriter {
       exclude: [...exclude, DELETES, ...(isDebezium ? [] : own.filter((name) => !findNamed(schema, name)))],
       deleteWhen: isDebezium ? `s.${quoteName(DELETES)}` : options.deleteWhen,
     };
-    const objects = isDebezium ? rows.map(({ row }) => row) : this.#padded(rows, schema, partial);
+    const objects = isDebezium ? rows.map(({ row }) => row) : this.#padded(rows, schema, leavesDefaults);
     return this.#withInput(
       objects,
       rows.some(({ isJson }) => isJson),
@@ -63,32 +69,45 @@ export class StreamWriter {
             targetAlias: "t",
             source: { input, alias: "s" },
             clauses: [],
-            upsert: { ...toUpsertRule(rule, parameters), lastWins: true },
+            upsert: { ...toUpsertRule(rule, parameters), lastWins: true, mustKeep },
           },
         })),
     );
   }
 
+  /** A column with a default keeps its value in an event that lacks it. Only a partial write tells those events apart. */
+  #lacksDefaulted(rows: readonly StreamRow[], schema: Schema): boolean {
+    const written = rows.filter(({ row }) => !Reflect.get(row, DELETES));
+    return schema
+      .filter((column) => (column.writeDefault ?? column.defaultExpression) !== undefined)
+      .some(({ name }) => {
+        const lacking = written.filter(({ row }) => !fieldsOf(row).has(foldName(name))).length;
+        // With a guard, each repeat of a key in a partial write costs a commit.
+        return lacking > 0 && (lacking < written.length || this.options.guard === undefined);
+      });
+  }
+
   /** A field that an event lacks is NULL, also when the whole batch lacks it, so that the batching changes nothing. */
-  #padded(rows: readonly StreamRow[], schema: Schema, isPartial: boolean): object[] {
+  #padded(rows: readonly StreamRow[], schema: Schema, padsEach: boolean): object[] {
     const objects = rows.map(({ row }) => row);
     const present = new Set(objects.flatMap((row) => propertiesOf(row).map(([name]) => name)));
-    const folded = new Set(Array.from(present, foldName));
     for (const name of present) if (!findNamed(schema, name)) this.#seenFields.set(foldName(name), name);
     const columns = schema.filter(
       (column) => !fillsItself(column) && column.name !== this.options.softDelete,
     );
     const others = [...this.#seenFields.values()].filter((name) => !findNamed(schema, name));
-    const lacking = [...(isPartial ? [] : columns.map(({ name }) => name)), ...others].filter(
-      (name) => !folded.has(foldName(name)),
-    );
-    const [first] = objects;
-    if (first && lacking.length > 0)
-      objects[0] = Object.fromEntries([
-        ...propertiesOf(first),
-        ...lacking.map((name) => [name, null] as const),
+    const names = [...(this.options.partial ? [] : columns.map(({ name }) => name)), ...others];
+    // A batch's rows must spell a name alike.
+    const spellings = new Map(Array.from(present, (name) => [foldName(name), name]));
+    return objects.map((row, index) => {
+      if (index > 0 && !padsEach) return row;
+      const own = padsEach ? fieldsOf(row) : spellings;
+      const lacking = names.filter((name) => !own.has(foldName(name)));
+      return Object.fromEntries<unknown>([
+        ...propertiesOf(row),
+        ...lacking.map((name) => [spellings.get(foldName(name)) ?? name, null] as const),
       ]);
-    return objects;
+    });
   }
 
   /** Typed as the events' schema says, and not by a guess from their values. */

@@ -1,5 +1,4 @@
 // Moves keys out of DuckDB in a form in which equal keys, and only those, are equal.
-import type { DuckDBBlobValue } from "@duckdb/node-api";
 import { type Field, isFloating, isInteger, isPrimitive } from "../table/schema.js";
 import { quoteName } from "./quote.js";
 import type { Session } from "./session.js";
@@ -56,7 +55,7 @@ export async function readKeys(
     for (let index = 0, { rowCount } = chunk; index < rowCount; index++) {
       const [target, number] = [sinks[places.getItem(index) as number], rows.getItem(index) as number];
       if (second) target?.setInteger(number, first.getItem(index) as number, second.getItem(index) as number);
-      else target?.setBytes(number, (first.getItem(index) as DuckDBBlobValue).bytes);
+      else target?.setBytes(number, (first.getItem(index) as { bytes: Uint8Array }).bytes);
     }
   }
 }

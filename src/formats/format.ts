@@ -21,6 +21,8 @@ export interface Opening {
 export interface Format {
   /** Reads nothing yet. The store caches what is immutable, and is safe for overlapping calls. */
   open(context: FormatContext, location: string, opening?: Opening): TableStore;
+  /** Whether vacuum deletes such a file, if no version refers to it. The path is relative to the table's folder. */
+  mayBeOrphan(path: string): boolean;
   /** Commits an empty table at version 0. Returns false if another writer made one first. `uri` is how it records its location. */
   create(
     context: FormatContext,

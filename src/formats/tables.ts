@@ -56,8 +56,18 @@ export class Tables {
   async create(location: string, name: TableFormat, definition: TableDefinition): Promise<boolean> {
     const folder = await this.#folderOf(location);
     if (await this.#detect(folder)) return false;
-    const uri = await recordedUri(this.context.storage, location);
-    return (await loadFormat(name)).create(this.context, folder, definition, uri);
+    const [{ storage }, format] = [this.context, await loadFormat(name)];
+    const stranger = (await storage.listTree(folder)).find((file) =>
+      format.mayBeOrphan(file.location.slice(folder.length + 1)),
+    );
+    if (!stranger)
+      return format.create(this.context, folder, definition, await recordedUri(storage, location));
+    // It may be the first file of a table that was made meanwhile.
+    if (await this.#detect(folder)) return false;
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      `${stranger.location} is in the new table's folder, where a vacuum would delete it. Give the table a folder of its own`,
+    );
   }
 
   #folderOf(location: string): Promise<string> {

@@ -53,7 +53,8 @@ async function tryUntilSettled(
   committer: Committer,
   catchUp: (newest: Snapshot) => Promise<Attempt | undefined>,
 ): Promise<Committed | undefined> {
-  const { store, ambient, signal, owned, base, during = (swap) => swap() } = committer;
+  const { store, ambient, signal, owned, base } = committer;
+  const during: NonNullable<Committer["during"]> = committer.during ?? ((swap) => swap());
   const commitId = ambient.uuid();
   const [retries, vanished] = [new Retries(ambient, base), new VanishedFiles(store)];
   for (;;) {

@@ -189,5 +189,7 @@ export async function bindSource(
     // A partial row must mean the same in any batch, and a struct's type comes from all its rows.
     givenTypes: (upsert?.isPartial ? undefined : givenTypes) ?? new Map(),
     restartsRows,
+    softDelete: upsert?.softDelete,
+    mustKeep: upsert?.mustKeep ?? [],
   };
 }

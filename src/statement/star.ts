@@ -5,7 +5,7 @@ import type { StagedColumn } from "../engine/sources/staged.js";
 import { packStruct, type TypedValue } from "../engine/strict-cast.js";
 import { engineType, TEXT } from "../engine/types.js";
 import { InvalidInputError } from "../errors.js";
-import { type DataType, type Field, fillsItself, findNamed, type Schema } from "../table/schema.js";
+import { type DataType, type Field, fillsItself, findNamed, foldName, type Schema } from "../table/schema.js";
 import { defaultSql } from "./defaults.js";
 
 /** The source's column that says whether a delete of its key came before a partial row, which so starts afresh. */
@@ -22,6 +22,9 @@ export interface StarSource {
   readonly givenTypes: ReadonlyMap<string, DataType>;
   /** Whether it has `IS_FRESH`. */
   readonly restartsRows: boolean;
+  /** The table's flag. A row that has it counts as deleted, so none of its values are kept. */
+  readonly softDelete: string | undefined;
+  readonly mustKeep: readonly string[];
 }
 
 /** A value for a column or a field, and what it reads. */
@@ -81,6 +84,14 @@ export function starSettings(source: StarSource, schema: Schema, targetAlias: st
     `but ${missing.map(({ name }) => `"${name}"`).join(", ")} is not among those of ${source.label}: ${storable.map(({ name }) => name).join(", ")}`;
   if (missing.length > 0 && whenMissing === "fail") throw new InvalidInputError("MISSING_COLUMN", message);
 
+  const flags = schema.filter(({ name }) => name === source.softDelete);
+  const isFresh = [
+    ...(source.restartsRows ? [IS_FRESH] : []),
+    ...flags.flatMap(({ name }) =>
+      targetAlias === undefined ? [] : `${quoteName(targetAlias)}.${quoteName(name)}`,
+    ),
+  ].join(" OR ");
+
   return schema.flatMap((field): Setting[] => {
     const column = findNamed(storable, field.name);
     const isComputed = field.generatedAs !== undefined || field.identity !== undefined;
@@ -88,19 +99,29 @@ export function starSettings(source: StarSource, schema: Schema, targetAlias: st
       targetAlias === undefined || isComputed
         ? undefined
         : `${quoteName(targetAlias)}.${quoteName(field.name)}`;
+    const mustKeep = source.mustKeep.some((name) => foldName(name) === foldName(field.name));
+    const afresh = (): string =>
+      mustKeep
+        ? raiseSql(
+            "INVALID_VALUE",
+            quoteText(
+              `The value of "${field.name}" is unavailable, and the table has no row of this key to keep it from`,
+            ),
+          )
+        : defaultSql(field);
     const absent = (): string => {
-      if (old === undefined) return defaultSql(field);
-      return source.restartsRows ? `CASE WHEN ${IS_FRESH} THEN ${defaultSql(field)} ELSE ${old} END` : old;
+      if (old === undefined) return afresh();
+      return isFresh ? `CASE WHEN ${isFresh} THEN ${afresh()} ELSE ${old} END` : old;
     };
     const setting = (sql: string, type = engineType(field.type)): Setting => ({
       path: [field],
       value: { sql, type },
-      targetColumns: old === undefined ? [] : [field],
+      targetColumns: old === undefined ? [] : [field, ...flags],
       sourceColumns: column ? [column.name] : [],
     });
     if (missing.includes(field))
       return [{ ...setting(raiseSql("MISSING_COLUMN", quoteText(message)), TEXT), targetColumns: [] }];
-    if (!column) return old !== undefined && source.restartsRows ? [setting(absent())] : [];
+    if (!column) return (old === undefined ? mustKeep : isFresh) ? [setting(absent())] : [];
 
     const plain = fromSource(source.alias, [field], column);
     const given = source.givenTypes.get(column.name);

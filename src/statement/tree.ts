@@ -72,6 +72,8 @@ export interface UpsertRule {
   readonly softDelete?: string;
   readonly deleteWhen?: string;
   readonly isPartial: boolean;
+  /** Columns that a partial row may lack only if there is a value to keep. */
+  readonly mustKeep?: readonly string[];
   /** Present if a row that would stay the same, but for these columns, is left alone. */
   readonly skipUnchanged?: { readonly ignore: readonly string[] };
   /** The condition under which a row is deleted if the source lacks its key. */

@@ -1,7 +1,7 @@
 // An upsert is a MERGE whose source has one row for each key.
 import { quoteName } from "../engine/quote.js";
 import { InvalidInputError, present } from "../errors.js";
-import { findNamed, requireNamed, type Schema } from "../table/schema.js";
+import { fillsItself, findNamed, requireNamed, type Schema } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { type StarSource, starSettings } from "./star.js";
 import type { Action, Clause, UpsertRule } from "./tree.js";
@@ -42,6 +42,14 @@ export function withKey(rule: UpsertRule, table: Snapshot): UpsertRule {
     throw new InvalidInputError(
       "INVALID_OPTION",
       `The guard "${guard.name}" can be neither excluded nor part of the key`,
+    );
+  const needed = table.schema.find(
+    (field) => field.required && !fillsItself(field) && ![...key, guard, flag].includes(field),
+  );
+  if (needed && guard && flag && rule.deleteWhen !== undefined)
+    throw new InvalidInputError(
+      "INVALID_OPTION",
+      `With guard and softDelete, a delete of an unknown key inserts only those columns and the key, so "${needed.name}" must allow NULL or have a default`,
     );
   return { ...rule, key: key.map(({ name }) => name), guard: guard?.name, softDelete: flag?.name };
 }
@@ -91,7 +99,8 @@ export function upsertAsMerge(
       action: { kind: "star" },
     },
     // A delete can come before the insert that it follows.
-    softDelete !== undefined &&
+    deletes &&
+      softDelete !== undefined &&
       guard !== undefined && {
         kind: "notMatched",
         isGenerated: true,

@@ -17,8 +17,8 @@ const PLACEHOLDERS = new Set([
 
 export interface DecodedRow {
   readonly row: Record<string, unknown>;
-  /** Whether a column is left out, so as to keep its value. */
-  readonly isPartial: boolean;
+  /** The fields that are left out, so as to keep their values. */
+  readonly unavailable: readonly string[];
   /** Those that the event's schema has, and the table lacks. */
   readonly newColumns: () => Field[];
 }
@@ -113,7 +113,7 @@ export function decodeDebezium(
       ...absent.map(({ name }): [string, unknown] => [name, null]),
       [DELETES, side === "before"],
     ]),
-    isPartial: available.length < given.length,
+    unavailable: given.filter(({ value }) => isUnavailable(value)).map(({ name }) => name),
     newColumns: () =>
       [...fields].flatMap(([name = "", own]) =>
         findNamed(schema, name) ? [] : [newField(name, connectType(own))],

@@ -1,12 +1,32 @@
 import { isDeepStrictEqual } from "node:util";
-import { ConflictError } from "../errors.js";
+import { ConflictError, present } from "../errors.js";
 import type { Offsets } from "../table/change-set.js";
 import { badEvent, type Place } from "./events.js";
+
+/** Of each partition. An offset before the runs that are remembered passes for a replay. */
+const MAX_RUNS = 100_000;
+
+/** What a stream has read of one partition. */
+interface Reading {
+  /** Of consecutive offsets, in ascending order. The first holds all those that were committed at the start. */
+  readonly runs: { first: bigint; last: bigint }[];
+  newest: { readonly offset: bigint; readonly event: object } | undefined;
+}
+
+function wasRead({ runs }: Reading, offset: bigint): boolean {
+  let [low, high] = [0, runs.length - 1];
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (present(runs[middle]).first <= offset) low = middle;
+    else high = middle - 1;
+  }
+  return offset <= present(runs[low]).last;
+}
 
 /** How far a stream has come in each source partition: in the table, and in what it has read. */
 export class Progress {
   #committed: Offsets = new Map();
-  readonly #newest = new Map<string, { readonly offset: bigint; readonly event: object }>();
+  readonly #readings = new Map<string, Reading>();
 
   constructor(private readonly table: string) {}
 
@@ -34,13 +54,27 @@ export class Progress {
 
   /** Whether the event comes for the first time in this run. */
   admits({ partition, offset }: Place, event: object): boolean {
-    const newest = this.#newest.get(partition);
+    const reading = this.#readings.get(partition) ?? {
+      runs: [{ first: 0n, last: this.#committed.get(partition) ?? -1n }],
+      newest: undefined,
+    };
+    this.#readings.set(partition, reading);
+    const { runs, newest } = reading;
     if (newest?.offset === offset && !isDeepStrictEqual(newest.event, event))
       throw badEvent(
         `It has the offset of the event before it, but differs. Offsets must ascend within a partition`,
       );
-    if (newest && offset <= newest.offset) return false;
-    this.#newest.set(partition, { offset, event });
+    if (newest && offset <= newest.offset) {
+      if (wasRead(reading, offset)) return false;
+      throw badEvent(
+        `Its offset ${offset} comes after ${newest.offset}, and is no replay. Offsets must ascend within a partition; is the partition given?`,
+      );
+    }
+    reading.newest = { offset, event };
+    const run = present(runs.at(-1));
+    if (offset === run.last + 1n) run.last = offset;
+    else if (offset > run.last) runs.push({ first: offset, last: offset });
+    if (runs.length > MAX_RUNS) runs.splice(0, MAX_RUNS / 2);
     return true;
   }
 }

@@ -40,6 +40,16 @@ export class SimulatedStorage implements Storage {
     return fs.existsSync(folder) ? fs.readdirSync(folder) : [];
   }
 
+  async listTree(folder: string) {
+    await this.#turn("list");
+    if (!fs.existsSync(folder)) return [];
+    return fs
+      .readdirSync(folder, { recursive: true, encoding: "utf8" })
+      .map((name) => ({ location: `${folder}/${name}`, stats: fs.statSync(`${folder}/${name}`) }))
+      .filter(({ stats }) => stats.isFile())
+      .map(({ location, stats }) => ({ location, sizeBytes: stats.size, modifiedMs: 0 }));
+  }
+
   async stat(location: string) {
     await this.#turn("stat");
     const stats = fs.statSync(location, { throwIfNoEntry: false });

@@ -11,7 +11,7 @@ import { backfillActions, fileActions, type FileBase, withoutNulls } from "./fil
 import { logEntryClaim } from "./log-entry-claim.js";
 import { commitLocation } from "./log-files.js";
 import type { DeltaLog } from "./log.js";
-import { offsetActions } from "./marks.js";
+import { offsetActions, refuseExpiringOffsets } from "./marks.js";
 import { printSchema } from "./print-schema.js";
 import { assignsRowIds, withRowIds } from "./row-tracking.js";
 import { isCheckpointDue, writeCheckpoint } from "./write-checkpoint.js";
@@ -130,6 +130,7 @@ export async function commitChanges(base: CommitBase, changes: ChangeSet): Promi
     vectors.isEmpty || allowsVectors(shape.protocol, shape.properties),
     "only a table with deletion vectors gets one",
   );
+  if (offsets) refuseExpiringOffsets(shape.properties);
   return commitEntry(base, nowMs, {
     info: describeChanges(changes, state.version, revisedAs),
     actions: [

@@ -1,8 +1,10 @@
 import type { Format } from "../format.js";
 import { createTable } from "./create.js";
+import { TABLE_FILE } from "./expiry.js";
 import { DeltaStore } from "./store.js";
 
 export const delta: Format = {
   open: (context, location) => new DeltaStore(context, location),
+  mayBeOrphan: (path) => TABLE_FILE.test(path),
   create: createTable,
 };

@@ -19,7 +19,7 @@ import { writeLayout } from "./write-rules.js";
 
 const OPERATION = "VACUUM";
 /** As Spark has it: what starts with a dot or an underscore is hidden, but for partitions and change files. */
-const TABLE_FILE =
+export const TABLE_FILE =
   /^(_change_data\/)?(([^._/][^/]*|_[^/]*=[^/]*)\/)*([^._/][^/]*\.parquet|deletion_vector_[^/]*\.bin)$/;
 
 function range(first: number, last: number): number[] {

@@ -1,4 +1,5 @@
 // What we keep in `txn` actions. Checkpoints carry them, and they conflict with no other engine's commit.
+import { UnsupportedFeatureError } from "../../errors.js";
 import type { Offsets, OffsetsUpdate } from "../../table/change-set.js";
 import { toBigInt } from "../../table/json.js";
 import type { Action } from "./actions.js";
@@ -6,6 +7,7 @@ import type { LogState } from "./log-state.js";
 
 const OFFSET_PREFIX = "lakemerge.offset/";
 const VACUUM_FLOOR = "lakemerge.vacuum-floor";
+const TXN_RETENTION = "delta.setTransactionRetentionDuration";
 /** An action cannot be taken back, so this stands for none. */
 const NO_OFFSET = -1n;
 
@@ -19,6 +21,14 @@ export function offsetsIn({ transactions }: LogState, appId: string): Offsets {
     (txn) => txn.appId.startsWith(prefix) && toBigInt(txn.version) >= 0n,
   );
   return new Map(own.map((txn) => [txn.appId.slice(prefix.length), toBigInt(txn.version)]));
+}
+
+/** Spark's checkpoints would forget an idle partition's offset, and a replay would then apply its events twice. */
+export function refuseExpiringOffsets(properties: ReadonlyMap<string, string>): void {
+  if (!properties.has(TXN_RETENTION)) return;
+  throw new UnsupportedFeatureError(
+    `A stream's offsets would expire, since the table has ${TXN_RETENTION}. Unset it`,
+  );
 }
 
 export function offsetActions({ appId, offsets }: OffsetsUpdate, lastUpdated: number): Action[] {

@@ -110,8 +110,10 @@ export async function inventoryOf(
     const manifests: Manifest[] = [];
     // Each read has a cache of its own, so that no entries stay in memory.
     await mapConcurrently(snapshots, async (snapshot) => {
-      for (const manifest of await read(cache.fresh().listOf(snapshot)))
-        if (!seen.has(manifest.manifest_path) && seen.add(manifest.manifest_path)) manifests.push(manifest);
+      for (const manifest of await read(cache.fresh().listOf(snapshot))) {
+        if (!seen.has(manifest.manifest_path)) manifests.push(manifest);
+        seen.add(manifest.manifest_path);
+      }
     });
     await mapConcurrently(manifests, async (manifest) => {
       found.add(manifest.manifest_path);
@@ -162,12 +164,14 @@ export async function oldMetadataOf(
   );
   const removable = firstYoung < 0 ? unlogged : unlogged.slice(0, firstYoung);
   // A table that is renamed stays in its folder, and the next of its old name moves in beside it. Such a table has
-  // a file that is to be deleted, or else the first or the last of a run of numbers that is not ours.
+  // a file that is to be deleted, or one that breaks the run of numbers: at its end, by a gap or by a repeat.
+  const numberAt = (index: number): number => numberOf(unlogged[index]?.location ?? "");
   const suspects = isInCatalog
     ? unlogged.filter(
-        (own, index) =>
+        (_, index) =>
           index < removable.length ||
-          numberOf(own.location) + 1 !== numberOf(unlogged[index + 1]?.location ?? ""),
+          numberAt(index - 1) !== numberAt(index) - 1 ||
+          numberAt(index + 1) !== numberAt(index) + 1,
       )
     : [];
   const ids = await mapConcurrently(suspects, async ({ location }) => {

@@ -3,6 +3,7 @@ import type { ChangeLog } from "../../table/feed.js";
 import type { HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
 import type { Format, FormatContext } from "../format.js";
 import { icebergChangeLog } from "./changes.js";
+import { TABLE_FILE } from "./expiry.js";
 import { ManifestCache } from "./manifest-cache.js";
 import {
   ancestry,
@@ -91,6 +92,8 @@ export function checkNewTable(location: string, json: MetadataJson): void {
 export const iceberg: Format = {
   open: (context, location, opening) =>
     icebergStore(context, new MetadataFolder(context.storage, location, opening)),
+
+  mayBeOrphan: (path) => TABLE_FILE.test(path),
 
   async create({ storage, ambient }, location, definition, uri = uriOf(location)) {
     const json = firstMetadata(uri, definition, ambient);

@@ -240,7 +240,8 @@ export class SnapshotDraft {
     const carried = await mapConcurrently(live, async (manifest): Promise<Manifest[]> => {
       const bin = bins.get(manifest) ?? [manifest];
       if (bin[0] !== manifest) return [];
-      if (bin.length === 1 && !retiredByManifest.has(manifest.manifest_path)) return [manifest];
+      if (bin.length === 1 && !retiredByManifest.has(manifest.manifest_path))
+        return [checkedForCarrying(manifest)];
       const entries = await mapConcurrently(bin, async (own) => {
         const gone = new Set(retiredByManifest.get(own.manifest_path)?.map(({ entry }) => identityOf(entry)));
         return (await cache.entriesOf(own))
@@ -249,7 +250,11 @@ export class SnapshotDraft {
             gone.has(identityOf(entry)) ? asDeleted(entry, this.#id) : { ...entry, status: Status.EXISTING },
           );
       });
-      return [this.#addManifest(entries.flat(), manifest.content, state.specOf(manifest))];
+      // A field that no read looks at may first prove malformed when it is written again.
+      const origins = bin.map((own) => state.paths.locate(own.manifest_path)).join(" or ");
+      return [
+        decoding(origins, () => this.#addManifest(entries.flat(), manifest.content, state.specOf(manifest))),
+      ];
     });
     return carried.flat();
   }
