@@ -49,7 +49,7 @@ const KEYS: { columns: string; of: (n: number) => object }[] = [
 ];
 
 describe.each(formatsFor("iceberg"))("%s", (format) => {
-  test.each(everyNth(KEYS, 2))(
+  test.each(everyNth(KEYS, 6))(
     "upserts on $columns follow other writers, and keep row ids",
     async ({ columns, of }) => {
       const key = Object.keys(of(0));

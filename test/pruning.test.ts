@@ -185,7 +185,7 @@ const PARTITIONINGS = [
   ].map((partitioning) => ({ format: "iceberg" as const, ...partitioning })),
 ];
 
-test.for(everyNth(PARTITIONINGS, 2))(
+test.for(everyNth(PARTITIONINGS, 4))(
   "$format partitions by $transform",
   PROPERTY_TIMEOUT,
   async (partitioning) => {

@@ -12,6 +12,8 @@ export function medianRun(runs) {
   return runs.toSorted((a, b) => a.ms - b.ms)[Math.floor(runs.length / 2)];
 }
 
+export const median = (numbers) => medianRun(numbers.map((ms) => ({ ms }))).ms;
+
 export function peakRssBytes() {
   // On Linux, maxRSS starts from the parent's size; VmHWM does not.
   const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "utf8") : "";
