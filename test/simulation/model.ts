@@ -1,5 +1,5 @@
 // Each statement twice: as a call on the library, and as plain JavaScript on an array of rows.
-import type { Lake, Table, WriteOptions, WriteResult } from "../../src/index.js";
+import type { CompactOptions, Lake, Table, WriteOptions, WriteResult } from "../../src/index.js";
 import type { Effects } from "../support/effects.js";
 
 export const SCHEMA = "id INTEGER, v INTEGER, p VARCHAR";
@@ -103,6 +103,18 @@ export function overwrite(source: Row[], condition?: Condition): Statement {
 /** What the other engine's compaction is: an update of every row to itself. */
 export function rewriteAll(rows: readonly Row[]) {
   return changed(rows, (row) => ({ ...row }));
+}
+
+/** Ours keeps every row, with its id and version. */
+export function compact(options: CompactOptions): Statement {
+  return {
+    text: `compact ${JSON.stringify(options)}`,
+    async run(_, table) {
+      const { version, copied } = await table.compact(options);
+      return { version, copied, inserted: 0, updated: 0, deleted: 0, resolution: "none" } as WriteResult;
+    },
+    apply: (rows) => changed(rows, (row) => row),
+  };
 }
 
 export function insertMissing(source: Row[]) {

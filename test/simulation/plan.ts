@@ -172,6 +172,22 @@ export function randomPlan(seed: number): Plan {
   return { seed, layout, filesPerTask, readsFeed: random.chance(0.1), writers, foreign };
 }
 
+/** A random history, beside one or two writers who compact. */
+export function compactedPlan(seed: number): Plan {
+  const [plan, random] = [randomPlan(seed), new Random("compaction", seed)];
+  const compaction = (): PlannedWrite => ({
+    kind: "write",
+    statement: model.compact(random.pick([{}, { purge: true }, { sortBy: ["v DESC"] }])),
+  });
+  const compactors = Array.from({ length: 1 + random.below(2) }, () => ({
+    startMs: random.below(80),
+    faults: randomFaults(random),
+    latencyMs: randomLatencyMs,
+    writes: [compaction(), compaction()],
+  }));
+  return { ...plan, writers: [...plan.writers, ...compactors] };
+}
+
 /** An upsert that a DELETE overtakes, that crashes at the given call, and whose job then runs it again. */
 export function crashPlan(seed: number, mode: WriteOptions["mode"], atCall: number): Plan {
   const batch: PlannedWrite = {

@@ -24,6 +24,8 @@ export interface RawVersion {
   readonly files: RawFile[];
   /** Those that this commit added. */
   readonly changeFiles: RawFile[];
+  /** Delta: whether all its file actions say that they change no data. */
+  readonly onlyMovesRows?: boolean;
   /** The columns in which files store row ids and versions, if the table tracks rows. */
   readonly lineage?: { rowId: string; rowVersion: string };
   readonly vectors: { dataFile: string; location: string; offset: number; frameLength: number }[];
@@ -66,6 +68,7 @@ function deltaReader(root: string) {
         firstRowId: optionalBigInt(add.baseRowId),
         rowVersion: optionalBigInt(add.defaultRowCommitVersion),
       })),
+      onlyMovesRows: actions.every(({ add, remove }) => ((add ?? remove)?.dataChange ?? false) === false),
       changeFiles: actions.flatMap(({ cdc }) =>
         cdc ? [{ location: locationOf(cdc), partition: cdc.partitionValues?.p }] : [],
       ),

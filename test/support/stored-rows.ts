@@ -73,6 +73,7 @@ export async function readStoredVersions(
 /** As Spark reads a Delta commit: its change files, or else the rows that left and came. */
 export function storedFeed(before: StoredVersion, after: StoredVersion) {
   if (after.changeFiles.length > 0) return after.recordedChanges;
+  if (after.onlyMovesRows) return [];
   const onlyIn = (one: StoredVersion, other: StoredVersion, type: string) => {
     const places = new Set(other.rows.map(({ place }) => place));
     return one.rows.filter(({ place }) => !places.has(place)).map((row) => ({ ...row, _change_type: type }));
