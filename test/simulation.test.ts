@@ -4,7 +4,7 @@ import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { messageOf } from "../src/errors.js";
 import { checkHistory } from "./simulation/checks.js";
 import { type History, runHistory } from "./simulation/history.js";
-import { compactedPlan, crashPlan, layoutOf, type Plan, randomPlan } from "./simulation/plan.js";
+import { crashPlan, layoutOf, maintainedPlan, type Plan, randomPlan } from "./simulation/plan.js";
 import { PLANTED_BUGS } from "./simulation/planted-bugs.js";
 import { describeHistory, outcomesOf, Tally } from "./simulation/report.js";
 import { Violation } from "./simulation/rules.js";
@@ -99,20 +99,21 @@ test(
   },
 );
 
-const COMPACTED = Math.ceil(HISTORIES / 5);
+const MAINTAINED = Math.ceil(HISTORIES / (IS_LONG_RUN ? 5 : 2));
 
 test.runIf(IS_LONG_RUN || IS_FULL_RUN)(
-  `${COMPACTED} histories beside our compaction are serial`,
-  { timeout: 180_000 + COMPACTED * 5000 },
+  `${MAINTAINED} histories beside our compaction and vacuum are serial`,
+  { timeout: 180_000 + MAINTAINED * 5000 },
   async () => {
-    let overtaken = 0;
-    for (const seed of seedsFrom(FIRST_SEED, COMPACTED)) {
-      const { calls, commits } = await runChecked(compactedPlan(seed));
+    let [overtaken, deleted] = [0, 0];
+    for (const seed of seedsFrom(FIRST_SEED, MAINTAINED)) {
+      const { calls, commits, vacuumed } = await runChecked(maintainedPlan(seed));
+      deleted += vacuumed.length;
       overtaken += calls.filter(
         (call) => call.statement.text.startsWith("compact") && commits.indexOf(call) > call.firstSeen + 1,
       ).length;
     }
-    if (COMPACTED > 1) expect(overtaken).toBeGreaterThan(0);
+    if (HISTORIES >= DEFAULT_HISTORIES) expect(Math.min(overtaken, deleted)).toBeGreaterThan(0);
   },
 );
 

@@ -6,7 +6,7 @@ import { isContentFile, type RawVersion, readRawVersions, usedLocations } from "
 import { readStoredVersions } from "../support/stored-rows.js";
 import { checkFeeds, checkRowIds } from "./change-checks.js";
 import type { Call, Commit, History } from "./history.js";
-import { describeRows, type Row } from "./model.js";
+import { describeRows, type Row, VACUUM } from "./model.js";
 import { MAX_RETRIES, MERGE_VECTORS, type PlannedWrite } from "./plan.js";
 import { demand } from "./rules.js";
 import { filesUnder, type World } from "./world.js";
@@ -49,7 +49,7 @@ function neverHeardBack({ error, faults }: Pick<Call, "error" | "faults">) {
   return error instanceof CommitUnknownError && unanswered.length >= 5;
 }
 
-function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
+function checkFiles({ root, calls, vacuumed }: History, versions: readonly RawVersion[]) {
   versions.forEach(({ files, vectors }, commit) => {
     for (const names of [files.map((file) => file.location), vectors.map((vector) => vector.dataFile)])
       demand(
@@ -64,6 +64,12 @@ function checkFiles({ root, calls }: History, versions: readonly RawVersion[]) {
   });
   const used = usedLocations(versions);
   for (const location of used) demand("no missing file", existsSync(location), location);
+  for (const { location, newest } of vacuumed)
+    demand(
+      "no missing file",
+      !usedLocations(versions.slice(newest).map((own) => ({ ...own, changeFiles: [] }))).has(location),
+      `vacuum took ${location}`,
+    );
 
   // Only a crash, an error or an unknown outcome keeps a writer from cleaning up.
   if (
@@ -98,7 +104,8 @@ function checkCall(
   if (!result) {
     demand(
       "failure commits nothing",
-      at < 0 || error instanceof CommitUnknownError,
+      // A vacuum commits first, and may fail while it deletes.
+      at < 0 || error instanceof CommitUnknownError || statement === VACUUM,
       `${who} made commit ${at}`,
     );
     demand("failure has a cause", isJustified(call, states), `${who}: ${(error as Error).stack}`);
@@ -146,6 +153,12 @@ export async function checkHistory(world: World, history: History) {
     const [found, expected] = [rows, states[commit]!.rows].map(describeRows);
     demand("serial rows", found === expected, `commit ${commit}\n  holds ${found}\n  model ${expected}`);
   });
+  if (history.finalRows)
+    demand(
+      "serial rows",
+      describeRows(history.finalRows) === describeRows(states.at(-1)!.rows),
+      "after the vacuums",
+    );
   for (const call of calls) checkCall(call, history, states, versions);
   if (plan.layout.tracksRows) checkRowIds(history, stored);
   await checkFeeds(world, history, stored);

@@ -1,9 +1,10 @@
 // Runs a plan, and records what each writer was told and who really made each commit.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import type { WriteResult } from "../../src/index.js";
 import type { Ambient } from "../../src/table/ambient.js";
 import { commitFile } from "../support/raw-metadata.js";
 import { type Fault, faultSource } from "./faults.js";
+import { type Row, VACUUM } from "./model.js";
 import { commitAsAnotherEngine } from "./other-engine.js";
 import { type ForeignCommit, type Plan, type PlannedWrite, STARTING_STATEMENTS } from "./plan.js";
 import { Random } from "./random.js";
@@ -30,6 +31,10 @@ export interface History {
   /** As storage saw them happen, whatever their writers believe. */
   readonly commits: Commit[];
   readonly calls: Call[];
+  /** What vacuum deleted, with the newest commit at that moment. It is all put back at the end, for the checks. */
+  readonly vacuumed: { location: string; content: Buffer; newest: number }[];
+  /** After a vacuum: what a new lake read before that. */
+  finalRows?: Row[];
   /** Every storage call, in order. */
   readonly trace: string[];
 }
@@ -63,6 +68,10 @@ async function runWriter(world: World, history: History, scheduler: Scheduler, a
         // A checkpoint is created in the same way.
         if (location === commitFile(plan.layout.format, root, commits.length)) commits.push(call);
       },
+      onRemoving: (location) => {
+        if (write.statement === VACUUM && existsSync(location))
+          history.vacuumed.push({ location, content: readFileSync(location), newest: commits.length - 1 });
+      },
       onCall: (method, fault) => {
         trace.push(`${scheduler.nowMs} ms: writer ${writer} ${method} ${fault ?? ""}`);
         if (fault) call.faults.push(fault);
@@ -85,7 +94,7 @@ export async function runHistory(world: World, plan: Plan) {
     { kind: "create" },
     ...STARTING_STATEMENTS.map((statement) => ({ kind: "write" as const, statement })),
   ];
-  const history: History = { plan, root, commits, calls: [], trace: [] };
+  const history: History = { plan, root, commits, calls: [], vacuumed: [], trace: [] };
   const scheduler = new Scheduler();
   plan.writers.forEach(({ startMs }, writer) =>
     scheduler.spawn(startMs, (actor) => runWriter(world, history, scheduler, actor, writer)),
@@ -96,6 +105,12 @@ export async function runHistory(world: World, plan: Plan) {
       if (existsSync(commitFile(plan.layout.format, root, commits.length))) commits.push(commit);
     });
   }
-  await scheduler.runToEnd();
+  try {
+    await scheduler.runToEnd();
+    if (history.vacuumed.length > 0)
+      history.finalRows = await world.lake().query<Row>("FROM t", { tables: { t: root } });
+  } finally {
+    for (const { location, content } of history.vacuumed) writeFileSync(location, content);
+  }
   return history;
 }

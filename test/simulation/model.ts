@@ -117,6 +117,16 @@ export function compact(options: CompactOptions): Statement {
   };
 }
 
+/** Keeps no history, so it takes files from under the other writers. */
+export const VACUUM: Statement = {
+  text: "vacuum",
+  async run(_, table) {
+    const { version } = await table.vacuum({ retain: "0" });
+    return { version, copied: 0, inserted: 0, updated: 0, deleted: 0, resolution: "none" } as WriteResult;
+  },
+  apply: (rows) => changed(rows, (row) => row),
+};
+
 export function insertMissing(source: Row[]) {
   return inSql(`${mergeOf(source)} WHEN NOT MATCHED THEN INSERT *`, (rows) =>
     changed(rows, (row) => row, unmatched(source, rows)),

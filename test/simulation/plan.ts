@@ -172,20 +172,29 @@ export function randomPlan(seed: number): Plan {
   return { seed, layout, filesPerTask, readsFeed: random.chance(0.1), writers, foreign };
 }
 
-/** A random history, beside one or two writers who compact. */
-export function compactedPlan(seed: number): Plan {
+/** A random history, beside one or two writers who compact and, in every other pair of seeds, vacuum. */
+export function maintainedPlan(seed: number): Plan {
   const [plan, random] = [randomPlan(seed), new Random("compaction", seed)];
   const compaction = (): PlannedWrite => ({
     kind: "write",
     statement: model.compact(random.pick([{}, { purge: true }, { sortBy: ["v DESC"] }])),
   });
-  const compactors = Array.from({ length: 1 + random.below(2) }, () => ({
+  const vacuums = seed % 4 >= 2;
+  const vacuum: PlannedWrite[] = vacuums ? [{ kind: "write", statement: model.VACUUM }] : [];
+  const caretakers = Array.from({ length: 1 + random.below(2) }, () => ({
     startMs: random.below(80),
     faults: randomFaults(random),
     latencyMs: randomLatencyMs,
-    writes: [compaction(), compaction()],
+    writes: [compaction(), ...vacuum, compaction(), ...vacuum],
   }));
-  return { ...plan, writers: [...plan.writers, ...compactors] };
+  // Neither a restore nor the feed can reach a version that has expired.
+  const foreign = plan.foreign.filter(({ commit }) => !vacuums || commit.kind !== "restore");
+  return {
+    ...plan,
+    writers: [...plan.writers, ...caretakers],
+    foreign,
+    readsFeed: plan.readsFeed && !vacuums,
+  };
 }
 
 /** An upsert that a DELETE overtakes, that crashes at the given call, and whose job then runs it again. */

@@ -6,10 +6,12 @@ import { StorageError } from "../../src/errors.js";
 import { type ByteRange, type Storage, UnclearWriteError } from "../../src/storage/storage.js";
 import type { Fault, FaultSource, Method } from "./faults.js";
 import type { Actor, Scheduler } from "./scheduler.js";
+import { EPOCH_MS } from "./world.js";
 
 /** Hears of what became of one statement's calls, also after the statement has ended. */
 export interface Witness {
   onCall(method: Method, fault: Fault | undefined): void;
+  onRemoving(location: string): void;
   onCreated(location: string): void;
 }
 
@@ -47,7 +49,7 @@ export class SimulatedStorage implements Storage {
       .readdirSync(folder, { recursive: true, encoding: "utf8" })
       .map((name) => ({ location: `${folder}/${name}`, stats: fs.statSync(`${folder}/${name}`) }))
       .filter(({ stats }) => stats.isFile())
-      .map(({ location, stats }) => ({ location, sizeBytes: stats.size, modifiedMs: 0 }));
+      .map(({ location, stats }) => ({ location, sizeBytes: stats.size, modifiedMs: EPOCH_MS }));
   }
 
   async stat(location: string) {
@@ -108,6 +110,7 @@ export class SimulatedStorage implements Storage {
 
   async remove(location: string) {
     await this.#turn("remove");
+    this.witness?.onRemoving(location);
     fs.rmSync(location, { force: true });
   }
 
