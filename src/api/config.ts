@@ -90,9 +90,3 @@ export async function loadConfig(
   }
   return { catalogs: [...byName.values()], s3: { ...file.s3, ...defined(given.s3) } };
 }
-
-/** Of a size that the options have checked. */
-export function bytesOf(size: string): number {
-  const [, number = "", unit = "", binary] = /^([\d.]+) ?([KMGT])(i)?B$/i.exec(size) ?? [];
-  return Number(number) * (binary ? 1024 : 1000) ** ("KMGT".indexOf(unit.toUpperCase()) + 1);
-}

@@ -6,6 +6,7 @@ import path from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { InvalidInputError, messageOf } from "../errors.js";
 import { onDisk } from "../storage/local.js";
+import { bytesOf } from "../table/sizes.js";
 import { Session } from "./session.js";
 
 export interface EngineOptions {
@@ -34,6 +35,7 @@ export class Engine {
   private constructor(
     private readonly database: DuckDBInstance,
     readonly tempFolder: string,
+    private readonly memoryPerThread: number,
   ) {}
 
   static async start({ memoryLimit, threads, tempDir = os.tmpdir() }: EngineOptions): Promise<Engine> {
@@ -51,7 +53,8 @@ export class Engine {
     });
     await onDisk("create", tempFolder, () => mkdir(tempFolder, { recursive: true, mode: 0o700 }));
     tempFolders.add(tempFolder);
-    const engine = new Engine(database, tempFolder);
+    const memory = memoryLimit === undefined ? Infinity : bytesOf(memoryLimit);
+    const engine = new Engine(database, tempFolder, memory / (threads ?? os.availableParallelism()));
     await engine.withSession((session) =>
       session.run(
         "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
@@ -67,7 +70,7 @@ export class Engine {
   /** The caller must close it. */
   async openSession(signal?: AbortSignal): Promise<Session> {
     this.assertOpen();
-    const session = new Session(await this.database.connect(), this.tempFolder, () =>
+    const session = new Session(await this.database.connect(), this.tempFolder, this.memoryPerThread, () =>
       this.#sessions.delete(session),
     );
     session.signal = signal;

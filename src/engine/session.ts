@@ -36,6 +36,8 @@ export class Session {
   constructor(
     private readonly connection: DuckDBConnection,
     private readonly tempFolder: string,
+    /** In bytes. Infinite if the user has set no limit. */
+    readonly memoryPerThread: number,
     private readonly onClose: () => void,
   ) {}
 

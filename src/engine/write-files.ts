@@ -23,6 +23,9 @@ import { packStruct } from "./strict-cast.js";
 import { parsePartitionKey, partitionKeySql } from "./transforms.js";
 import { sqlType } from "./types.js";
 
+const MIN_ROW_GROUP_BYTES = 4 * 2 ** 20;
+const USUAL_ROW_GROUP_BYTES = 120 * 2 ** 20;
+
 interface WrittenFile {
   filename: string;
   count: bigint;
@@ -172,7 +175,10 @@ async function copyToFiles(
 export function writeDataFiles(session: Session, owned: OwnedFiles, write: FileWrite): Promise<NewFile[]> {
   const { partitioning, targetFileSizeBytes } = write.layout;
   const keys = partitioning.map((_, index) => partitionKeyName(index));
+  // Each thread holds a row group several times over while it encodes it, and cannot spill that.
+  const rowGroupBytes = Math.max(MIN_ROW_GROUP_BYTES, Math.floor(session.memoryPerThread / 8));
   const placing = [
+    ...(rowGroupBytes < USUAL_ROW_GROUP_BYTES ? [`ROW_GROUP_SIZE_BYTES ${rowGroupBytes}`] : []),
     `OVERWRITE_OR_IGNORE, FILE_SIZE_BYTES ${targetFileSizeBytes}, FILENAME_PATTERN '${write.namePrefix}-{i}'`,
     keys.length > 0 ? `PARTITION_BY (${keys.join(", ")}), HIVE_FILE_PATTERN false` : "WRITE_EMPTY_FILE false",
   ];
