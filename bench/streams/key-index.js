@@ -34,7 +34,7 @@ async function warmBatchMs(location, rows, { runs, folder }, keyIndexSize) {
 export async function keyIndex(flags) {
   const [smallRows, largeRows] = [flags.rows, flags.rows * 10];
   const small = await prepareTables(await prepareOrders(smallRows), flags);
-  const large = await prepareTables(await prepareOrders(largeRows), flags);
+  const large = await prepareTables(await prepareOrders(largeRows), { ...flags, mayRollOver: true });
   const report = [];
   for (const format of flags.formats) {
     const smallMs = await warmBatchMs(small[format], smallRows, flags);

@@ -44,14 +44,16 @@ export function restoreTable(location) {
   assert(files.every(existsSync), `${location} has lost a file. Run again with --rebuild.`);
 }
 
-async function buildTable(location, format, orders) {
+async function buildTable(location, format, orders, mayRollOver) {
   rmSync(baselineFile(location), { force: true });
   rmSync(location, { recursive: true, force: true });
   await withLake(async (lake) => {
     const table = await lake.createTable(location, { format, schema: SCHEMA });
     for (const file of orders.files) await table.append(file);
     const { rows, files } = await table.describe();
-    assert.deepEqual({ rows, files }, { rows: orders.rows, files: FILES });
+    assert.equal(rows, orders.rows);
+    // Some workloads count on a file for each tenth of the ids.
+    if (!mayRollOver) assert.equal(files, FILES);
   });
   const files = listFiles(location);
   const pointers = files
@@ -61,13 +63,13 @@ async function buildTable(location, format, orders) {
 }
 
 /** Returns each format's location. */
-export async function prepareTables(orders, { rebuild }) {
+export async function prepareTables(orders, { rebuild, mayRollOver }) {
   const locations = {};
   for (const format of FORMATS) {
     const location = path.join(orders.folder, format);
     if (rebuild || !existsSync(baselineFile(location))) {
       console.error(`Loading the ${format} table...`);
-      await buildTable(location, format, orders);
+      await buildTable(location, format, orders, mayRollOver);
     }
     restoreTable(location);
     locations[format] = location;
