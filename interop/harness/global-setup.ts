@@ -5,11 +5,11 @@ import type { TestProject } from "vitest/node";
 import { startMinio } from "../servers/minio.js";
 import { startPostgres } from "../servers/postgres.js";
 import { startRestCatalog } from "../servers/rest-catalog.js";
-import { type Installation, installPeers } from "./install.js";
+import { installPeers } from "./install.js";
 
 declare module "vitest" {
   interface ProvidedContext {
-    installation: Installation;
+    installation: { python: string; jars: string; restJars: string };
     warehouse: string;
     servers: { s3: string; rest: string; postgres: string };
   }

@@ -1,25 +1,11 @@
 // The Python process that drives the peers, and the JSON lines that it speaks.
-import { type ChildProcess, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import readline from "node:readline";
-import type { Readable } from "node:stream";
-import type { Row } from "../../src/index.js";
-import { type Installation, PEER_SOURCES } from "./install.js";
+import { PEER_SOURCES } from "./install.js";
 
-interface Reply {
-  readonly id: number;
-  readonly rows?: Row[];
-  readonly error?: string;
-}
-
-type Tagged =
-  | { $: "bigint" | "float" | "bytes"; value: string }
-  | { $: "map"; value: [unknown, unknown][] }
-  | { $?: never };
-
-function revive(_key: string, json: unknown): unknown {
-  const tagged = json as Tagged | null;
+function revive(_key, tagged) {
   switch (tagged?.$) {
     case "bigint":
       return BigInt(tagged.value);
@@ -30,11 +16,11 @@ function revive(_key: string, json: unknown): unknown {
     case "map":
       return new Map(tagged.value);
     default:
-      return json;
+      return tagged;
   }
 }
 
-function environment(python: string): NodeJS.ProcessEnv {
+export function peerEnvironment(python) {
   return {
     ...process.env,
     // Another Spark on the machine must not stand in for the pinned one.
@@ -57,38 +43,42 @@ function environment(python: string): NodeJS.ProcessEnv {
 
 /** It ends with the process that started it, when its stdin closes. */
 export class PeerProcess {
-  readonly #child: ChildProcess;
-  readonly #waiting = new Map<number, (reply: Reply) => void>();
+  #child;
+  #waiting = new Map();
   #nextId = 0;
-  #failure: string | undefined;
+  #failure;
 
-  constructor({ python, jars }: Installation, warehouse: string) {
+  constructor({ python, jars }, warehouse) {
     const log = path.join(warehouse, "peers.log");
     this.#child = spawn(python, [path.join(PEER_SOURCES, "serve.py"), jars, warehouse], {
       cwd: warehouse,
-      env: environment(python),
+      env: peerEnvironment(python),
       stdio: ["pipe", "pipe", fs.openSync(log, "a")],
     });
-    readline.createInterface(this.#child.stdout as Readable).on("line", (line) => {
-      const reply = JSON.parse(line, revive) as Reply;
+    readline.createInterface(this.#child.stdout).on("line", (line) => {
+      const reply = JSON.parse(line, revive);
       this.#waiting.get(reply.id)?.(reply);
       this.#waiting.delete(reply.id);
     });
-    const fail = (reason: unknown): void => {
+    const fail = (reason) => {
       this.#failure ??= `The peers stopped (${String(reason)}):\n${fs.readFileSync(log, "utf8").slice(-4000)}`;
       for (const [id, settle] of this.#waiting) settle({ id, error: this.#failure });
     };
     this.#child.on("error", fail).on("exit", fail).stdin?.on("error", fail);
   }
 
-  async request(operation: string, args: object): Promise<Row[]> {
+  async request(operation, args) {
     if (this.#failure) throw new Error(this.#failure);
     const id = this.#nextId++;
-    const { rows, error } = await new Promise<Reply>((resolve) => {
+    const { rows, error } = await new Promise((resolve) => {
       this.#waiting.set(id, resolve);
       this.#child.stdin?.write(`${JSON.stringify({ id, operation, args })}\n`);
     });
     if (!rows) throw new Error(`${operation}: ${String(error)}\nfor ${JSON.stringify(args).slice(0, 1000)}`);
     return rows;
+  }
+
+  close() {
+    this.#child.stdin.end();
   }
 }

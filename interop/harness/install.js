@@ -14,13 +14,7 @@ const REST_POM = path.join(PEER_SOURCES, "rest", "pom.xml");
 /** Spark brings its own Hadoop, Parquet and Jackson, which the copies that Delta asks for would shadow. */
 const JAR_GROUPS = "org.apache.iceberg,io.delta,io.unitycatalog,org.postgresql,org.xerial";
 
-export interface Installation {
-  readonly python: string;
-  readonly jars: string;
-  readonly restJars: string;
-}
-
-function installationIn(folder: string): Installation {
+function installationIn(folder) {
   return {
     python: path.join(folder, "venv", "bin", "python"),
     jars: path.join(folder, "jars"),
@@ -28,7 +22,7 @@ function installationIn(folder: string): Installation {
   };
 }
 
-function run(program: string, args: readonly string[]): void {
+function run(program, args) {
   try {
     execFileSync(program, args, { stdio: ["ignore", "inherit", "inherit"] });
   } catch (cause) {
@@ -38,11 +32,11 @@ function run(program: string, args: readonly string[]): void {
   }
 }
 
-function installInto(folder: string): void {
+function installInto(folder) {
   const { python, jars, restJars } = installationIn(folder);
   run("python3", ["-m", "venv", path.join(folder, "venv")]);
   run(python, ["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]);
-  const copyJars = (pom: string, ...options: string[]): void => {
+  const copyJars = (pom, ...options) => {
     run("mvn", [
       "--batch-mode",
       "--quiet",
@@ -57,7 +51,7 @@ function installInto(folder: string): void {
   copyJars(REST_POM, `-DoutputDirectory=${restJars}`);
 }
 
-export function installPeers(): Installation {
+export function installPeers() {
   const pins = createHash("sha256")
     .update([...[REQUIREMENTS, POM, REST_POM].map((file) => fs.readFileSync(file)), JAR_GROUPS].join("\n"))
     .digest("hex")
