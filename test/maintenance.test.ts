@@ -4,6 +4,7 @@ import { mkdir, readFile, rename, symlink, utimes, writeFile } from "node:fs/pro
 import { dirname, join } from "node:path";
 import avro from "avsc";
 import { afterAll, describe, expect, test } from "vitest";
+import { CHOSEN_TASKS } from "./support/as-cluster.js";
 import { connectWith } from "../src/api/lake.js";
 import { type CreateTableOptions, sql, type Table } from "../src/index.js";
 import { LocalStorage } from "../src/storage/local.js";
@@ -12,7 +13,7 @@ import { formatsFor } from "./support/full-run.js";
 import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { collect, rejectionOf, tableWith } from "./support/tables.js";
 
-const lake = await connectWith({ threads: 2 }, {});
+const lake = await connectWith({ threads: 2 }, CHOSEN_TASKS);
 afterAll(() => lake.close());
 
 const SCHEMA = "id INT, name VARCHAR, part INT";

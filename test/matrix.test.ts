@@ -8,6 +8,7 @@ import { connectWith } from "../src/api/lake.js";
 import { quotePaths } from "../src/engine/quote.js";
 import type { Table } from "../src/index.js";
 import type { DataFile } from "../src/table/files.js";
+import { CHOSEN_TASKS, SMALL_TASKS } from "./support/as-cluster.js";
 import { APPENDS, EARLIER_WRITES, type Shape, SHAPES } from "./support/clause-shapes.js";
 import { type DuckDb, plainDuckDb } from "./support/duckdb.js";
 import { type Changed, type Effects, Lines, type Tracked } from "./support/effects.js";
@@ -25,7 +26,8 @@ const lines = new Lines<Row>(["a", "b", "v", "p"]);
 const stored = new Lines<Row>(["a", "v"]);
 
 const lakes = {
-  "all files in one task": await connectWith({ threads: 2 }, {}),
+  "all files in one task": await connectWith({ threads: 2 }, CHOSEN_TASKS),
+  "a cluster's tasks": await connectWith({ threads: 2 }, SMALL_TASKS),
   "one file a task": await connectWith({ threads: 2 }, { filesPerTask: 1 }),
 };
 afterAll(() => Promise.all(Object.values(lakes).map((lake) => lake.close())));
@@ -48,7 +50,9 @@ function cellsOf(layout: number) {
   }));
   const cells = [...SHAPES, ...drawn].flatMap((shape: Shape, at) =>
     MODES.map((mode, turn) => {
-      const tasks = (layout + at + turn) % 3 === 0 ? "one file a task" : "all files in one task";
+      const tasks = (["one file a task", "all files in one task", "a cluster's tasks"] as const)[
+        (layout + at + turn) % 3
+      ]!;
       return { shape, mode, tasks } as const;
     }),
   );

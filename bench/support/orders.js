@@ -54,12 +54,17 @@ export async function cachedParquet(folder, query) {
   return file;
 }
 
-/** Ids ascend from 0, so the files have disjoint ranges. */
-export async function prepareOrders(rows) {
+export function cacheFolder(name) {
   const cache = fileURLToPath(new URL("../../.cache/bench", import.meta.url));
   // Tables hold absolute paths, so a checkout that has moved starts afresh.
-  const folder = path.join(cache, `${rows}-${digest(cache + SCHEMA + orderRows("", 0))}`);
+  const folder = path.join(cache, `${name}-${digest(cache + SCHEMA + orderRows("", 0))}`);
   mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
+/** Ids ascend from 0, so the files have disjoint ranges. */
+export async function prepareOrders(rows) {
+  const folder = cacheFolder(rows);
   const rowsPerFile = rows / FILES;
   const files = [];
   for (let first = 0; first < rows; first += rowsPerFile) {

@@ -33,8 +33,8 @@ function readBaseline(location) {
 }
 
 export function addedFiles(location) {
-  const { files } = readBaseline(location);
-  return listFiles(location).filter((file) => !files.includes(file));
+  const files = new Set(readBaseline(location).files);
+  return listFiles(location).filter((file) => !files.has(file));
 }
 
 export function restoreTable(location) {
@@ -44,17 +44,13 @@ export function restoreTable(location) {
   assert(files.every(existsSync), `${location} has lost a file. Run again with --rebuild.`);
 }
 
-async function buildTable(location, format, orders, mayRollOver) {
+/** The table as `load` leaves it, which runs only if it is not there from an earlier run. */
+export async function cachedTable(location, rebuild, load) {
+  if (!rebuild && existsSync(baselineFile(location))) return restoreTable(location);
+  console.error(`Loading the table ${path.basename(location)}...`);
   rmSync(baselineFile(location), { force: true });
   rmSync(location, { recursive: true, force: true });
-  await withLake(async (lake) => {
-    const table = await lake.createTable(location, { format, schema: SCHEMA });
-    for (const file of orders.files) await table.append(file);
-    const { rows, files } = await table.describe();
-    assert.equal(rows, orders.rows);
-    // Some workloads count on a file for each tenth of the ids.
-    if (!mayRollOver) assert.equal(files, FILES);
-  });
+  await withLake(load);
   const files = listFiles(location);
   const pointers = files
     .filter((file) => POINTERS.includes(path.basename(file)))
@@ -63,15 +59,18 @@ async function buildTable(location, format, orders, mayRollOver) {
 }
 
 /** Returns each format's location. */
-export async function prepareTables(orders, { rebuild, mayRollOver }) {
+export async function prepareTables(orders, { rebuild, mayRollOver }, formats = FORMATS) {
   const locations = {};
-  for (const format of FORMATS) {
+  for (const format of formats) {
     const location = path.join(orders.folder, format);
-    if (rebuild || !existsSync(baselineFile(location))) {
-      console.error(`Loading the ${format} table...`);
-      await buildTable(location, format, orders, mayRollOver);
-    }
-    restoreTable(location);
+    await cachedTable(location, rebuild, async (lake) => {
+      const table = await lake.createTable(location, { format, schema: SCHEMA });
+      for (const file of orders.files) await table.append(file);
+      const { rows, files } = await table.describe();
+      assert.equal(rows, orders.rows);
+      // Some workloads count on a file for each tenth of the ids.
+      if (!mayRollOver) assert.equal(files, FILES);
+    });
     locations[format] = location;
   }
   return locations;

@@ -38,7 +38,7 @@ export const DELTA_RS_S3 = {
   AWS_ALLOW_HTTP: "true",
 };
 
-const PYICEBERG_S3 = { ...s3Properties(servers.s3), "s3.region": REGION };
+export const PYICEBERG_S3 = { ...s3Properties(servers.s3), "s3.region": REGION };
 
 export interface Place {
   readonly label: string;

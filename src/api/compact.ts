@@ -1,6 +1,9 @@
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
-import { Compaction, type CompactionSettings, type SortKey } from "../maintenance/compaction.js";
+import type { Cluster } from "../executors/cluster/cluster.js";
+import type { SortKey } from "../executors/rewrite-task.js";
+import type { TaskProgress } from "../executors/tasks.js";
+import { Compaction, type CompactionSettings } from "../maintenance/compaction.js";
 import {
   compactionGroups,
   DEFAULT_DELETED_SHARE,
@@ -20,6 +23,8 @@ import type { CompactOptions, CompactResult } from "./types.js";
 
 /** Work is committed in steps of about this size, so that a failure loses little. */
 const BYTES_PER_COMMIT = 4e9;
+/** Enough to keep some hundred cores busy. */
+const CLUSTER_BYTES_PER_COMMIT = 256e9;
 
 type Tally = { -readonly [Key in keyof CompactResult]: CompactResult[Key] };
 type Request = CompactOptions & { readonly isIncremental?: boolean };
@@ -50,6 +55,7 @@ class CompactRun {
     private readonly store: TableStore,
     private readonly session: Session,
     private readonly request: Request,
+    private readonly cluster: Cluster | undefined,
   ) {}
 
   async runOn(snapshot: Snapshot): Promise<void> {
@@ -78,7 +84,8 @@ class CompactRun {
     );
     tally.version = snapshot.version;
     if (!request.dryRun) {
-      for (const step of packed(groups, (group) => sum(group, liveBytes), BYTES_PER_COMMIT))
+      const stepBytes = this.cluster ? CLUSTER_BYTES_PER_COMMIT : BYTES_PER_COMMIT;
+      for (const step of packed(groups, (group) => sum(group, liveBytes), stepBytes))
         await this.#commitStep(snapshot, settings, step);
       return;
     }
@@ -95,12 +102,21 @@ class CompactRun {
     settings: Pick<CompactionSettings, "layout" | "sortBy">,
     groups: readonly MeasuredFile[][],
   ): Promise<void> {
-    const { session, tally } = this;
+    const { session, tally, cluster } = this;
+    const onTasks = (tasks: TaskProgress): void =>
+      this.request.onProgress?.({ phase: "apply", attempt: 1, tasks });
     const committer = committerFor(this.services, this.store, snapshot, session.signal);
     const { owned, ambient } = committer;
     try {
-      const compaction = await Compaction.start(snapshot, { ...settings, session, owned, ambient });
-      for (const group of groups) await compaction.rewrite(group);
+      const compaction = await Compaction.start(snapshot, {
+        ...settings,
+        session,
+        owned,
+        ambient,
+        cluster,
+        onTasks,
+      });
+      await compaction.rewrite(groups);
       const last: { changes?: Omit<ChangeSet, "commitId"> } = {};
       const commit = await commitLoop(committer, async (newest) => {
         const changes = (last.changes = await compaction.changesOn(newest));
@@ -127,7 +143,7 @@ class CompactRun {
 
 export function compact(services: Services, store: TableStore, request: Request): Promise<CompactResult> {
   return services.engine.withSession(async (session) => {
-    const run = new CompactRun(services, store, session, request);
+    const run = new CompactRun(services, store, session, request, await services.clusters?.open(request));
     for (const vanished = new VanishedFiles(store); ;) {
       const snapshot = await store.snapshot();
       try {

@@ -2,6 +2,8 @@ import { totalmem } from "node:os";
 import { Engine } from "../engine/engine.js";
 import { parquetCodec } from "../engine/parquet-codec.js";
 import { InvalidInputError } from "../errors.js";
+import type { ClusterTuning } from "../executors/cluster/cluster.js";
+import { Clusters } from "../executors/clusters.js";
 import { Catalogs } from "../formats/catalogs.js";
 import { Tables } from "../formats/tables.js";
 import { KeyIndex } from "../key-index/key-index.js";
@@ -129,7 +131,14 @@ export async function connectWith(
     writerGroup = injected ?? process,
     ambient = systemAmbient,
     filesPerTask = Infinity,
-  }: { storage?: Storage; writerGroup?: object; ambient?: Ambient; filesPerTask?: number },
+    asCluster,
+  }: {
+    storage?: Storage;
+    writerGroup?: object;
+    ambient?: Ambient;
+    filesPerTask?: number;
+    asCluster?: ClusterTuning;
+  },
 ): Promise<Lake> {
   checkOptions("connect", options);
   const { s3, catalogs: named } = await loadConfig(options);
@@ -139,8 +148,9 @@ export async function connectWith(
   const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
   const [tables, catalogs] = [new Tables(context, options.allowMoved), new Catalogs(context, named, s3)];
   const keyIndex = new KeyIndex(keyIndexBytes(options));
+  const clusters = new Clusters({ engine, storage, ambient }, asCluster);
   return new Lake(
-    new Runner({ engine, storage, ambient, tables, catalogs, keyIndex, writerGroup, filesPerTask }),
+    new Runner({ engine, storage, ambient, tables, catalogs, keyIndex, clusters, writerGroup, filesPerTask }),
   );
 }
 

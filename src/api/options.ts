@@ -5,6 +5,7 @@ import { isDateFormat } from "../engine/sources/local-dates.js";
 import { InvalidInputError } from "../errors.js";
 import { Sql } from "../statement/sql.js";
 import { DURATION_EXAMPLES, durationMsOf } from "../table/durations.js";
+import { isSize } from "../table/sizes.js";
 
 interface Rule {
   readonly expected: string;
@@ -43,10 +44,7 @@ const txn = rule("{ appId, version }: a name, and a whole number from 0", (value
   return isText(appId) && appId !== "" && appId.isWellFormed() && whole >= 0n && whole < 2n ** 63n;
 });
 
-const size = rule(
-  'a size such as "2GB"',
-  (value) => isText(value) && /^\d+(\.\d+)? ?[KMGT]i?B$/i.test(value),
-);
+const size = rule('a size such as "2GB"', (value) => isText(value) && isSize(value));
 
 const duration = rule(
   `a duration such as ${DURATION_EXAMPLES}`,
@@ -54,6 +52,13 @@ const duration = rule(
 );
 
 const maintenance = { signal, dryRun: flag };
+const tasks = {
+  executor: rule(
+    '"local", or a Spark Connect address such as "sc://host:15002"',
+    (value) => isText(value) && /^(local$|sc:\/\/)/.test(value),
+  ),
+  onProgress: callback,
+};
 const settings = { catalogs: object, s3: object };
 const newTable = {
   schema: text,
@@ -81,7 +86,7 @@ const alter = {
 const write = {
   ...query,
   ...alter,
-  onProgress: callback,
+  ...tasks,
   mode: oneOf("merge-on-read", "copy-on-write"),
   txn,
   evolveSchema: flag,
@@ -165,6 +170,7 @@ const RULES = {
   history: { limit: count, branch: text },
   compact: {
     ...maintenance,
+    ...tasks,
     targetFileSize: size,
     deletedShare: rule(
       "a number from 0 to 1",

@@ -1,6 +1,8 @@
+import { stopClock } from "../engine/clock.js";
 import type { Engine } from "../engine/engine.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
+import type { Clusters } from "../executors/clusters.js";
 import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
 import type { KeyIndex } from "../key-index/key-index.js";
@@ -9,7 +11,6 @@ import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
 import { Parameters } from "../statement/parameters.js";
 import { expressionsOf, type Input, type Statement, type ValuesList } from "../statement/tree.js";
-import { stopClock } from "../statement/volatility.js";
 import { withCallSignal } from "../storage/call-signal.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
@@ -27,6 +28,7 @@ export interface Services {
   /** Writers with the same one queue their commits. */
   readonly writerGroup: object;
   readonly keyIndex?: KeyIndex;
+  readonly clusters?: Clusters;
   readonly filesPerTask: number;
 }
 
@@ -51,7 +53,7 @@ export interface Workspace {
   readonly nowMs: number;
 }
 
-type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind"> & {
+type OpenWrite = Pick<WriteRequest, "session" | "store" | "bind" | "cluster"> & {
   readonly blameCell: (error: unknown) => Promise<unknown>;
 };
 
@@ -143,16 +145,18 @@ export class Runner {
     this.#closing ??= (async () => {
       await Promise.allSettled(this.#running);
       await Promise.all([...this.#staged].map((write) => write.close()));
-      const { engine, catalogs, storage } = this.services;
+      const { engine, catalogs, storage, clusters } = this.services;
       await engine.close();
-      await Promise.all([catalogs.close(), storage.close?.()]);
+      await Promise.all([catalogs.close(), clusters?.close(), storage.close?.()]);
     })();
     return this.#closing;
   }
 
   async #stage(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
     const parameters = new Parameters(options.params);
-    return this.#stageOpen(await this.openWrite(options, parameters, describe(parameters)), options);
+    const cluster = await this.services.clusters?.open(options);
+    const opened = await this.openWrite(options, parameters, describe(parameters));
+    return this.#stageOpen({ ...opened, cluster }, options);
   }
 
   async #stageOpen(opened: OpenWrite, options: RunOptions): Promise<Write> {

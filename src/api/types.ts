@@ -139,10 +139,12 @@ export type Change<T extends object = Row> = T & {
   _commit_timestamp: string;
 };
 
-/** Reported as each step of a write begins. */
+/** Reported as each step of a write begins, and as its tasks end. */
 export interface Progress {
   readonly phase: Phase;
   readonly attempt: number;
+  /** On a cluster, and in a compaction. */
+  readonly tasks?: { readonly done: number; readonly total: number };
 }
 
 export interface AlterOptions {
@@ -155,8 +157,13 @@ export interface AlterOptions {
   readonly dryRun?: boolean;
 }
 
-export interface WriteOptions extends QueryOptions, AlterOptions {
+interface TaskOptions {
+  /** `"local"`, the default, or a Spark Connect address such as `"sc://host:15002"`, whose executors then do the work. */
+  readonly executor?: string;
   readonly onProgress?: (progress: Progress) => void;
+}
+
+export interface WriteOptions extends QueryOptions, AlterOptions, TaskOptions {
   /** Overrides the table's properties. */
   readonly mode?: WriteMode;
   readonly txn?: Txn;
@@ -290,7 +297,7 @@ export interface MaintenanceOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface CompactOptions extends MaintenanceOptions {
+export interface CompactOptions extends MaintenanceOptions, TaskOptions {
   /** Such as `"256MB"`. By default the table's own. Files of under half that size are merged. */
   readonly targetFileSize?: string;
   /** A file is written again if at least this share of its rows is deleted. By default 0.2. */

@@ -54,8 +54,13 @@ export const BRANCH_FLAGS: Flags = {
 
 export const DRY_RUN_FLAGS: Flags = { "dry-run": { help: "Show what would change, and write nothing" } };
 
+export const EXECUTOR_FLAGS: Flags = {
+  executor: { value: "ADDRESS", help: "Do the work on a Spark cluster, such as sc://host:15002" },
+};
+
 export const WRITE_FLAGS: Flags = {
   ...DRY_RUN_FLAGS,
+  ...EXECUTOR_FLAGS,
   "evolve-schema": { help: "Add the source's new columns and fields, and widen types" },
   "max-deleted": { value: "N", help: "Fail rather than delete more than N rows" },
   mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
@@ -73,7 +78,18 @@ function txnOf(text: string | undefined): WriteOptions["txn"] {
   return { appId, version: BigInt(version) };
 }
 
-export function writeOptions({ args, terminal, signal }: Invocation): WriteOptions {
+export function taskOptions({ args, terminal }: Invocation): Pick<WriteOptions, "executor" | "onProgress"> {
+  return {
+    executor: args.text("executor"),
+    onProgress: ({ phase, attempt, tasks }) => {
+      const more = [attempt > 1 && `attempt ${attempt}`, tasks && `${tasks.done} of ${tasks.total} tasks`];
+      terminal.showProgress([phase, ...more.filter((part) => typeof part === "string")].join(", "));
+    },
+  };
+}
+
+export function writeOptions(invocation: Invocation): WriteOptions {
+  const { args, signal } = invocation;
   return {
     dryRun: args.has("dry-run"),
     mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
@@ -83,8 +99,6 @@ export function writeOptions({ args, terminal, signal }: Invocation): WriteOptio
     maxDeleted: args.integer("max-deleted", 0),
     branch: args.text("branch"),
     signal,
-    onProgress: ({ phase, attempt }) => {
-      terminal.showProgress(attempt > 1 ? `${phase}, attempt ${attempt}` : phase);
-    },
+    ...taskOptions(invocation),
   };
 }

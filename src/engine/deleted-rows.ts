@@ -2,7 +2,6 @@
 import type { Storage } from "../storage/storage.js";
 import { readVector } from "../storage/vectors.js";
 import { groupBy, mapConcurrently } from "../table/collections.js";
-import type { DeleteFile } from "../table/files.js";
 import { POSITION_DELETE_IDS } from "../table/parquet-codec.js";
 import { Positions } from "../table/positions.js";
 import { damagedFile, present } from "../errors.js";
@@ -14,6 +13,8 @@ import { readFooter, withFooter } from "./footers.js";
 import { collectPositions } from "./positions.js";
 import { quoteText } from "./quote.js";
 import { leafSql, plainScanFile, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
+
+type DeleteFile = ScanFile["deleteFiles"][number];
 
 /** A delete file, and the place of a data file that it applies to. */
 type Pair = readonly [DeleteFile, number];

@@ -2,7 +2,7 @@ import { invariant, present } from "../errors.js";
 import type { RemoteObject } from "../storage/object-cache.js";
 import type { ByteRange } from "../storage/storage.js";
 import { groupBy, sum } from "../table/collections.js";
-import type { DataFile, Deletes } from "../table/files.js";
+import type { DataFile, ReadableDeletes } from "../table/files.js";
 import { type Scalar } from "../table/scalar.js";
 import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
@@ -19,7 +19,7 @@ export interface RemoteParts {
 }
 
 /** What finds and reads a data file, and no more. It cannot stand in for a `DataFile` in a commit. */
-export interface ScanFile extends Deletes {
+export interface ScanFile extends ReadableDeletes {
   readonly location: string;
   readonly listedIn?: string;
   readonly sizeBytes: number;

@@ -65,6 +65,14 @@ export class Session {
     return rowsChanged;
   }
 
+  /** `types` is by the columns' names, which must need no quotes. */
+  async createTable(stem: string, types: Readonly<Record<string, string>>): Promise<string> {
+    const name = this.uniqueName(stem);
+    const definitions = Object.entries(types).map((column) => column.join(" "));
+    await this.run(`CREATE TEMP TABLE ${name} (${definitions.join(", ")})`);
+    return name;
+  }
+
   /** Runs a query once, and keeps its rows in order in a table that can spill. */
   async materialize(stem: string, query: string): Promise<string> {
     const name = this.uniqueName(stem);

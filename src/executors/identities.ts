@@ -18,6 +18,17 @@ function nextValue({ start, step }: Identity, mark: bigint | undefined): bigint 
   return value > MAX_LONG ? MAX_LONG : value < MIN_LONG ? MIN_LONG : value;
 }
 
+/** The marks as they are once `rows` more rows have drawn their values. */
+export function marksAfter({ sequences, read }: Plan, marks: Marks, rows: number): Marks {
+  if (rows === 0) return marks;
+  return new Map(
+    Array.from(sequences.keys(), (id) => {
+      const identity = present(read.schema.find((column) => column.id === id)?.identity);
+      return [id, nextValue(identity, marks.get(id)) + identity.step * BigInt(rows - 1)];
+    }),
+  );
+}
+
 /** The sequences from which a plan's inserts draw their identity values. */
 export class Identities {
   /** By field id: the last value that was drawn. */

@@ -5,15 +5,21 @@ import { withFooter } from "../engine/footers.js";
 import { deletePositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
 import { POSITION } from "../engine/scan.js";
-import type { Session } from "../engine/session.js";
 import type { Row } from "../engine/values.js";
 import { present } from "../errors.js";
-import type { KeyIndex } from "../key-index/key-index.js";
 import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import { ChangeFiles, type Inserts } from "./change-files.js";
 import { Copies } from "./copies.js";
+import {
+  type ApplyRequest,
+  type ContestedRow,
+  type Executor,
+  type ExecutorSettings,
+  isRewritten,
+  needsChangeFiles,
+} from "./executor.js";
 import { Identities } from "./identities.js";
 import { FILE_ID, lateNeeds, lateRead } from "./late-read.js";
 import { insertedRows, rowIdColumns, updatedRows } from "./new-rows.js";
@@ -22,36 +28,28 @@ import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
 import { ResidentProbe } from "./resident-probe.js";
 import { StagedOutput } from "./staged-output.js";
-import type { ActedFile, ApplyFile, Output, ProbeFile, ProbeResult, TaskContext, TaskFile } from "./tasks.js";
+import {
+  type ActedFile,
+  type ApplyFile,
+  type ProbeFile,
+  type ProbeResult,
+  type TaskContext,
+  type TaskFile,
+  TOUCH_COLUMNS,
+} from "./tasks.js";
 
-export interface ExecutorSettings extends Output {
-  readonly session: Session;
-  readonly filesPerTask: number;
-  readonly dryRun: boolean;
-  readonly keyIndex: KeyIndex | undefined;
-}
-
-/** The touch set as it now stands. */
-export interface ApplyRequest {
-  readonly acted: readonly ActedFile[];
-  /** The ids of the files whose entries have no new rows yet. Absent if the touch set is as it was. */
-  readonly probedIds: ReadonlySet<number> | undefined;
-  readonly identityMarks: ReadonlyMap<number, bigint>;
-}
-
-/** Runs one plan's tasks in this process, and holds its touch set and all that it writes. */
-export class LocalExecutor {
+/** Runs tasks in this process: a whole statement's, or on a cluster, a worker's share. */
+export class LocalExecutor implements Executor {
   bytesRead = 0;
-  /** Whether the change feed or a copy needed every column. */
   readWholeRows = false;
-  readonly copies: Copies;
-  readonly identities: Identities;
+  private readonly copies: Copies;
+  private readonly identities: Identities;
   #inserts: Inserts = { count: 0 };
   #feed: { readonly oldRows: OldRows; readonly files: ChangeFiles } | undefined;
 
   private constructor(
     private readonly settings: ExecutorSettings,
-    private readonly context: TaskContext,
+    readonly context: TaskContext,
     private readonly output: StagedOutput,
   ) {
     this.copies = new Copies(context, settings);
@@ -60,10 +58,7 @@ export class LocalExecutor {
 
   static async start(plan: Plan, settings: ExecutorSettings): Promise<LocalExecutor> {
     const { session, owned, ambient } = settings;
-    const touchTable = session.uniqueName("touches");
-    await session.run(
-      `CREATE TEMP TABLE ${touchTable} (file INTEGER, position BIGINT, source_row BIGINT, clause INTEGER)`,
-    );
+    const touchTable = await session.createTable("touches", TOUCH_COLUMNS);
     const resident = ResidentProbe.for(settings.keyIndex, plan);
     const context = { session, storage: owned.storage, plan, touchTable, footers: new Map(), resident };
     return new LocalExecutor(settings, context, await StagedOutput.create(session, plan, owned, ambient));
@@ -81,6 +76,14 @@ export class LocalExecutor {
     return this.#inserts.count;
   }
 
+  get identityMarks(): ReadonlyMap<number, bigint> {
+    return this.identities.drawn;
+  }
+
+  copiesOf(id: number): readonly NewFile[] {
+    return this.copies.of(id);
+  }
+
   async probe(files: readonly ProbeFile[]): Promise<ProbeResult> {
     const results: ProbeResult[] = [];
     for (const task of chunked(files, this.settings.filesPerTask)) {
@@ -91,40 +94,34 @@ export class LocalExecutor {
     return { reports, mayRepeatRows: results.some((result) => result.mayRepeatRows) };
   }
 
-  /** The deleted rows of files that have been probed, under the deletes that they have now. */
   deletedRows(files: readonly TaskFile[]): Promise<Positions[]> {
     const { context } = this;
     const opened = files.map((file) => withFooter(file, present(context.footers.get(file.id))));
     return this.#reading(files, () => readDeleted(context, context.plan.read, opened));
   }
 
-  /** One target row on which several source rows act. */
-  async contestedRow(): Promise<{ file: number; position: bigint; sourceRows: bigint[] } | undefined> {
+  async contestedRow(): Promise<ContestedRow | undefined> {
     const { session, touchTable } = this.context;
-    const [row] = await session.rows<{ file: number; position: bigint; sourceRows: bigint[] }>(
+    const [row] = await session.rows<ContestedRow>(
       `SELECT file, position, min(source_row, 3) AS "sourceRows" FROM ${touchTable} WHERE clause IS NOT NULL
        GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1`,
     );
     return row;
   }
 
-  /** Takes rows out of the touch set. */
   dropRows(byFile: ReadonlyMap<number, Positions>): Promise<void> {
     return deletePositions(this.context.session, this.context.touchTable, [...byFile]);
   }
 
-  /** Brings all output in line with the touch set, and redoes only what is not. Returns whether any new row changed. */
-  async apply({ acted, probedIds, identityMarks }: ApplyRequest): Promise<boolean> {
-    const { mode, changeFolder } = this.context.plan.write;
+  async apply(request: ApplyRequest): Promise<boolean> {
+    const { plan } = this.context;
     const writes = !this.settings.dryRun;
-    const rewritten =
-      writes && mode === "copy-on-write" ? acted.filter((file) => file.gone.size < file.recordCount) : [];
-    // Readers derive inserts and deletes from the files, but would take an update or a copy for both.
-    const movesRows = rewritten.length > 0 || acted.some((file) => file.updated.size > 0);
-    const fed = writes && changeFolder !== undefined && movesRows ? acted : [];
+    const { acted, probedIds, identityMarks, feeds = writes && needsChangeFiles(plan, acted) } = request;
+    const rewritten = writes ? acted.filter((file) => isRewritten(plan, file)) : [];
+    const fed = feeds ? acted : [];
     this.readWholeRows ||= rewritten.length + fed.length > 0;
 
-    await this.#readOldRows(fed);
+    if (feeds || this.#feed) await this.#readOldRows(fed);
     const renumbers = await this.identities.startAfter(identityMarks);
     const remakes = probedIds !== undefined || renumbers;
     if (remakes) {
@@ -138,7 +135,7 @@ export class LocalExecutor {
       await this.#reading([file], () => this.copies.write(file));
       this.bytesRead += file.sizeBytes;
     }
-    await this.#feed?.files.update(fed, fed.length > 0 ? this.#inserts : undefined);
+    await this.#feed?.files.update(fed, feeds ? this.#inserts : undefined);
     return remakes;
   }
 
@@ -164,7 +161,6 @@ export class LocalExecutor {
     );
   }
 
-  /** Deletes the files and frees the tables, for a statement that starts over. */
   async discard(): Promise<void> {
     await this.copies.keepOnly([]);
     await this.#feed?.files.update([], undefined);
@@ -176,7 +172,6 @@ export class LocalExecutor {
   async #readOldRows(files: readonly ActedFile[]): Promise<void> {
     const { context, settings, output } = this;
     if (!this.#feed) {
-      if (files.length === 0) return;
       const oldRows = await OldRows.create(context);
       const tables = { oldRows: oldRows.table, newRows: output.table };
       this.#feed = { oldRows, files: new ChangeFiles(context, settings, tables) };

@@ -132,8 +132,8 @@ export function updatedRows(
   return { query: rowsQuery(plan, clauses, origin, from.join("\n")), bytesRead: late?.bytesRead ?? 0 };
 }
 
-/** The rows to insert for source rows that none of the `spentTables` names. */
-export function insertedRows(plan: Plan, spentTables: readonly string[]): string {
+/** What follows FROM for the source rows that a clause inserts, and that none of the `spentTables` names. */
+export function insertingSourceRows(plan: Plan, spentTables: readonly string[]): string {
   const source = present(plan.source);
   const clauses = clausesOf(plan, "notMatched");
   const antiJoins = spentTables.map(
@@ -142,16 +142,19 @@ export function insertedRows(plan: Plan, spentTables: readonly string[]): string
   // Row numbers first: given whole rows, DuckDB may copy all of them into a hash table.
   const numbers = `SELECT ${SOURCE_ROW} FROM (${source.query}) given ${antiJoins.join(" ")}`;
   const unspent = `SELECT * FROM (${source.query}) ${spentTables.length > 0 ? `WHERE ${SOURCE_ROW} IN (${numbers})` : ""}`;
-  const clause = firstTrueClause(clauses);
   // Fenced, so that the clauses' conditions never see a row that has a match.
-  const from =
-    clauses[0]?.condition === undefined
-      ? `(${unspent}) ${source.alias}`
-      : `(${fenced(unspent)}) ${source.alias} WHERE ${clause} IS NOT NULL`;
+  return clauses[0]?.condition === undefined
+    ? `(${unspent}) ${source.alias}`
+    : `(${fenced(unspent)}) ${source.alias} WHERE ${firstTrueClause(clauses)} IS NOT NULL`;
+}
+
+export function insertedRows(plan: Plan, spentTables: readonly string[]): string {
+  const clauses = clausesOf(plan, "notMatched");
+  const clause = firstTrueClause(clauses);
   return rowsQuery(
     plan,
     clauses,
     { file: "NULL", position: "NULL", sourceRow: SOURCE_ROW, rowId: "NULL", clause },
-    from,
+    insertingSourceRows(plan, spentTables),
   );
 }

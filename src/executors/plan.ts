@@ -34,6 +34,8 @@ export interface Plan {
   /** An upsert's, if ON holds exactly when the source's columns of these names have the same bytes. Its rows number from 0. */
   readonly key: { readonly columns: readonly Field[]; readonly sourceRows: number } | undefined;
   readonly clauses: readonly PlannedClause[];
+  /** Holds for every row that ON matches. */
+  readonly mayJoin: Predicate | undefined;
   /** Holds for every row that ON matches and that matters. Absent if no clause depends on matches. */
   readonly mayMatch: Predicate | undefined;
   /** Holds for every row that a BY SOURCE clause takes. Absent if there is none. */
@@ -46,10 +48,31 @@ export interface Plan {
   readonly rowSteps: readonly (readonly string[])[];
   /** By the id of an identity column: the sequence from which inserts draw its values. */
   readonly sequences: ReadonlyMap<number, string>;
+  /** The statement's `now()`. */
+  readonly nowMs: number;
+  /** Whether its source or a subquery may have a column with a collation, which no type shows. */
+  readonly mayCollate: boolean;
 }
 
 export function readsTarget(plan: Plan): boolean {
   return plan.mayMatch !== undefined || plan.mayBeTakenUnmatched !== undefined;
+}
+
+/** ON, and the conditions of the clauses that the probe decides on. */
+export function probeExpressionsOf({ on, clauses }: Plan): string[] {
+  return [
+    on,
+    ...clauses.map(({ kind, condition }) => (kind === "notMatched" ? undefined : condition)),
+  ].flatMap((sql) => sql ?? []);
+}
+
+/** All its SQL but the source's. */
+export function expressionsOf({ on, clauses, rowSteps }: Plan): string[] {
+  const ofClauses = clauses.flatMap(({ condition, recipe }) => [
+    condition,
+    ...(recipe ? [...recipe.inputs.map(({ sql }) => sql), ...recipe.columns] : []),
+  ]);
+  return [on, ...ofClauses, ...rowSteps.flat()].flatMap((sql) => sql ?? []);
 }
 
 /** The columns `c0`, `c1`, … of a table of rows, under the names that they have in the target. */

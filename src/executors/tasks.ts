@@ -68,12 +68,14 @@ export function withoutRows(
   };
 }
 
+export const TOUCH_COLUMNS = { file: "INTEGER", position: "BIGINT", source_row: "BIGINT", clause: "INTEGER" };
+
 /** Where tasks run. */
 export interface TaskContext {
   readonly session: Session;
   readonly storage: Storage;
   readonly plan: Plan;
-  /** The table of the touch set: `(file, position, source_row, clause)`. */
+  /** The touch set, as a table of `TOUCH_COLUMNS`. */
   readonly touchTable: string;
   /** By file id. Probe tasks fill it in. */
   readonly footers: Map<number, Footer>;
@@ -84,6 +86,12 @@ export interface TaskContext {
 export interface Output {
   readonly owned: OwnedFiles;
   readonly ambient: Ambient;
+}
+
+/** How far the tasks of one step have come. */
+export interface TaskProgress {
+  readonly done: number;
+  readonly total: number;
 }
 
 export function isOneOf(files: readonly { readonly id: number }[]): string {

@@ -1,4 +1,5 @@
 // Which of the files in a table's folders vacuum may delete.
+import { isOrLiesInScratch } from "../storage/scratch.js";
 import type { Storage } from "../storage/storage.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { Expiry, Inventory, StoredFile } from "../table/expiry.js";
@@ -18,7 +19,6 @@ export interface Folders {
   readonly stored: readonly StoredFile[];
 }
 
-const SCRATCH = /(^|\/)\.lakemerge-[\da-f-]+\.tmp(\/|$)/;
 const NESTED_TABLE = /^(.+\/)(_delta_log\/|metadata\/[^/]*\.metadata\.json(\.gz)?$)/;
 
 function split(location: string): [folder: string, name: string] {
@@ -72,7 +72,7 @@ export async function planSweep(
   );
   const strays = unneeded.filter((file) => {
     const path = pathOf(file);
-    const isOurs = path !== "" && (SCRATCH.test(path) || orphans.mayBeOrphan(path));
+    const isOurs = path !== "" && (isOrLiesInScratch(path) || orphans.mayBeOrphan(path));
     return isOurs && !expired.has(file.location) && !nested.some((folder) => path.startsWith(folder));
   });
   const isAged = ({ modifiedMs }: StoredFile): boolean => modifiedMs <= orphans.agedBeforeMs;

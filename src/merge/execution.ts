@@ -1,5 +1,7 @@
-import { InvalidInputError, present } from "../errors.js";
-import { type ExecutorSettings, LocalExecutor } from "../executors/local.js";
+import { InvalidInputError, invariant, present } from "../errors.js";
+import type { Cluster, ClusterSettings } from "../executors/cluster/cluster.js";
+import type { Executor, ExecutorSettings } from "../executors/executor.js";
+import { LocalExecutor } from "../executors/local.js";
 import { clausesOf, readsTarget } from "../executors/plan.js";
 import type { ChangeSet } from "../table/change-set.js";
 import { sum } from "../table/collections.js";
@@ -17,13 +19,14 @@ import {
 import { fileChanges } from "./change-set.js";
 import { refuseTouchChanges, refuseVectorMerge } from "./conflicts.js";
 import type { Phases } from "./phases.js";
-import { Pruner } from "./prune.js";
+import { mayHold, Pruner } from "./prune.js";
 import type { PreviewRow } from "./result.js";
 import { diffSnapshots, touchesMissingFrom } from "./snapshot-diff.js";
 
 const PREVIEW_ROWS = 10;
 
-export interface ExecutionSettings extends ExecutorSettings {
+export interface ExecutionSettings extends ExecutorSettings, ClusterSettings {
+  readonly cluster: Cluster | undefined;
   readonly maxDeleted: number;
 }
 
@@ -39,7 +42,7 @@ export class Execution {
     readonly bound: BoundStatement,
     /** With the statement's revision. */
     public snapshot: Snapshot,
-    private readonly executor: LocalExecutor,
+    private readonly executor: Executor,
     private readonly settings: ExecutionSettings,
     private readonly phases: Phases,
   ) {
@@ -53,7 +56,8 @@ export class Execution {
     phases: Phases,
   ): Promise<Execution> {
     const snapshot = asRevised(base, bound);
-    const executor = await LocalExecutor.start(bound.plan, settings);
+    const executor = await (settings.cluster?.executor(bound.plan, settings) ??
+      LocalExecutor.start(bound.plan, settings));
     const execution = new Execution(bound, snapshot, executor, settings, phases);
     const { kept, total } = await phases.run("prune", () => execution.#pruner.prune(snapshot));
     execution.filesPruned = total - kept.length;
@@ -85,12 +89,12 @@ export class Execution {
         mode: bound.plan.write.mode,
         added: executor.files,
         inserted: executor.inserted,
-        copiesOf: (id) => executor.copies.of(id),
+        copiesOf: (id) => executor.copiesOf(id),
       }),
       operation: bound.operation,
       readsTable: readsTarget(bound.plan) || bound.readsOwnTarget,
       changeFiles: executor.changeFiles,
-      identityMarks: executor.identities.drawn,
+      identityMarks: executor.identityMarks,
       metrics: {
         sourceRows: bound.sourceRows,
         updatedUnmatched: unmatched("updated"),
@@ -132,14 +136,16 @@ export class Execution {
   }
 
   async preview(): Promise<PreviewRow[]> {
+    const { executor } = this;
+    invariant(executor instanceof LocalExecutor, "a dry run is local");
     const rows: PreviewRow[] = [];
     for (const change of ["insert", "update"] as const) {
-      for (const row of await this.executor.newRows(change, PREVIEW_ROWS)) rows.push({ change, row });
+      for (const row of await executor.newRows(change, PREVIEW_ROWS)) rows.push({ change, row });
     }
     let left = PREVIEW_ROWS;
     for (const candidate of this.#candidates.filter(({ rows: { deleted } }) => deleted.size > 0)) {
       const first = Positions.of([...candidate.rows.deleted.toArray().slice(0, left)]);
-      for (const row of await this.executor.targetRows(toApplyFile(candidate, first)))
+      for (const row of await executor.targetRows(toApplyFile(candidate, first)))
         rows.push({ change: "delete", row });
       if ((left -= first.size) === 0) break;
     }
@@ -154,7 +160,13 @@ export class Execution {
     if (files.length === 0) return [];
     this.filesScanned += files.length;
     return this.phases.run("probe", async () => {
-      const { reports, mayRepeatRows } = await this.executor.probe(files.map(toProbeFile));
+      const { reports, mayRepeatRows } = await this.executor.probe(files.map(toProbeFile), (predicate) =>
+        mayHold(
+          this.settings.session,
+          predicate,
+          files.map(({ file }) => file),
+        ),
+      );
       if (mayRepeatRows) await this.#refuseMultipleMatches();
       const byId = new Map(reports.map((report) => [report.id, report]));
       return files.map(({ id, file, verdict }) => {

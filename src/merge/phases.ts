@@ -4,9 +4,12 @@ export type Phase = "bind" | "prune" | "probe" | "apply" | "commit";
 export class Phases {
   readonly timings: Record<Phase, number> = { bind: 0, prune: 0, probe: 0, apply: 0, commit: 0 };
 
+  current: Phase = "bind";
+
   constructor(private readonly announce: (phase: Phase) => void) {}
 
   async run<T>(phase: Phase, work: () => Promise<T>): Promise<T> {
+    this.current = phase;
     this.announce(phase);
     const start = performance.now();
     try {

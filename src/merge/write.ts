@@ -1,6 +1,8 @@
 // One statement from its first snapshot to its commit.
 import type { Session } from "../engine/session.js";
 import { ConflictError, present } from "../errors.js";
+import type { Cluster } from "../executors/cluster/cluster.js";
+import type { TaskProgress } from "../executors/tasks.js";
 import type { KeyIndex } from "../key-index/key-index.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
@@ -24,13 +26,15 @@ export interface WriteRequest {
   readonly ambient: Ambient;
   readonly keyIndex?: KeyIndex;
   readonly filesPerTask: number;
+  readonly cluster?: Cluster;
   readonly dryRun: boolean;
   readonly maxDeleted: number;
   readonly onConflict: "repair" | "fail";
   readonly txn: Txn | undefined;
   /** The write is skipped unless the table has the `expected` offsets for the partitions that it moves. */
   readonly offsets?: OffsetsUpdate & { readonly expected: Offsets };
-  readonly onProgress: ((progress: { phase: Phase; attempt: number }) => void) | undefined;
+  readonly onProgress:
+    ((progress: { phase: Phase; attempt: number; tasks?: TaskProgress }) => void) | undefined;
   /** Step 1. When called again, it uses the same external input. */
   readonly bind: (snapshot: Snapshot) => Promise<BoundStatement>;
 }
@@ -105,10 +109,13 @@ export class Write {
   }
 
   async #execute(snapshot: Snapshot): Promise<void> {
-    const { session, ambient, keyIndex, filesPerTask, dryRun, maxDeleted } = this.request;
+    const { session, ambient, keyIndex, filesPerTask, dryRun, maxDeleted, cluster, onProgress } =
+      this.request;
     const bound = await this.#phases.run("bind", () => this.request.bind(snapshot));
     const settings = { session, owned: this.#owned, ambient, keyIndex, filesPerTask, dryRun, maxDeleted };
-    this.#execution = await Execution.run(bound, snapshot, settings, this.#phases);
+    const onTasks = (tasks: TaskProgress): void =>
+      onProgress?.({ phase: this.#phases.current, attempt: this.#attempts, tasks });
+    this.#execution = await Execution.run(bound, snapshot, { ...settings, cluster, onTasks }, this.#phases);
   }
 
   async #attemptOn(newest: Snapshot): Promise<Attempt | undefined> {

@@ -1,4 +1,5 @@
 // Step 1: turns a statement into a plan for one snapshot's schema.
+import { stopClock } from "../engine/clock.js";
 import { quoteName } from "../engine/quote.js";
 import { isExactKey } from "../engine/key-rows.js";
 import type { Session } from "../engine/session.js";
@@ -19,7 +20,6 @@ import { bindSource, type BoundSource, stageSource, storableColumns } from "./so
 import type { Clause, Statement } from "./tree.js";
 import { upsertAsMerge, withKey } from "./upsert.js";
 import { describeColumnsSql } from "./upsert-rows.js";
-import { stopClock } from "./volatility.js";
 
 export interface BindContext {
   readonly session: Session;
@@ -168,8 +168,8 @@ export async function bind(
   const ofKind = (kind: Clause["kind"]): BoundClause[] =>
     clauses.filter(({ planned }) => planned.kind === kind);
   const [matched, bySource] = [ofKind("matched"), ofKind("notMatchedBySource")];
-  let mayMatch =
-    on.condition && bySource.length < clauses.length ? await binder.anyCondition([on]) : undefined;
+  const mayJoin = on.condition && (await binder.anyCondition([on]));
+  let mayMatch = bySource.length < clauses.length ? mayJoin : undefined;
   // With a clause of another kind, a match that does not act still counts.
   if (mayMatch && matched.length === clauses.length)
     mayMatch = allOf([mayMatch, await binder.anyCondition(matched)]);
@@ -187,12 +187,15 @@ export async function bind(
     on: on.condition?.sql,
     key: upsert && isExactKey(key) && !inputs.mayCollate ? { columns: key, sourceRows } : undefined,
     clauses: clauses.map(({ planned }) => planned),
+    mayJoin,
     mayMatch,
     mayBeTakenUnmatched: bySource.length > 0 ? await binder.anyCondition(bySource) : undefined,
     probeColumns: inSchemaOrder(conditions.flatMap(({ scope, node }) => scope.targetColumns(node))),
     lateColumns: inSchemaOrder(clauses.flatMap(({ row }) => row?.targetColumns ?? [])),
     rowSteps: clauses.some(({ row }) => row) ? rowSteps(table, overwriteTests(statement, clauses)) : [],
     sequences,
+    nowMs,
+    mayCollate: inputs.mayCollate,
   };
 
   if (clauses.some(({ row }) => row) || (changesRows && plan.write.mode === "copy-on-write"))

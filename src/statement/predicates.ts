@@ -115,8 +115,10 @@ class Extractor {
     const dependency = leaf && this.#dependency(other);
     if (!leaf || !dependency || (dependency === "source" && operator !== "=")) return ALWAYS;
     const value = await printExpression(session, other);
-    if (dependency === "source")
-      return { kind: "among", leaf, query: `SELECT ${value} FROM ${sourceRelation ?? ""}`, nullsMatch };
+    if (dependency === "source") {
+      const query = `SELECT ${value} FROM ${sourceRelation ?? ""}`;
+      return { kind: "among", leaf, query, nullsMatch, sourceValue: value };
+    }
     return nullsMatch
       ? { kind: "among", leaf, query: `SELECT ${value}`, nullsMatch }
       : { kind: "compare", leaf, operator, value };

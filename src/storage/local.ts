@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs/promises";
 import path from "node:path";
 import { LakemergeError, messageOf, StorageError } from "../errors.js";
-import { mapConcurrently } from "../table/collections.js";
+import { mapConcurrently, sum } from "../table/collections.js";
 import type { StoredFile } from "../table/expiry.js";
+import { isScratch, scratchIn } from "./scratch.js";
 import { type ByteRange, type Storage, UnclearWriteError } from "./storage.js";
 
 const CODES: Readonly<Record<string, StorageError["code"]>> = {
@@ -76,9 +77,8 @@ async function writeSynced(location: string, bytes: Uint8Array): Promise<void> {
   });
 }
 
-/** Lends a hidden name, which no engine takes for part of the table. */
 async function withHiddenName<T>(folder: string, use: (location: string) => Promise<T>): Promise<T> {
-  const location = path.join(folder, `.lakemerge-${randomUUID()}.tmp`);
+  const location = scratchIn(folder, randomUUID());
   try {
     return await use(location);
   } finally {
@@ -106,9 +106,12 @@ export class LocalStorage implements Storage {
     );
     const found = await mapConcurrently(entries, async (entry): Promise<StoredFile[]> => {
       const location = `${folder}/${entry.name}`;
-      if (entry.isDirectory()) return this.listTree(location);
-      const stats = entry.isFile() ? await this.stat(location) : undefined;
-      return stats ? [{ location, ...stats }] : [];
+      const inside = entry.isDirectory() ? await this.listTree(location) : undefined;
+      if (inside && !isScratch(location)) return inside;
+      const stats = (inside ?? entry.isFile()) ? await this.stat(location) : undefined;
+      if (!stats || !inside) return stats ? [{ location, ...stats }] : [];
+      const modifiedMs = inside.reduce((newest, file) => Math.max(newest, file.modifiedMs), stats.modifiedMs);
+      return [{ location, modifiedMs, sizeBytes: sum(inside, (file) => file.sizeBytes) }];
     });
     return found.flat();
   }
@@ -187,6 +190,6 @@ export class LocalStorage implements Storage {
   }
 
   remove(location: string): Promise<void> {
-    return onDisk("delete", location, () => fs.rm(location, { force: true }));
+    return onDisk("delete", location, () => fs.rm(location, { force: true, recursive: isScratch(location) }));
   }
 }

@@ -13,6 +13,16 @@ export class OwnedFiles {
     return this.#locations.size === 0;
   }
 
+  get locations(): string[] {
+    return [...this.#locations];
+  }
+
+  /** Takes over a file that another process wrote. */
+  adopt(location: string, sizeBytes: number): void {
+    this.#locations.add(location);
+    this.bytesWritten += sizeBytes;
+  }
+
   async write(location: string, bytes: Uint8Array): Promise<void> {
     // Noted first: a write that fails may still leave a file.
     this.#locations.add(location);

@@ -3,7 +3,7 @@ import path from "node:path";
 import { LocalStorage } from "./local.js";
 import { isOnS3 } from "./locations.js";
 import { ObjectCache } from "./object-cache.js";
-import type { S3Access, S3Options } from "./s3/access.js";
+import type { S3Access, S3Options, S3Settings } from "./s3/access.js";
 import type { S3Storage } from "./s3/s3.js";
 import type { ByteRange, ListHint, Remote, Storage } from "./storage.js";
 
@@ -95,6 +95,17 @@ export class RoutedStorage implements Storage {
 
   grant(folder: string, access: S3Access): void {
     this.#grants.set(folder, access);
+  }
+
+  settingsFor(location: string): S3Settings {
+    const [own, granted] = [this.#options.s3, this.#accessTo(location)];
+    return {
+      endpoint: own.endpoint ?? granted.endpoint,
+      pathStyle: own.pathStyle ?? granted.pathStyle,
+      region: granted.region ?? own.region,
+      kmsKeyId: granted.kmsKeyId ?? own.kmsKeyId,
+      encryption: granted.encryption,
+    };
   }
 
   async close(): Promise<void> {

@@ -2,7 +2,7 @@ import { missingFile, StorageError } from "../errors.js";
 import type { StoredFile } from "../table/expiry.js";
 import { isOnS3, storageLocation, uriOf } from "./locations.js";
 import type { ObjectCache } from "./object-cache.js";
-import type { S3Access } from "./s3/access.js";
+import type { S3Access, S3Settings } from "./s3/access.js";
 
 export interface ByteRange {
   readonly offset: number;
@@ -40,7 +40,7 @@ export interface Storage {
   canonical(location: string): Promise<string>;
   /** The names in a folder; none if it does not exist. */
   list(folder: string, hint?: ListHint): Promise<string[]>;
-  /** Every file in a folder, at any depth. Links are left out, and not followed. */
+  /** Every file in a folder, at any depth. Links are left out, and not followed. A local scratch folder counts as one file. */
   listTree(folder: string): Promise<StoredFile[]>;
   /** Undefined if there is no such file. */
   stat(location: string): Promise<{ sizeBytes: number; modifiedMs: number } | undefined>;
@@ -65,6 +65,8 @@ export interface Storage {
   remoteFor?(location: string): Remote | undefined;
   /** From now on, reaches what is in the folder as a catalog has said. */
   grant?(folder: string, access: S3Access): void;
+  /** How another process reaches a location, given keys of its own. */
+  settingsFor?(location: string): S3Settings;
   /** Ends its connections. */
   close?(): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { damagedFile, decoding, withReferrer } from "../errors.js";
-import type { VectorPlace } from "../table/files.js";
+import type { ReadableDeletes } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import { decodeVectorBody, decodeVectorFrame } from "../table/vector-frame.js";
 import { readTableFile, type Storage } from "./storage.js";
@@ -7,13 +7,14 @@ import { readTableFile, type Storage } from "./storage.js";
 interface MaskedFile {
   readonly location: string;
   readonly recordCount: number | undefined;
-  readonly vector: VectorPlace | undefined;
+  readonly vector: ReadableDeletes["vector"];
 }
 
 /** Twice the bitmap of the largest data file that can be read. */
 const MAX_VECTOR_BYTES = 2 ** 30;
 
-function checked(positions: Positions, { cardinality }: VectorPlace, file: MaskedFile): Positions {
+function checked(positions: Positions, file: MaskedFile): Positions {
+  const { cardinality = positions.size } = file.vector ?? {};
   if (positions.size !== cardinality) {
     throw new Error(`a deletion vector holds ${positions.size} positions, where ${cardinality} are recorded`);
   }
@@ -30,20 +31,20 @@ export async function readVector(storage: Storage, file: MaskedFile): Promise<Po
   const { content, listedIn } = vector;
   if ("inlineBase64" in content) {
     const body = Buffer.from(content.inlineBase64, "base64");
-    return decoding(`The inline deletion vector of ${file.location} in ${listedIn}`, () =>
-      checked(decodeVectorBody(body), vector, file),
+    return decoding(`The inline deletion vector of ${file.location} in ${listedIn ?? "the log"}`, () =>
+      checked(decodeVectorBody(body), file),
     );
   }
   const { location, offset, frameLength: length } = content;
   if (length <= 0 || length > MAX_VECTOR_BYTES || !Number.isSafeInteger(offset + length)) {
     throw damagedFile(
-      listedIn,
+      listedIn ?? `The entry of ${file.location}`,
       `it records a deletion vector of ${length} bytes at offset ${offset}, where one has at most 1 GiB`,
     );
   }
   try {
     const frame = await readTableFile(storage, location, { offset, length });
-    return decoding(location, () => checked(decodeVectorFrame(frame), vector, file));
+    return decoding(location, () => checked(decodeVectorFrame(frame), file));
   } catch (error) {
     throw withReferrer(error, listedIn);
   }

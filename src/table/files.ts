@@ -36,7 +36,14 @@ export interface Deletes {
   readonly deleteFiles: readonly DeleteFile[];
 }
 
-export function hasDeletes({ vector, deleteFiles }: Deletes): boolean {
+/** What finds and reads a data file's deletes. What only checks or blames them may be left out. */
+export interface ReadableDeletes {
+  readonly path: string;
+  readonly vector: (Pick<VectorPlace, "content"> & Partial<VectorPlace>) | undefined;
+  readonly deleteFiles: readonly (Omit<DeleteFile, "listedIn"> & Partial<DeleteFile>)[];
+}
+
+export function hasDeletes({ vector, deleteFiles }: ReadableDeletes): boolean {
   return vector !== undefined || deleteFiles.length > 0;
 }
 

@@ -11,7 +11,14 @@ export type Predicate =
   | { readonly kind: "null" | "set"; readonly leaf: Leaf }
   | { readonly kind: "compare"; readonly leaf: Leaf; readonly operator: Comparison; readonly value: string }
   /** The column equals a value of a one-column query. */
-  | { readonly kind: "among"; readonly leaf: Leaf; readonly query: string; readonly nullsMatch: boolean };
+  | {
+      readonly kind: "among";
+      readonly leaf: Leaf;
+      readonly query: string;
+      readonly nullsMatch: boolean;
+      /** What the query selects, if it is one over the statement's source. */
+      readonly sourceValue?: string;
+    };
 
 export const ALWAYS: Predicate = { kind: "and", terms: [] };
 

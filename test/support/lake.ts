@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { connectWith } from "../../src/api/lake.js";
+import { CHOSEN_TASKS } from "./as-cluster.js";
 import { FarDisk } from "./far-disk.js";
 
 export const FORMATS = ["iceberg", "delta"] as const;
@@ -20,7 +21,7 @@ export async function tempLake(
 ) {
   // With this, any suite also checks that remote tables are fetched as far as they are read.
   const far = process.env.LAKEMERGE_FAR_DISK && !internals.storage ? { storage: new FarDisk() } : {};
-  const lake = await connectWith(options, { ...internals, ...far });
+  const lake = await connectWith(options, { ...CHOSEN_TASKS, ...internals, ...far });
   onTestFinished(() => lake.close());
   return lake;
 }

@@ -6,6 +6,7 @@ import { LocalStorage } from "../../src/storage/local.js";
 import type { Storage } from "../../src/storage/storage.js";
 import { systemAmbient } from "../../src/table/ambient.js";
 import { sum } from "../../src/table/collections.js";
+import { CHOSEN_TASKS } from "./as-cluster.js";
 import { listFiles } from "./lake.js";
 import { readRawVersions } from "./raw-metadata.js";
 import { readStoredVersions } from "./stored-rows.js";
@@ -46,7 +47,7 @@ const ambient = {
   sleep: async (ms: number) => void waits.push(ms),
 };
 
-const ourLake = await connectWith({ threads: 2 }, { storage, ambient });
+const ourLake = await connectWith({ threads: 2 }, { ...CHOSEN_TASKS, storage, ambient });
 const rivalLake = await connectWith({ threads: 2 }, { storage: new LocalStorage() });
 afterAll(() => Promise.all([ourLake.close(), rivalLake.close()]));
 

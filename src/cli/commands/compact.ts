@@ -1,6 +1,13 @@
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
-import { BRANCH_FLAGS, COMMON_FLAGS, DRY_RUN_FLAGS, openTable } from "../options.js";
+import {
+  BRANCH_FLAGS,
+  COMMON_FLAGS,
+  DRY_RUN_FLAGS,
+  EXECUTOR_FLAGS,
+  openTable,
+  taskOptions,
+} from "../options.js";
 import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 
@@ -21,6 +28,7 @@ export const compact: Command = {
       help: "Rewrite every partition in this order, such as 'day DESC,id'",
     },
     ...DRY_RUN_FLAGS,
+    ...EXECUTOR_FLAGS,
     ...BRANCH_FLAGS,
     ...COMMON_FLAGS,
   },
@@ -39,6 +47,7 @@ export const compact: Command = {
       dryRun: args.has("dry-run"),
       branch: args.text("branch"),
       signal,
+      ...taskOptions(invocation),
     };
     const table = await openTable(invocation);
     terminal.showProgress("compacting");

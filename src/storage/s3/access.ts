@@ -25,3 +25,6 @@ export interface S3Access extends S3Options {
   /** Asks the catalog again, which grants anew. */
   readonly renew?: () => Promise<unknown>;
 }
+
+/** No secret is among them. */
+export type S3Settings = Pick<S3Access, "endpoint" | "region" | "pathStyle" | "kmsKeyId" | "encryption">;

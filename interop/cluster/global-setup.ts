@@ -1,0 +1,39 @@
+import fs from "node:fs";
+import path from "node:path";
+import type { TestProject } from "vitest/node";
+import setUpPeers from "../harness/global-setup.js";
+import { startSparkCluster } from "../servers/spark-cluster.js";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    cluster: { folder: string; gates: string; port: number; address: string };
+  }
+}
+
+export default async function setUp(project: TestProject) {
+  const stopPeers = await setUpPeers(project);
+  const { warehouse, installation } = project.getProvidedContext();
+  const [folder, gates] = [path.join(warehouse, "cluster"), path.join(warehouse, "gates")];
+  fs.mkdirSync(gates);
+  const { stop, ...cluster } = await startSparkCluster(folder, installation.python, {
+    env: {
+      NODE_OPTIONS: `--import ${new URL("worker-gate.js", import.meta.url).href}`,
+      LAKEMERGE_GATES: gates,
+    },
+    settings: {
+      "spark.speculation": true,
+      "spark.speculation.quantile": 0.5,
+      "spark.speculation.minTaskRuntime": "10s",
+      "spark.speculation.efficiency.enabled": false,
+      "spark.connect.progress.reportInterval": "500ms",
+    },
+  }).catch(async (error: unknown) => {
+    await stopPeers();
+    throw error;
+  });
+  project.provide("cluster", { ...cluster, folder, gates });
+  return async () => {
+    await stop();
+    await stopPeers();
+  };
+}

@@ -1,0 +1,30 @@
+// Makes a cluster of a scheduler.
+import { attemptTask, type WorkerServices } from "./attempt.js";
+import type { Cluster, ClusterTuning, Scheduler } from "./cluster.js";
+import { ClusterExecutor } from "./executor.js";
+import { ClusterRewriter } from "./rewriter.js";
+import { Staging } from "./staging.js";
+
+export function inThisProcess(services: WorkerServices): Scheduler {
+  return {
+    async *run(ticket, tasks, signal) {
+      for (let task = 0; task < tasks; task++) yield await attemptTask(services, ticket, task, signal);
+    },
+    check: () => Promise.resolve(),
+    close: () => Promise.resolve(),
+  };
+}
+
+export function clusterOf(scheduler: Scheduler, tuning: ClusterTuning, services: WorkerServices): Cluster {
+  const schedulers = { far: scheduler, near: inThisProcess(services) };
+  return {
+    executor: (plan, settings) =>
+      ClusterExecutor.start(plan, new Staging(plan.write.folder, schedulers, settings), tuning),
+    rewriter: (plan, settings) =>
+      Promise.resolve(
+        new ClusterRewriter(plan, new Staging(plan.write.folder, schedulers, settings), tuning),
+      ),
+    check: (signal) => scheduler.check(signal),
+    close: () => scheduler.close(),
+  };
+}
