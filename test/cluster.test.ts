@@ -38,10 +38,10 @@ async function listenedTable(format: (typeof FORMATS)[number], setup: Parameters
   const storage = new Listening();
   const lake = await tempLake({}, { ...FILE_A_TASK, storage });
   const files = [rowsOf([1, 2, 3], "a"), rowsOf([11, 12, 13], "b")];
-  const table = await tableWith(format, SCHEMA, { files, partitionBy: ["p"], lake, ...setup });
-  await table.run("DELETE FROM t WHERE id IN (3, 13)");
-  storage.tasks = [];
-  return { ...table, storage };
+  const plain = await tableWith(format, SCHEMA, { files, partitionBy: ["p"], ...setup });
+  await plain.run("DELETE FROM t WHERE id IN (3, 13)");
+  const table = await lake.openTable(plain.location);
+  return { ...plain, table, storage, run: (text: string) => lake.execute(text, { tables: { t: table } }) };
 }
 
 describe("slim tasks", () => {

@@ -11,6 +11,7 @@ import { decodeManifest, encodeManifest, isLive, partitionValue } from "../src/f
 import { decodeManifestList, hasCounts, liveFileCount } from "../src/formats/iceberg/manifest-list.js";
 import { parseMetadata } from "../src/formats/iceberg/metadata.js";
 import { columnRange, summarizePartitions } from "../src/formats/iceberg/metrics.js";
+import { withMetricsUnpacked } from "../src/formats/iceberg/packed-metrics.js";
 import { bindSpec } from "../src/formats/iceberg/partition-spec.js";
 import { parseSchema } from "../src/formats/iceberg/schema-json.js";
 import { decodeBound, encodeBound } from "../src/formats/iceberg/values.js";
@@ -181,7 +182,7 @@ describeWithCorpus("manifests that others wrote", () => {
       const rewritten = decodeManifest(encodeManifest(entries, manifest.content, spec, metadata), manifest);
       const essence = ({ data_file: file }: (typeof entries)[number]) => [
         file.file_path,
-        file.lower_bounds,
+        withMetricsUnpacked({ bounds: file.lower_bounds, counts: file.value_counts }),
         spec.fields.map((field) => partitionValue(file, field)),
       ];
       expect(rewritten.map(essence)).toEqual(entries.map(essence));

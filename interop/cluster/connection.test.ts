@@ -81,11 +81,11 @@ test("a wrong token, none, and a server that is not there are told apart before 
 test("no secret and no user's text reaches Spark's logs or a worker's command line", async () => {
   const [column, value] = ["col$(touch x)'`;", "value'$(touch y)\t\n${env:HOME}"];
   const t = await createOn("MinIO", { format: "iceberg", schema: `id INT, "${column}" VARCHAR` });
-  await t.append([{ id: 1 }]);
+  await t.append([{ id: 1, [column]: null }]);
   await t.update({ set: { [column]: sql`${value}` }, where: "id = 1", executor });
   expect(await lake.query("FROM t", { tables: { t } })).toEqual([{ id: 1, [column]: value }]);
 
-  await eventually(sparkLogs).toMatch(/TRANSFORM\(id, 'ey/);
+  await eventually(sparkLogs).toMatch(/TRANSFORM.*'ey/);
   const logs = sparkLogs();
   const words = Array.from(logs.matchAll(/'(ey[\w-]+)/g), ([, word]) =>
     Buffer.from(word!, "base64url").toString(),

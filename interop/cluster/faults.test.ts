@@ -99,7 +99,7 @@ test("a task whose storage fails is tried again, and in the end gives its own er
 
   const before = await filesOf(t);
   raise("fail");
-  const error = await rejectionOf(t.append([{ id: 5 }], { executor }));
+  const error = await rejectionOf(t.append([{ id: 5, v: 0 }], { executor }));
   expectError(error, StorageError, "NO_SPACE", /^The test's disk is full$/);
   expect(await filesOf(t)).toEqual(before);
 });

@@ -113,7 +113,7 @@ test("a table in a REST catalog takes a subquery, parameters, now() and a new co
   const t = await lake
     .catalog("rest")
     .createTable(`cluster.${freshName()}`, { schema: "id INT, seen TIMESTAMPTZ" });
-  for (const id of [1, 2]) await t.append([{ id }]);
+  for (const id of [1, 2]) await t.append([{ id, seen: null }]);
   const result = await lake.execute(
     sql`MERGE WITH SCHEMA EVOLUTION INTO t USING (SELECT range::INT AS id, now() AS seen, 'new' AS note FROM range(1, 4)) s ON t.id = s.id
       WHEN MATCHED AND t.id IN (SELECT id FROM wanted) THEN UPDATE SET seen = now(), note = ${"it's"}

@@ -117,6 +117,7 @@ export async function startSparkCluster(folder, python, { workers = 2, env = {},
       ...Array.from({ length: workers }, (_, index) => startWorker(index)),
       start("connect", "spark-submit", [...connect, "spark-internal"], () => listens(port), {
         SPARK_CONNECT_AUTHENTICATE_TOKEN: SPARK_TOKEN,
+        SPARK_DAEMON_MEMORY: "1g",
       }),
     ]);
     const failed = started.find(({ status }) => status === "rejected");

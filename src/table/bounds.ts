@@ -29,6 +29,15 @@ export function intersect(a: ValueRange, b: ValueRange): ValueRange {
   };
 }
 
+/** Describes the rows of both. */
+export function span(a: ValueRange, b: ValueRange): ValueRange {
+  const mayBeNull = a.mayBeNull || b.mayBeNull;
+  if (!a.mayBeSet || !b.mayBeSet) return { ...(a.mayBeSet ? a : b), mayBeNull };
+  const wider = (x: Scalar | undefined, y: Scalar | undefined, sign: number): Scalar | undefined =>
+    x === undefined || y === undefined ? undefined : compareScalars(y, x) * sign > 0 ? y : x;
+  return { lower: wider(a.lower, b.lower, -1), upper: wider(a.upper, b.upper, 1), mayBeNull, mayBeSet: true };
+}
+
 function codePoints(text: string, limit: number): string[] {
   return Array.from(text.slice(0, 2 * limit)).slice(0, limit);
 }

@@ -33,11 +33,22 @@ export function parseJson(text: string): unknown {
   });
 }
 
+/** Every number that has lost a digit is beyond the safe integers, or is no integer. */
+function hasOnlySafeIntegers(value: unknown, depth: number): boolean {
+  if (typeof value === "number") return Number.isSafeInteger(value);
+  if (typeof value !== "object" || value === null) return true;
+  if (depth > MAX_JSON_DEPTH) return false;
+  for (const key in value)
+    if (!hasOnlySafeIntegers((value as Record<string, unknown>)[key], depth + 1)) return false;
+  return true;
+}
+
 /** Like `parseJson` and faster, for text that is not written back where the spelling of numbers matters. */
 export function parseJsonValues(text: string): unknown {
-  if (/[:,[]\s*-?[\d.]{16}/.test(text)) return parseJson(text);
+  const value: unknown = JSON.parse(text);
+  if (hasOnlySafeIntegers(value, 1)) return value;
   checkDepth(text);
-  return JSON.parse(text);
+  return /[:,[]\s*-?[\d.]{16}/.test(text) ? parseJson(text) : value;
 }
 
 export function printJson(value: unknown): string {

@@ -1,5 +1,6 @@
 // One attempt at a task. Every file that it writes has a name of its own, so no two attempts get in each other's way.
 import { createHash } from "node:crypto";
+import path from "node:path";
 import type { Engine } from "../../engine/engine.js";
 import { invariant, StorageError } from "../../errors.js";
 import { OwnedFiles } from "../../storage/owned-files.js";
@@ -49,6 +50,13 @@ async function readJob(storage: Storage, ticket: JobTicket, task: number): Promi
   }
 }
 
+/** On a disk, a late write brings back the staging folder that the driver has removed. */
+async function removeIfEmpty(storage: Storage, folder: string): Promise<void> {
+  if (storage.remoteFor?.(folder)) return;
+  const names = await storage.list(folder).catch(() => undefined);
+  if (names?.length === 0) await storage.remove(folder).catch(() => undefined);
+}
+
 export async function attemptTask(
   { engine, storage, ambient }: WorkerServices,
   ticket: JobTicket,
@@ -89,5 +97,6 @@ export async function attemptTask(
     clearInterval(timer);
     signal?.removeEventListener("abort", abandon);
     await owned.discard();
+    if (abandoned.signal.aborted) await removeIfEmpty(storage, path.posix.dirname(ticket.location));
   }
 }

@@ -91,7 +91,7 @@ export class SparkScheduler implements Scheduler {
   ): AsyncGenerator<Receipt | number> {
     const { channel, caller, serverId } = await this.#liveSession(signal);
     const order = encodeWord({ ...this.address.limits, ticket } satisfies WorkerOrder);
-    const query = `SELECT TRANSFORM(id, '${order}') USING 'exec node ${serverId}/${ARCHIVE}/${WORKER_PATH}'
+    const query = `SELECT TRANSFORM(concat(id, ' ', '${order}')) USING 'exec node ${serverId}/${ARCHIVE}/${WORKER_PATH}'
       AS (receipt STRING) FROM range(0, ${tasks}, 1, ${tasks})`;
     const operation = { ...caller, operationId: randomUUID() };
     let isOver = false;

@@ -46,7 +46,7 @@ async function attempt(task: number, { ticket, memoryLimit, threads }: WorkerOrd
 }
 
 for (const line of (await text(process.stdin)).split("\n").filter(Boolean)) {
-  const [task, order = ""] = line.split("\t");
+  const [task, order = ""] = line.split(" ");
   const receipt = await attempt(Number(task), decodeWord(order) as WorkerOrder).catch((error: unknown) => ({
     task: Number(task),
     error: toShipped(error),

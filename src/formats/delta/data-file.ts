@@ -1,6 +1,7 @@
 import { decoding } from "../../errors.js";
 import { storageLocation } from "../../storage/locations.js";
 import { exactly, type ValueRange } from "../../table/bounds.js";
+import type { FileGroup } from "../../table/file-groups.js";
 import type { DataFile, VectorPlace } from "../../table/files.js";
 import { optionalBigInt } from "../../table/json.js";
 import type { PartitionField } from "../../table/partitioning.js";
@@ -12,7 +13,7 @@ import type { Logged } from "./log-state.js";
 import { parsePartitionValue } from "./partition-values.js";
 import { resolvePath } from "./paths.js";
 import { typedStatsOf } from "./read-checkpoint.js";
-import { columnRangeOf, parseStats, recordCountOf, type Stats } from "./read-stats.js";
+import { columnRangeOf, recordCountOf, statsFor } from "./read-stats.js";
 import type { TableShape } from "./table-shape.js";
 
 /** A live add action. Its statistics and partition values are parsed on first use. */
@@ -27,7 +28,10 @@ export class DeltaFile implements DataFile {
   readonly firstRowId: bigint | undefined;
   readonly rowVersion: bigint | undefined;
   readonly #shape: TableShape;
-  #stats: Stats | undefined;
+  /** Set once, and only in a large table. */
+  group: FileGroup<DeltaFile> | undefined;
+  /** By field id. The parsed statistics would take many times the memory. */
+  #ranges: (ValueRange | undefined)[] | undefined;
   #constants: ReadonlyMap<number, Scalar | null> | undefined;
 
   constructor(
@@ -68,9 +72,14 @@ export class DeltaFile implements DataFile {
   }
 
   columnRange(leaf: Leaf): ValueRange {
-    const constant = this.constants().get(leaf.field.id);
-    if (constant !== undefined) return exactly(constant);
-    this.#stats ??= typedStatsOf(this.logged.action) ?? parseStats(this.logged.action.stats);
-    return columnRangeOf(this.#stats, leaf, this.#shape.notes.get(leaf.field.id));
+    const { id } = leaf.field;
+    if (this.#shape.partitioning.some(({ source }) => source.field.id === id))
+      return exactly(this.constants().get(id) ?? null);
+    const { action } = this.logged;
+    return ((this.#ranges ??= [])[id] ??= columnRangeOf(
+      typedStatsOf(action) ?? statsFor(action.stats, leaf),
+      leaf,
+      this.#shape.notes.get(id),
+    ));
   }
 }

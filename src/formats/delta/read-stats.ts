@@ -10,7 +10,9 @@ export type Stats = Readonly<Record<string, unknown>>;
 type Direction = -1n | 1n;
 
 export const STRING_PREFIX_LENGTH = 32;
-const LEAST_INEXACT_DECIMAL = 10n ** 15n;
+/** Of a double. */
+const EXACT_DIGITS = 15;
+const LEAST_INEXACT_DECIMAL = 10n ** BigInt(EXACT_DIGITS);
 const MICROS_PER_MINUTE = 60_000_000n;
 /** The last zone whose offset had seconds gave it up in 1972. */
 const WHOLE_MINUTE_ZONES_SINCE = BigInt(Date.UTC(1973, 0)) * 1000n;
@@ -37,6 +39,20 @@ function statOf(tree: unknown, { path }: Leaf): unknown {
     (node, field) => (isJsonObject(node) ? ownValue(node, field.physicalName) : undefined),
     tree,
   );
+}
+
+/** Parsed with every digit of this leaf's bounds. Doing so for all would be many times slower, and any double would call for it. */
+export function statsFor(text: string | null | undefined, leaf: Leaf): Stats {
+  const { type } = leaf;
+  if (type.kind === "decimal" && type.precision > EXACT_DIGITS) return parseStats(text);
+  const stats = parseStats(text, JSON.parse);
+  const isRounded = (tree: unknown): boolean => {
+    const bound = statOf(tree, leaf);
+    return typeof bound === "number" && Math.abs(bound) >= 10 ** EXACT_DIGITS;
+  };
+  return type.kind === "long" && [stats.minValues, stats.maxValues].some(isRounded)
+    ? parseStats(text)
+    : stats;
 }
 
 /** delta-rs writes decimals as doubles, and whole ones as longs that saturate. */

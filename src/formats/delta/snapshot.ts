@@ -1,5 +1,7 @@
 import { damagedFile } from "../../errors.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
+import { chunked } from "../../table/collections.js";
+import { FileGroup, FILES_PER_GROUP, GROUPED_FROM_FILES, keptBy } from "../../table/file-groups.js";
 import type { SummaryFilter } from "../../table/files.js";
 import { toBigInt } from "../../table/json.js";
 import type { Revision } from "../../table/revision.js";
@@ -38,6 +40,27 @@ function liveFilesOf(state: LogState, shape: TableShape, cache: FileCache): Map<
   return files;
 }
 
+/** Groups outlive snapshots. One that has lost files only has wider ranges than it need have. */
+async function inKeptGroups(
+  files: readonly DeltaFile[],
+  filter: SummaryFilter,
+): Promise<readonly DeltaFile[]> {
+  if (files.length < GROUPED_FROM_FILES) return files;
+  for (const run of chunked(
+    files.filter((file) => !file.group),
+    FILES_PER_GROUP,
+  )) {
+    const group =
+      run.length === FILES_PER_GROUP ? new FileGroup(run, (file, leaf) => file.columnRange(leaf)) : undefined;
+    for (const file of run) file.group = group;
+  }
+  const groups = new Set<FileGroup<DeltaFile>>();
+  for (const { group } of files) if (group) groups.add(group);
+  // What is left is ruled out. Another statement may make further groups meanwhile.
+  for (const group of await keptBy(filter, [...groups], (one) => one)) groups.delete(group);
+  return files.filter(({ group }) => !group || !groups.has(group));
+}
+
 /** `revisedAs` names the revision, if `shape` is not yet the one that `state` has. */
 export function deltaSnapshot(
   log: DeltaLog,
@@ -72,8 +95,8 @@ export function deltaSnapshot(
 
     async listFiles(filter?: SummaryFilter): Promise<FileListing> {
       const files = [...liveFiles().values()];
-      const kept = filter && files.length > 0 ? await filter(files) : undefined;
-      return { files: kept ? files.filter((_, index) => kept[index]) : files, total: files.length };
+      const near = filter ? await inKeptGroups(files, filter) : files;
+      return { files: await keptBy(filter, near, (file) => file), total: files.length };
     },
 
     txnVersion(appId: string): bigint | undefined {

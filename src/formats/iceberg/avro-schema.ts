@@ -1,5 +1,6 @@
 // Avro schemas as Iceberg uses them: a field is known by its id, whatever its writer called it.
 import avsc from "avsc";
+import { type MetricKind, PackedMetrics, readBigInt, readItemCount, type Tap } from "./packed-metrics.js";
 
 export interface AvroField {
   readonly name: string;
@@ -90,7 +91,7 @@ function withOwnNames(foreign: AvroSchema, known: AvroSchema): AvroSchema {
   return visit(foreign, fieldsWithin(known));
 }
 
-const BIGINT_LONG = avsc.types.LongType.__with({
+const SLOW_BIGINT_LONG = avsc.types.LongType.__with({
   fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
   toBuffer: (value: bigint) => {
     const bytes = Buffer.allocUnsafe(8);
@@ -103,25 +104,39 @@ const BIGINT_LONG = avsc.types.LongType.__with({
   compare: (left: bigint, right: bigint) => Number(left > right) - Number(left < right),
 });
 
-interface Tap {
-  readonly buf: Buffer;
-  readLong(): number;
-  skipLong(): void;
-}
+/** avsc's own way of reading allocates a buffer for each number. */
+const BIGINT_LONG = Object.create(SLOW_BIGINT_LONG, { _read: { value: readBigInt } }) as avsc.Type;
 
-/** avsc believes any item count, so that one damaged byte could exhaust the process's memory. */
+/** avsc believes any item count. */
 class BoundedArrayType extends avsc.types.ArrayType {
   _read(tap: Tap): unknown[] {
     const itemsType = this.itemsType as unknown as { _read(tap: Tap): unknown };
     const items: unknown[] = [];
-    for (let count = tap.readLong(); count !== 0; count = tap.readLong()) {
-      if (count < 0) tap.skipLong();
-      const total = items.length + Math.abs(count);
-      if (!(total <= tap.buf.length)) throw new Error("an array is longer than the block that holds it");
-      while (items.length < total) items.push(itemsType._read(tap));
+    for (let left = readItemCount(tap); left > 0; left = left - 1 || readItemCount(tap)) {
+      if (items.length > tap.buf.length) throw new Error("an array is longer than the block that holds it");
+      items.push(itemsType._read(tap));
     }
     return items;
   }
+}
+
+function metricsType(kind: MetricKind): typeof avsc.types.ArrayType {
+  return class extends avsc.types.ArrayType {
+    _read(tap: Tap): unknown {
+      return PackedMetrics.read(tap, kind);
+    }
+  };
+}
+
+const METRICS_TYPES = new Map<unknown, typeof avsc.types.ArrayType>([
+  ["long", metricsType("long")],
+  ["bytes", metricsType("bytes")],
+]);
+
+function arrayTypeFor({ items }: AvroNode): typeof avsc.types.ArrayType {
+  const [key, value, more] = (items as AvroNode).fields ?? [];
+  const isPair = key?.name === "key" && key.type === "int" && value?.name === "value" && !more;
+  return (isPair ? METRICS_TYPES.get(value.type) : undefined) ?? BoundedArrayType;
 }
 
 const CACHED_TYPES = 64;
@@ -136,7 +151,9 @@ export function schemaCompiler(known: AvroSchema): (schemaText: string) => avsc.
         registry: { long: BIGINT_LONG },
         wrapUnions: false,
         typeHook: (schema, options) =>
-          (schema as AvroNode).type === "array" ? new BoundedArrayType(schema, options) : undefined,
+          (schema as AvroNode).type === "array"
+            ? new (arrayTypeFor(schema as AvroNode))(schema, options)
+            : undefined,
       });
     if (types.size === CACHED_TYPES) types.clear();
     types.set(schemaText, type);

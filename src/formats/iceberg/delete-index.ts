@@ -5,9 +5,10 @@ import type { DeleteFile, Deletes, VectorPlace } from "../../table/files.js";
 import { printJson } from "../../table/json.js";
 import { POSITION_DELETE_IDS } from "../../table/parquet-codec.js";
 import { leavesOf, type Schema } from "../../table/schema.js";
-import { type ByFieldId, type ContentFile, type Entry, partitionValue } from "./manifest.js";
+import { type ContentFile, type Entry, partitionValue } from "./manifest.js";
 import { Content, type Manifest } from "./manifest-list.js";
 import { parseFieldsOf } from "./schema-json.js";
+import { type ByFieldId, metricOf } from "./packed-metrics.js";
 import type { TableState } from "./table-state.js";
 
 /** An entry, and the manifest that must be rewritten to remove it. */
@@ -44,7 +45,7 @@ export function targetOf(
 ): string | undefined {
   if (file.content !== Content.POSITION_DELETES) return undefined;
   const bound = (bounds: ByFieldId<Buffer> | null | undefined): string | undefined =>
-    bounds?.find(({ key }) => key === POSITION_DELETE_IDS.file_path)?.value.toString();
+    metricOf(bounds, POSITION_DELETE_IDS.file_path)?.toString();
   const lower = bound(file.lower_bounds);
   const path = file.referenced_data_file ?? (lower === bound(file.upper_bounds) ? lower : undefined);
   return path === undefined ? undefined : paths.comparable(path);

@@ -1,7 +1,10 @@
 import { damagedFile, decoding, UnsupportedFeatureError, withReferrer } from "../../errors.js";
 import { readTableFile } from "../../storage/storage.js";
-import { mapConcurrently } from "../../table/collections.js";
+import type { ValueRange } from "../../table/bounds.js";
+import { chunked, mapConcurrently } from "../../table/collections.js";
+import { FileGroup, FILES_PER_GROUP } from "../../table/file-groups.js";
 import { asBuffer } from "../../table/scalar.js";
+import type { Leaf } from "../../table/schema.js";
 import type { FormatContext } from "../format.js";
 import {
   countEntries,
@@ -20,7 +23,12 @@ import {
   VERSION_1_DEFAULTS,
 } from "./manifest-list.js";
 import type { SnapshotRecord } from "./metadata.js";
+import { columnRange } from "./metrics.js";
 import { storedEntriesOf } from "./parquet-manifest.js";
+
+function rangeOfEntry(entry: Entry, leaf: Leaf): ValueRange {
+  return columnRange(entry.data_file, leaf);
+}
 
 /** An upgrade gives an old manifest row ids, which its entries then inherit. */
 function keyOf(manifest: ListedManifest): string {
@@ -31,6 +39,7 @@ function keyOf(manifest: ListedManifest): string {
 export class ManifestCache {
   #list: { readonly path: string | undefined; readonly manifests: readonly Manifest[] } | undefined;
   readonly #entries = new Map<string, readonly Entry[]>();
+  readonly #groups = new WeakMap<readonly Entry[], readonly FileGroup<Entry>[]>();
 
   constructor(
     private readonly context: Pick<FormatContext, "storage" | "parquet">,
@@ -69,6 +78,16 @@ export class ManifestCache {
     });
     this.#entries.set(keyOf(manifest), entries);
     return entries;
+  }
+
+  /** The live entries, in runs. */
+  async groupsOf(manifest: ListedManifest): Promise<readonly FileGroup<Entry>[]> {
+    const entries = await this.entriesOf(manifest);
+    const groups =
+      this.#groups.get(entries) ??
+      chunked(entries.filter(isLive), FILES_PER_GROUP).map((run) => new FileGroup(run, rangeOfEntry));
+    this.#groups.set(entries, groups);
+    return groups;
   }
 
   async #readEntries(manifest: ListedManifest): Promise<readonly Entry[]> {

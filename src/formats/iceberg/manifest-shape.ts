@@ -1,6 +1,7 @@
 // The types of the fields that a read relies on. A manifest brings its own schema, which may give them any.
 import { type Check, hasFields, isText, listOf, optional } from "../../table/json-shape.js";
 import { isPossiblePath } from "../../table/recorded-path.js";
+import { type MetricKind, PackedMetrics } from "./packed-metrics.js";
 
 const isInt: Check = Number.isInteger;
 const isBoolean: Check = (value) => typeof value === "boolean";
@@ -9,9 +10,14 @@ const isBytes: Check = (value) => value instanceof Uint8Array;
 const isWhole: Check = (value) => isInt(value) || isLong(value);
 
 /** The items share one type, so the first stands for all. */
-function metricsOf(isValue: Check): Check {
+function metricsOf(kind: MetricKind): Check {
+  const isValue = kind === "bytes" ? isBytes : optional(isWhole);
   const isPair = hasFields({ key: isWhole, value: isValue });
-  return optional((value) => Array.isArray(value) && (value.length === 0 || isPair(value[0])));
+  return optional((value) =>
+    value instanceof PackedMetrics
+      ? value.kind === kind
+      : Array.isArray(value) && (value.length === 0 || isPair(value[0])),
+  );
 }
 
 export const isWellFormedEntry = hasFields({
@@ -22,11 +28,11 @@ export const isWellFormedEntry = hasFields({
     file_format: isText,
     record_count: (value) => isLong(value) && (value as bigint) >= 0n,
     file_size_in_bytes: (value) => isLong(value) && Number.isSafeInteger(Number(value)),
-    value_counts: metricsOf(optional(isWhole)),
-    null_value_counts: metricsOf(optional(isWhole)),
-    nan_value_counts: metricsOf(optional(isWhole)),
-    lower_bounds: metricsOf(isBytes),
-    upper_bounds: metricsOf(isBytes),
+    value_counts: metricsOf("long"),
+    null_value_counts: metricsOf("long"),
+    nan_value_counts: metricsOf("long"),
+    lower_bounds: metricsOf("bytes"),
+    upper_bounds: metricsOf("bytes"),
     equality_ids: optional(listOf(isWhole)),
     first_row_id: optional(isLong),
     referenced_data_file: optional(isText),

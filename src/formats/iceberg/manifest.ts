@@ -17,12 +17,11 @@ import {
 import { Content, type ListedManifest, ManifestContent, type ManifestCounts } from "./manifest-list.js";
 import { isWellFormedEntry } from "./manifest-shape.js";
 import type { TableMetadata } from "./metadata.js";
+import { type ByFieldId, withMetricsUnpacked } from "./packed-metrics.js";
 import type { Spec, SpecField } from "./partition-spec.js";
 import { avroType, fromAvroValue, toAvroValue } from "./values.js";
 
 export const Status = { EXISTING: 0, ADDED: 1, DELETED: 2 } as const;
-
-export type ByFieldId<T> = readonly { readonly key: number; readonly value: T }[];
 
 export interface FileMetrics {
   readonly column_sizes?: ByFieldId<bigint> | null;
@@ -100,10 +99,14 @@ function entrySchema(partition: readonly AvroField[], formatVersion = 3): AvroSc
 
 const compile = schemaCompiler(entrySchema([]));
 
-function checkedFile(entry: StoredEntry): ContentFile {
-  if (!Object.values(Status).some((known) => known === entry.status) || !isWellFormedEntry(entry))
+const STATUSES: readonly unknown[] = Object.values(Status);
+
+/** A record that was just decoded is completed in place, since copies would take most of a large table's loading. */
+function checkedFile(entry: StoredEntry): { -readonly [Name in keyof ContentFile]: ContentFile[Name] } {
+  if (!STATUSES.includes(entry.status) || !isWellFormedEntry(entry))
     throw new Error("an entry lacks a required field, or has a malformed one");
-  return { content: Content.DATA, partition: {}, ...entry.data_file } as ContentFile;
+  const { content = Content.DATA, partition = {} } = present(entry.data_file);
+  return Object.assign(entry.data_file as ContentFile, { content, partition });
 }
 
 export function decodeManifest(bytes: Uint8Array, manifest: ListedManifest): Entry[] {
@@ -115,9 +118,9 @@ export function inheritedEntries(entries: readonly StoredEntry[], manifest: List
   let nextRowId = manifest.first_row_id ?? undefined;
   return entries.map((stored) => {
     const status = stored.status ?? Status.EXISTING;
-    let file = checkedFile(stored);
+    const file = checkedFile(stored);
     if (nextRowId !== undefined && status !== Status.DELETED && typeof file.first_row_id !== "bigint") {
-      file = { ...file, first_row_id: nextRowId };
+      file.first_row_id = nextRowId;
       nextRowId += file.record_count;
     }
     const inherits = status === Status.ADDED || manifest.sequence_number === 0n;
@@ -179,7 +182,7 @@ export function encodeManifest(
     ...(entry.status === Status.ADDED && { sequence_number: null, file_sequence_number: null }),
     // Encoded afresh, since a source column may have been promoted after the entry was written.
     data_file: {
-      ...entry.data_file,
+      ...withMetricsUnpacked(entry.data_file),
       // Some writers store them as longs.
       equality_ids: entry.data_file.equality_ids?.map(Number),
       partition: partitionRecord(spec, (field) => partitionValue(entry.data_file, field)),

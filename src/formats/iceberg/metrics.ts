@@ -4,8 +4,9 @@ import { ANY_VALUE, cutLowerBound, cutUpperBound, type ValueRange } from "../../
 import type { NewFile, Summary } from "../../table/files.js";
 import { compareScalars, type Scalar } from "../../table/scalar.js";
 import { isFloating, type Leaf, leavesOf, type PrimitiveType, type Schema } from "../../table/schema.js";
-import { type ByFieldId, type ContentFile, type FileMetrics, partitionValue } from "./manifest.js";
+import { type ContentFile, type FileMetrics, partitionValue } from "./manifest.js";
 import type { FieldSummary, Manifest } from "./manifest-list.js";
+import { type ByFieldId, metricOf } from "./packed-metrics.js";
 import type { Spec } from "./partition-spec.js";
 import type { WriteSettings } from "./settings.js";
 import { decodeBound, encodeBound } from "./values.js";
@@ -35,8 +36,8 @@ function trustedBounds(
 }
 
 export function columnRange(file: FileMetrics, { field, type, path }: Leaf): ValueRange {
-  const own = <T>(values: ByFieldId<T> | null | undefined): T | undefined =>
-    values?.find(({ key }) => key === field.id)?.value;
+  const own = <T extends bigint | Buffer>(values: ByFieldId<T> | null | undefined): T | undefined =>
+    metricOf(values, field.id);
   const nulls = own(file.null_value_counts);
   // Java does not always count a null struct as a null in its fields.
   const hasOptionalParent = path.slice(0, -1).some((parent) => !parent.required);

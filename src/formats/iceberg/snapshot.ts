@@ -4,7 +4,8 @@ import type { Ambient } from "../../table/ambient.js";
 import type { ChangeSet, CommitOutcome, Offsets } from "../../table/change-set.js";
 import { mapConcurrently, sum } from "../../table/collections.js";
 import type { Expiry, Retention } from "../../table/expiry.js";
-import type { Summary, SummaryFilter } from "../../table/files.js";
+import { GROUPED_FROM_FILES, keptBy } from "../../table/file-groups.js";
+import type { SummaryFilter } from "../../table/files.js";
 import { printJson } from "../../table/json.js";
 import type { ParquetCodec } from "../../table/parquet-codec.js";
 import type { PartitionField } from "../../table/partitioning.js";
@@ -23,7 +24,6 @@ import { isOwnProperty, txnPrefix, withHead } from "./branches.js";
 import { IcebergDataFile } from "./data-file.js";
 import { DeleteIndex, isVector, type TrackedEntry } from "./delete-index.js";
 import { inventoryOf, keepingOnly, keptSnapshots, oldMetadataOf, TABLE_FILE } from "./expiry.js";
-import { isLive } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
 import { liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
 import { branchNames, MAIN_BRANCH, type MetadataJson, parseMetadata, type SnapshotJson } from "./metadata.js";
@@ -46,16 +46,6 @@ export interface TableParts {
   readonly cache: ManifestCache;
   readonly ambient: Ambient;
   readonly parquet: ParquetCodec;
-}
-
-async function kept<T>(
-  items: readonly T[],
-  filter: SummaryFilter | undefined,
-  summaryOf: (item: T) => Summary,
-): Promise<readonly T[]> {
-  if (!filter || items.length === 0) return items;
-  const verdicts = await filter(items.map(summaryOf));
-  return items.filter((_, index) => verdicts[index]);
 }
 
 export class IcebergSnapshot implements Snapshot {
@@ -143,11 +133,11 @@ export class IcebergSnapshot implements Snapshot {
       await this.#liveEntries(live.filter((manifest) => manifest.content !== ManifestContent.DATA)),
     );
     const isPartitioned = data.some((manifest) => state.specOf(manifest).fields.length > 0);
-    const relevant = await kept(data, isPartitioned ? filter : undefined, (manifest) =>
+    const relevant = await keptBy(isPartitioned ? filter : undefined, data, (manifest) =>
       manifestSummary(manifest, state.specOf(manifest)),
     );
     const files = new Map<string, IcebergDataFile>();
-    for (const tracked of await this.#liveEntries(relevant)) {
+    for (const tracked of await this.#liveEntries(relevant, filter)) {
       const file = new IcebergDataFile(state, tracked, deletes);
       const { path } = file;
       if (files.has(path))
@@ -159,7 +149,7 @@ export class IcebergSnapshot implements Snapshot {
       this.#listed.set(path, file);
     }
     return {
-      files: await kept([...files.values()], filter, (file) => file),
+      files: await keptBy(filter, [...files.values()], (file) => file),
       total: sum(data, liveFileCount),
     };
   }
@@ -299,10 +289,13 @@ export class IcebergSnapshot implements Snapshot {
     });
   }
 
-  async #liveEntries(manifests: readonly Manifest[]): Promise<TrackedEntry[]> {
-    const entries = await mapConcurrently(manifests, async (manifest) =>
-      (await this.#table.cache.entriesOf(manifest)).filter(isLive).map((entry) => ({ manifest, entry })),
+  /** Entries that `filter` would rule out may be left out. */
+  async #liveEntries(manifests: readonly Manifest[], filter?: SummaryFilter): Promise<TrackedEntry[]> {
+    const groups = await mapConcurrently(manifests, async (manifest) =>
+      (await this.#table.cache.groupsOf(manifest)).map((group) => ({ manifest, group })),
     );
-    return entries.flat();
+    const isLarge = sum(manifests, liveFileCount) >= GROUPED_FROM_FILES;
+    const kept = await keptBy(isLarge ? filter : undefined, groups.flat(), ({ group }) => group);
+    return kept.flatMap(({ manifest, group }) => group.members.map((entry) => ({ manifest, entry })));
   }
 }
