@@ -110,7 +110,8 @@ export class LocalStorage implements Storage {
       if (inside && !isScratch(location)) return inside;
       const stats = (inside ?? entry.isFile()) ? await this.stat(location) : undefined;
       if (!stats || !inside) return stats ? [{ location, ...stats }] : [];
-      const modifiedMs = inside.reduce((newest, file) => Math.max(newest, file.modifiedMs), stats.modifiedMs);
+      const modifiedMs =
+        inside.reduce((newest, file) => Math.max(newest, file.modifiedMs), 0) || stats.modifiedMs;
       return [{ location, modifiedMs, sizeBytes: sum(inside, (file) => file.sizeBytes) }];
     });
     return found.flat();

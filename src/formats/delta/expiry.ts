@@ -11,7 +11,7 @@ import { listsFeature } from "./features.js";
 import { findVersionAtTime } from "./history.js";
 import { commitInfoOf, type LogEntry, logFolder, type LogListing, readEntry } from "./log-files.js";
 import type { LogState } from "./log-state.js";
-import { floorAction, vacuumFloor } from "./marks.js";
+import { floorAction, sweptUntilAction, sweptUntilMs, vacuumFloor } from "./marks.js";
 import { resolvePath } from "./paths.js";
 import { logRetentionMs, tombstoneRetentionMs } from "./settings.js";
 import { allowsCheckpoints, writeCheckpoint } from "./write-checkpoint.js";
@@ -142,6 +142,21 @@ class DeltaExpiry implements Expiry {
   }
 }
 
+/**
+ * When the floor of the vacuum before was committed. Being one vacuum behind, the mark keeps the tombstones by which
+ * the next finds what this one leaves, should it be cut off.
+ */
+async function timeOfOldFloor({ log, state }: CommitBase): Promise<number> {
+  const floor = vacuumFloor(state);
+  if (floor === 0) return 0;
+  const entry = await readEntry(log.context.storage, state.root, floor).catch((error: unknown) => {
+    if (isMissingFile(error)) return undefined;
+    throw error;
+  });
+  const timestamp = entry && commitInfoOf(entry).timestamp;
+  return Number.isSafeInteger(timestamp) ? (timestamp as number) : 0;
+}
+
 export async function planExpiry(base: CommitBase, retention: Retention): Promise<Expiry> {
   const { log, state, shape } = base;
   writeLayout(shape, { operation: "COMPACT", changesRows: false, mode: undefined });
@@ -160,10 +175,16 @@ export async function planExpiry(base: CommitBase, retention: Retention): Promis
     (now === before + 1 &&
       commitInfoOf(await readEntry(log.context.storage, state.root, now)).operation === OPERATION);
   if (isIdle) return expiry;
+  const sweptMs = Math.min(await timeOfOldFloor(base), Math.floor(nowMs - retainMs));
   expiry.commit = (commitId) => {
     const info = describeCommit(OPERATION, commitId, state.version, { numExpiredVersions: now - before });
     const timeMs = log.context.ambient.nowMs();
-    return commitEntry(base, timeMs, { info, actions: [floorAction(now, timeMs)], keepsRowIds: true });
+    const swept = sweptMs > sweptUntilMs(state) ? [sweptUntilAction(sweptMs, timeMs)] : [];
+    return commitEntry(base, timeMs, {
+      info,
+      actions: [floorAction(now, timeMs), ...swept],
+      keepsRowIds: true,
+    });
   };
   return expiry;
 }

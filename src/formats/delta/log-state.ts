@@ -12,6 +12,7 @@ import {
   vectorId,
 } from "./actions.js";
 import { inCommitTimestampOf, type LogEntry, logFolder } from "./log-files.js";
+import { sweptUntilMs } from "./marks.js";
 import { resolvePath } from "./paths.js";
 
 /** An action with the log file that holds it, which is to blame if it makes no sense. */
@@ -44,6 +45,7 @@ export class Replay {
   readonly #tombstones: Map<string, RemoveFile>;
   readonly #transactions: Map<string, SetTransaction>;
   readonly #domains: Map<string, DomainMetadata>;
+  readonly #sweptBeforeMs: number;
 
   constructor(
     private readonly root: string,
@@ -55,6 +57,7 @@ export class Replay {
     this.#tombstones = new Map(base?.tombstones);
     this.#transactions = new Map(base?.transactions);
     this.#domains = new Map(base?.domains);
+    this.#sweptBeforeMs = base ? sweptUntilMs(base) : 0;
   }
 
   apply(source: string, actions: readonly Action[]): void {
@@ -69,6 +72,7 @@ export class Replay {
       const lacking = this.#protocol ? "metaData" : "protocol";
       throw damagedFile(this.#firstSource ?? logFolder(this.root), `it has no ${lacking} action`);
     }
+    this.#dropSweptTombstones();
     return {
       root: this.root,
       version,
@@ -81,6 +85,14 @@ export class Replay {
       transactions: this.#transactions,
       domains: this.#domains,
     };
+  }
+
+  /** Each new vector leaves one, so a stream's would soon outnumber its files many times. */
+  #dropSweptTombstones(): void {
+    const sweptMs = sweptUntilMs({ transactions: this.#transactions });
+    if (sweptMs === this.#sweptBeforeMs) return;
+    for (const [key, { deletionTimestamp }] of this.#tombstones)
+      if ((deletionTimestamp ?? Infinity) < sweptMs) this.#tombstones.delete(key);
   }
 
   #applyOne(source: string, { protocol, metaData, add, remove, txn, domainMetadata }: Action): void {

@@ -7,6 +7,7 @@ import type { LogState } from "./log-state.js";
 
 const OFFSET_PREFIX = "lakemerge.offset/";
 const VACUUM_FLOOR = "lakemerge.vacuum-floor";
+const SWEPT_UNTIL = "lakemerge.swept-until";
 const TXN_RETENTION = "delta.setTransactionRetentionDuration";
 /** An action cannot be taken back, so this stands for none. */
 const NO_OFFSET = -1n;
@@ -49,6 +50,15 @@ export function rewindingActions(state: LogState, past: LogState, lastUpdated: n
 /** The oldest version whose files our vacuum has kept. */
 export function vacuumFloor({ transactions }: LogState): number {
   return Number(toBigInt(transactions.get(VACUUM_FLOOR)?.version ?? 0));
+}
+
+/** Files that were removed before this time have been vacuumed, so their tombstones protect nothing. */
+export function sweptUntilMs({ transactions }: Pick<LogState, "transactions">): number {
+  return Number(toBigInt(transactions.get(SWEPT_UNTIL)?.version ?? 0));
+}
+
+export function sweptUntilAction(version: number, lastUpdated: number): Action {
+  return { txn: { appId: SWEPT_UNTIL, version, lastUpdated } };
 }
 
 export function floorAction(version: number, lastUpdated: number): Action {
