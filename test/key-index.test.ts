@@ -1,6 +1,8 @@
 // A lake that has a table's keys in memory must write what one that scans would.
+import { readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectWith } from "../src/api/lake.js";
 import { sql } from "../src/index.js";
 import { KeyTable } from "../src/key-index/key-table.js";
@@ -8,7 +10,7 @@ import { LocalStorage } from "../src/storage/local.js";
 import { Random } from "./simulation/random.js";
 import { FarDisk } from "./support/far-disk.js";
 import { everyNth, formatsFor } from "./support/full-run.js";
-import { tempLake } from "./support/lake.js";
+import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { tableWith } from "./support/tables.js";
 
 const scanning = await connectWith({ threads: 2, keyIndexSize: "0KB" }, {});
@@ -121,4 +123,70 @@ test("past its budget the index leaves files to the scan, and a lost race is rep
   expect(
     await query("SELECT count(*)::INT AS n, count(DISTINCT id)::INT AS ids, sum(sign(v))::INT AS v FROM t"),
   ).toEqual([{ n: 50_000, ids: 50_000, v: 6 }]);
+});
+
+const thousand = (first: number) => sql`SELECT range AS id, 0 AS v FROM range(${first}, ${first + 1000})`;
+const DRY = { key: ["id"], dryRun: true };
+
+test("a file stays in the index while it is live, and one that left it is scanned when a repair probes it again", async () => {
+  const { table: rival, location, query } = await tableWith("delta", "id BIGINT, v INT", { lake: scanning });
+  await rival.append(thousand(0));
+  const { version } = await rival.append(thousand(5000));
+  await rival.delete({ where: "id = 7" });
+  const delays: (() => Promise<unknown>)[] = [];
+  class Slow extends LocalStorage {
+    override async read(...call: Parameters<LocalStorage["read"]>) {
+      if (call[0].endsWith(".bin")) await delays.pop()?.();
+      return super.read(...call);
+    }
+  }
+  // With room for one file.
+  const table = await (await tempLake({ keyIndexSize: "25KB" }, { storage: new Slow() })).openTable(location);
+  const probe = async (id: number, times: number) => {
+    for (let left = times; left > 1; left--) await table.upsert([{ id, v: 1 }], DRY);
+    return (await table.upsert([{ id, v: 1 }], DRY)).bytesRead;
+  };
+  await probe(5, 3);
+  await probe(5001, 18);
+  expect(await probe(5, 1)).toBe(0);
+
+  delays.push(async () => {
+    await rival.delete({ where: "id < 1000" });
+    expect(await probe(5001, 19)).toBe(0);
+    await rival.restore({ version });
+  });
+  expect(await table.upsert([{ id: 5, v: 9 }], { key: ["id"] })).toMatchObject({ updated: 1, inserted: 0 });
+  expect(delays).toEqual([]);
+  expect(await query("SELECT v FROM t WHERE id = 5")).toEqual([{ v: 9 }]);
+});
+
+test("a table that is made anew gets none of the old one's keys, though its file has the same name and size", async () => {
+  const [lake, location] = [await tempLake(), join(await tempFolder(), "t")];
+  const make = async (ids: number[]) => {
+    await rm(location, { recursive: true, force: true });
+    await scanning.createTable(location, { format: "delta", from: ids.map((id) => ({ id, v: 0 })) });
+    const [entry = "", file = ""] = (await listFiles(location)).slice(-2).map((name) => join(location, name));
+    await rename(file, join(location, "part-0.parquet"));
+    await writeFile(entry, (await readFile(entry, "utf8")).replace(/part-[\w-]+/, "part-0"));
+    return lake.openTable(location);
+  };
+  const old = await make([1, 2, 3]);
+  for (let turn = 0; turn < 3; turn++) await old.upsert([{ id: 1, v: 1 }], DRY);
+  const t = await make([3, 2, 1]);
+  await t.upsert([{ id: 1, v: 1 }], { key: ["id"] });
+  expect(
+    (await lake.query("FROM t ORDER BY id", { tables: { t } })).map(({ id, v }) => `${id}=${v}`),
+  ).toEqual(["1=1", "2=0", "3=0"]);
+});
+
+test("long keys that outgrow the budget are given up early, and not tried again", async () => {
+  const { table: rival, location } = await tableWith("delta", "id VARCHAR", { lake: scanning });
+  await rival.append(sql`SELECT repeat('k', 200) || range AS id FROM range(30000)`);
+  const setBytes = vi.spyOn(KeyTable.prototype, "setBytes");
+  onTestFinished(() => setBytes.mockRestore());
+  const table = await (await tempLake({ keyIndexSize: "1MB" })).openTable(location);
+  for (let turn = 0; turn < 6; turn++)
+    expect(await table.upsert([{ id: `${"k".repeat(200)}7` }], DRY)).toMatchObject({ updated: 1 });
+  expect(setBytes.mock.calls.length).toBeGreaterThan(0);
+  expect(setBytes.mock.calls.length).toBeLessThan(6000);
 });

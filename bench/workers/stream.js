@@ -18,7 +18,8 @@ await withLake(async (lake) => {
     retainVersions: 100,
     onBatch() {
       const now = performance.now();
-      samples.push({ ms: now - last, rssBytes: process.memoryUsage.rss() });
+      const { rss, heapTotal, arrayBuffers } = process.memoryUsage();
+      samples.push({ ms: now - last, rssBytes: rss, heapBytes: heapTotal, bufferBytes: arrayBuffers });
       last = now;
     },
   });

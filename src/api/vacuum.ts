@@ -36,6 +36,7 @@ async function expire(
   services: Services,
   store: TableStore,
   first: Snapshot,
+  { stored }: Folders,
   options: VacuumOptions,
 ): Promise<Expired> {
   const { retain = options.retainVersions === undefined ? undefined : "0", retainVersions: versions = 1 } =
@@ -44,6 +45,7 @@ async function expire(
     nowMs: services.ambient.nowMs(),
     retainMs: retain === undefined ? undefined : durationMsOf(retain),
     versions,
+    stored,
   };
   const plan = async (snapshot: Snapshot): Promise<Expired> => ({
     snapshot,
@@ -138,7 +140,7 @@ export async function vacuum(
     const agedBeforeMs = services.ambient.nowMs() - graceMs;
     // Listed before the state is read, so that whatever was committed by then is known to be needed.
     const folders = await listFolders(services.storage, first.ownFolders());
-    const expired = await expire(services, store, first, options);
+    const expired = await expire(services, store, first, folders, options);
     try {
       return await sweep(services, expired, folders, agedBeforeMs, options);
     } catch (error) {

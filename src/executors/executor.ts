@@ -1,6 +1,5 @@
 // What the merge pipeline asks of whatever runs its tasks.
 import type { Session } from "../engine/session.js";
-import type { KeyIndex } from "../key-index/key-index.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Predicate } from "../table/predicate.js";
@@ -11,7 +10,6 @@ export interface ExecutorSettings extends Output {
   readonly session: Session;
   readonly filesPerTask: number;
   readonly dryRun: boolean;
-  readonly keyIndex: KeyIndex | undefined;
 }
 
 /** The touch set as it now stands. */

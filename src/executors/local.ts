@@ -26,7 +26,7 @@ import { insertedRows, rowIdColumns, updatedRows } from "./new-rows.js";
 import { OldRows } from "./old-rows.js";
 import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
-import { ResidentProbe } from "./resident-probe.js";
+import type { ResidentProbe } from "./resident-probe.js";
 import { StagedOutput } from "./staged-output.js";
 import {
   type ActedFile,
@@ -56,10 +56,13 @@ export class LocalExecutor implements Executor {
     this.identities = new Identities(context.session, context.plan);
   }
 
-  static async start(plan: Plan, settings: ExecutorSettings): Promise<LocalExecutor> {
+  static async start(
+    plan: Plan,
+    settings: ExecutorSettings,
+    resident?: ResidentProbe,
+  ): Promise<LocalExecutor> {
     const { session, owned, ambient } = settings;
     const touchTable = await session.createTable("touches", TOUCH_COLUMNS);
-    const resident = ResidentProbe.for(settings.keyIndex, plan);
     const context = { session, storage: owned.storage, plan, touchTable, footers: new Map(), resident };
     return new LocalExecutor(settings, context, await StagedOutput.create(session, plan, owned, ambient));
   }

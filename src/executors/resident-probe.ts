@@ -6,12 +6,14 @@ import { present } from "../errors.js";
 import type { KeyIndex, OpenedFile, TableKeys } from "../key-index/key-index.js";
 import { KeyTable } from "../key-index/key-table.js";
 import type { Field } from "../table/schema.js";
+import type { Snapshot } from "../table/snapshot.js";
 import { clausesOf, firstTrueClause, type Plan, SOURCE_ROW } from "./plan.js";
-import type { ProbeFile, TaskContext } from "./tasks.js";
+import { isOneOf, type ProbeFile, type TaskContext } from "./tasks.js";
 
 /** From here on, DuckDB's threads join faster than one thread looks up. */
 const MAX_SOURCE_ROWS = 200_000;
 const MATCH = helperName("match");
+const MATCH_COLUMNS = { file: "INTEGER", position: "BIGINT", source_row: "BIGINT", row_id: "BIGINT" };
 
 export class ResidentProbe {
   /** The files that it has probed. */
@@ -25,15 +27,16 @@ export class ResidentProbe {
   ) {}
 
   /** Undefined for a plan whose conditions read more of the target than its key. */
-  static for(index: KeyIndex | undefined, plan: Plan): ResidentProbe | undefined {
+  static async for(index: KeyIndex, table: Snapshot, plan: Plan): Promise<ResidentProbe | undefined> {
     const { key, probeColumns, mayBeTakenUnmatched } = plan;
     const readsOnlyKey = probeColumns.every((column: Field) => key?.columns.includes(column));
-    if (!index || !key || !readsOnlyKey || mayBeTakenUnmatched || key.sourceRows > MAX_SOURCE_ROWS)
-      return undefined;
-    return new ResidentProbe(index.open(plan.write.folder, plan.read, key.columns), key);
+    if (!key || !readsOnlyKey || mayBeTakenUnmatched || key.sourceRows > MAX_SOURCE_ROWS) return undefined;
+    const keys = index.open(table, plan.read, key.columns);
+    await keys.forgetDead(table);
+    return new ResidentProbe(keys, key);
   }
 
-  /** `(file, position, source_row, row_id)` for its files' hits. The id is NULL for a row that inherits it. */
+  /** A table of `MATCH_COLUMNS` for its files' hits. The id is NULL for a row that inherits it. */
   get matches(): string {
     return present(this.#table);
   }
@@ -48,6 +51,9 @@ export class ResidentProbe {
     files: readonly (ProbeFile & OpenedFile)[],
   ): Promise<readonly OpenedFile[]> {
     const { session, plan, touchTable } = context;
+    // A file that is probed again may have left the index since.
+    const again = files.filter(({ id }) => this.fileIds.delete(id));
+    if (again.length > 0) await session.run(`DELETE FROM ${this.matches} WHERE ${isOneOf(again)}`);
     const read = await this.keys.load(
       context,
       files.filter((file) => !this.keys.find(file)),
@@ -58,13 +64,8 @@ export class ResidentProbe {
     });
     if (resident.length === 0) return read;
     const source = await this.#sourceKeys(context);
-    const table = (this.#table ??= session.uniqueName("matches"));
+    const table = (this.#table ??= await session.createTable("matches", MATCH_COLUMNS));
     const ids = resident.map(({ id }) => id).join(", ");
-    await session.run(
-      this.fileIds.size === 0
-        ? `CREATE TEMP TABLE ${table} (file INTEGER, position BIGINT, source_row BIGINT, row_id BIGINT)`
-        : `DELETE FROM ${table} WHERE file IN (${ids})`,
-    );
     await session.append(table, (appender) => {
       for (const { id, keys, rowIds } of resident) {
         keys.join(source, (position, sourceRow) => {

@@ -2,21 +2,25 @@
 // so nothing here is ever out of date: a commit only makes other files the ones that are asked for.
 import { fetchInParts, type FileReader, needsOf } from "../engine/fetch.js";
 import type { Footer } from "../engine/footers.js";
-import { keyKind, readKeys } from "../engine/key-rows.js";
+import { keyKind, type KeySink, readKeys } from "../engine/key-rows.js";
 import { orderedScanQuery, POSITION, type ScanFile, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
 import { sum } from "../table/collections.js";
 import { printJson } from "../table/json.js";
 import type { Field } from "../table/schema.js";
-import type { ReadLayout } from "../table/snapshot.js";
+import type { ReadLayout, Snapshot } from "../table/snapshot.js";
 import { KeyTable } from "./key-table.js";
 
 /** Loading a file's keys takes as long as many scans, so a lake that writes once or twice does without. */
 const PROBES_BEFORE_LOADING = 2;
 /** A large table is loaded over several probes, so that none of them takes long. */
 const ROWS_LOADED_PER_PROBE = 2_000_000;
-/** A file that this many of its table's probes have not asked for is probably gone. */
+/** A file that this many of its table's probes have not asked for may be gone, which the table's metadata tells. */
 const IDLE_PROBES = 16;
+/** After this many, it gives way to one that is asked for. */
+const COLD_PROBES = 256;
+/** Keys of any length are weighed this often as they arrive. */
+const BYTES_PER_WEIGHING = 2 ** 20;
 /** What a file costs beside its keys, mostly its footer. */
 const ENTRY_BYTES = 4096;
 const LEAST_BYTES_PER_ROW = 14;
@@ -32,11 +36,15 @@ export interface ResidentFile {
 interface Entry extends ResidentFile {
   readonly sizeBytes: number;
   lastProbe: number;
+  /** The probe at which its file was last known to be live. */
+  lastSeen: number;
 }
+
+class NoRoom extends Error {}
 
 export type OpenedFile = ScanFile & { readonly footer: Footer };
 
-function nameOf({ location, sizeBytes }: ScanFile): string {
+function nameOf({ location, sizeBytes }: Pick<ScanFile, "location" | "sizeBytes">): string {
   return `${sizeBytes}:${location}`;
 }
 
@@ -45,8 +53,8 @@ export class TableKeys {
   probes = 0;
   sizeBytes = 0;
   readonly #entries = new Map<string, Entry>();
-  /** Files that turned out larger than the room, which are not tried again while they are asked for. */
-  readonly #refused = new Map<string, { lastProbe: number }>();
+  /** Raised when files turn out to need more. */
+  #bytesPerRow = LEAST_BYTES_PER_ROW;
 
   constructor(
     private readonly layout: ReadLayout,
@@ -54,17 +62,20 @@ export class TableKeys {
     private readonly makeRoom: (bytes: number) => boolean,
   ) {}
 
-  startProbe(): void {
-    this.probes++;
-    for (const [name, { lastProbe, sizeBytes }] of this.#entries)
-      if (this.probes - lastProbe > IDLE_PROBES && this.#entries.delete(name)) this.sizeBytes -= sizeBytes;
-    for (const [name, { lastProbe }] of this.#refused)
-      if (this.probes - lastProbe > IDLE_PROBES) this.#refused.delete(name);
+  /** Frees the entries of files that the table no longer has. It lists those only if some entry has long been idle. */
+  async forgetDead(table: Pick<Snapshot, "listFiles">): Promise<void> {
+    const isIdle = ({ lastSeen }: Entry): boolean => this.probes - lastSeen > IDLE_PROBES;
+    if (![...this.#entries.values()].some(isIdle)) return;
+    const live = new Set((await table.listFiles()).files.map(nameOf));
+    for (const [name, entry] of this.#entries) {
+      if (live.has(name)) entry.lastSeen = this.probes;
+      else this.#forget(name, entry);
+    }
   }
 
   find(file: ScanFile): ResidentFile | undefined {
-    const [entry, refusal] = [this.#entries.get(nameOf(file)), this.#refused.get(nameOf(file))];
-    for (const known of [entry, refusal]) if (known) known.lastProbe = this.probes;
+    const entry = this.#entries.get(nameOf(file));
+    if (entry) entry.lastProbe = entry.lastSeen = this.probes;
     return entry;
   }
 
@@ -74,11 +85,10 @@ export class TableKeys {
     const chosen: OpenedFile[] = [];
     let rows = 0;
     for (const file of files.toSorted((a, b) => a.footer.recordCount - b.footer.recordCount)) {
-      if (this.#refused.has(nameOf(file))) continue;
       const total = rows + file.footer.recordCount;
       if (
         rows >= ROWS_LOADED_PER_PROBE ||
-        !this.makeRoom(total * LEAST_BYTES_PER_ROW + (chosen.length + 1) * ENTRY_BYTES)
+        !this.#hasRoom(total * this.#bytesPerRow + (chosen.length + 1) * ENTRY_BYTES)
       )
         break;
       chosen.push(file);
@@ -87,9 +97,46 @@ export class TableKeys {
     const { rowId } = this.layout.lineage ?? {};
     const stored = rowId && { ...rowId, inherits: undefined };
     const needs = needsOf(chosen, [...this.key, ...(stored ? [stored] : [])]);
-    for await (const part of chosen.length > 0 ? fetchInParts(reader, needs) : [])
-      await this.#read(reader, part, stored);
+    try {
+      for await (const part of chosen.length > 0 ? fetchInParts(reader, needs) : [])
+        await this.#read(reader, part, stored);
+    } catch (error) {
+      if (!(error instanceof NoRoom)) throw error;
+    }
     return chosen;
+  }
+
+  #forget(name: string, entry: Entry): void {
+    this.#entries.delete(name);
+    this.sizeBytes -= entry.sizeBytes;
+  }
+
+  #hasRoom(bytes: number): boolean {
+    if (this.makeRoom(bytes)) return true;
+    for (const [name, entry] of this.#entries)
+      if (this.probes - entry.lastProbe > COLD_PROBES) this.#forget(name, entry);
+    return this.makeRoom(bytes);
+  }
+
+  /** Later loads reckon with what these rows needed, and so do not try the same files again. */
+  #demandRoom(bytes: number, rows: number): void {
+    if (this.#hasRoom(bytes)) return;
+    this.#bytesPerRow = Math.max(this.#bytesPerRow, bytes / Math.max(1, rows));
+    throw new NoRoom();
+  }
+
+  /** Stops the reading as soon as the keys outgrow the room. */
+  #weighing(tables: readonly KeyTable[]): KeySink[] {
+    let [rows, bytes, weighed] = [0, 0, 0];
+    return tables.map((table) => ({
+      setInteger: table.setInteger.bind(table),
+      setBytes: (row, key) => {
+        table.setBytes(row, key);
+        rows++;
+        bytes += key.length + LEAST_BYTES_PER_ROW;
+        if (bytes - weighed >= BYTES_PER_WEIGHING) this.#demandRoom((weighed = bytes), rows);
+      },
+    }));
   }
 
   async #read(
@@ -104,7 +151,7 @@ export class TableKeys {
       row: POSITION,
     });
     const tables = files.map(({ footer }) => new KeyTable(footer.recordCount, keyKind(this.key)));
-    await readKeys(session, scan(files, this.key), tables);
+    await readKeys(session, scan(files, this.key), this.#weighing(tables));
     const withIds = files.filter(({ footer }) => rowId && footer.columnBytes(rowId) !== undefined);
     const ids = new Map(
       withIds.map((file) => [file, new BigInt64Array(file.footer.recordCount).fill(NO_ID)]),
@@ -124,11 +171,8 @@ export class TableKeys {
     const sizeBytes = keys.sizeBytes + (rowIds?.byteLength ?? 0) + ENTRY_BYTES;
     // An overlapping statement may have loaded it too.
     if (this.#entries.has(name)) return;
-    if (!this.makeRoom(sizeBytes)) {
-      this.#refused.set(name, { lastProbe });
-      return;
-    }
-    this.#entries.set(name, { keys, rowIds, footer: file.footer, sizeBytes, lastProbe });
+    this.#demandRoom(sizeBytes, keys.rows);
+    this.#entries.set(name, { keys, rowIds, footer: file.footer, sizeBytes, lastProbe, lastSeen: lastProbe });
     this.sizeBytes += sizeBytes;
   }
 }
@@ -145,16 +189,26 @@ export class KeyIndex {
   constructor(private readonly budgetBytes: number) {}
 
   /** Counts as one probe of the table. */
-  open(folder: string, layout: ReadLayout, key: readonly Field[]): TableKeys {
-    const name = printJson([folder, key.map(({ id }) => id)]);
-    // Under another schema, the same file may give other keys and another footer.
-    const shape = printJson([layout.schema, layout.findColumnsBy, layout.lineage, layout.nameMapping]);
+  open(
+    { location, tableId }: Pick<Snapshot, "location" | "tableId">,
+    layout: ReadLayout,
+    key: readonly Field[],
+  ): TableKeys {
+    const name = printJson([location, key.map(({ id }) => id)]);
+    // Under another schema, the same file may give other keys and another footer. In a table made anew, so may its namesake.
+    const shape = printJson([
+      tableId,
+      layout.schema,
+      layout.findColumnsBy,
+      layout.lineage,
+      layout.nameMapping,
+    ]);
     const known = this.#tables.get(name);
     const keys =
       known?.shape === shape ? known.keys : new TableKeys(layout, key, (bytes) => this.#makeRoom(bytes));
     this.#tables.delete(name);
     this.#tables.set(name, { keys, shape, lastProbe: ++this.#probes });
-    keys.startProbe();
+    keys.probes++;
     return keys;
   }
 

@@ -2,7 +2,9 @@ import { InvalidInputError, invariant, present } from "../errors.js";
 import type { Cluster, ClusterSettings } from "../executors/cluster/cluster.js";
 import type { Executor, ExecutorSettings } from "../executors/executor.js";
 import { LocalExecutor } from "../executors/local.js";
-import { clausesOf, readsTarget } from "../executors/plan.js";
+import { clausesOf, type Plan, readsTarget } from "../executors/plan.js";
+import { ResidentProbe } from "../executors/resident-probe.js";
+import type { KeyIndex } from "../key-index/key-index.js";
 import type { ChangeSet } from "../table/change-set.js";
 import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
@@ -27,7 +29,14 @@ const PREVIEW_ROWS = 10;
 
 export interface ExecutionSettings extends ExecutorSettings, ClusterSettings {
   readonly cluster: Cluster | undefined;
+  readonly keyIndex: KeyIndex | undefined;
   readonly maxDeleted: number;
+}
+
+async function startExecutor(plan: Plan, snapshot: Snapshot, settings: ExecutionSettings): Promise<Executor> {
+  const { cluster, keyIndex } = settings;
+  if (cluster) return cluster.executor(plan, settings);
+  return LocalExecutor.start(plan, settings, keyIndex && (await ResidentProbe.for(keyIndex, snapshot, plan)));
 }
 
 /** One bound statement's prune, probe and apply. Its snapshot, touch set and output advance together. */
@@ -56,8 +65,7 @@ export class Execution {
     phases: Phases,
   ): Promise<Execution> {
     const snapshot = asRevised(base, bound);
-    const executor = await (settings.cluster?.executor(bound.plan, settings) ??
-      LocalExecutor.start(bound.plan, settings));
+    const executor = await startExecutor(bound.plan, snapshot, settings);
     const execution = new Execution(bound, snapshot, executor, settings, phases);
     const { kept, total } = await phases.run("prune", () => execution.#pruner.prune(snapshot));
     execution.filesPruned = total - kept.length;

@@ -21,6 +21,8 @@ export interface Retention {
   /** Keeps each version that was the newest at some time in this span. By default the table's own. */
   readonly retainMs: number | undefined;
   readonly versions: number;
+  /** What the table's folders held a moment ago. */
+  readonly stored: readonly StoredFile[];
 }
 
 export interface StoredFile {

@@ -33,7 +33,7 @@ export function parseJson(text: string): unknown {
   });
 }
 
-/** Every number that has lost a digit is beyond the safe integers, or is no integer. */
+/** An integer that has lost a digit is no safe one. */
 function hasOnlySafeIntegers(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Number.isSafeInteger(value);
   if (typeof value !== "object" || value === null) return true;

@@ -50,7 +50,6 @@ async function startExecutor(
     ...settings,
     filesPerTask: Infinity,
     dryRun: false,
-    keyIndex: undefined,
   });
 }
 

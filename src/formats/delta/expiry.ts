@@ -3,7 +3,7 @@ import { decoding, InvalidInputError, isMissingFile } from "../../errors.js";
 import { storageLocation } from "../../storage/locations.js";
 import { mapConcurrently } from "../../table/collections.js";
 import type { Expiry, Inventory, OldMetadata, Retention, StoredFile } from "../../table/expiry.js";
-import type { FileAction } from "./actions.js";
+import type { FileAction, RemoveFile } from "./actions.js";
 import { type CommitBase, commitEntry } from "./commit.js";
 import { describeCommit } from "./commit-info.js";
 import { vectorPlace } from "./deletion-vectors.js";
@@ -142,10 +142,28 @@ class DeltaExpiry implements Expiry {
   }
 }
 
-/**
- * When the floor of the vacuum before was committed. Being one vacuum behind, the mark keeps the tombstones by which
- * the next finds what this one leaves, should it be cut off.
- */
+/** The first removal before `limitMs` of a file that is still there, and that nothing later refers to. Its vacuum must have been cut off. */
+function firstUnswept(
+  { root, files, tombstones }: LogState,
+  limitMs: number,
+  stored: readonly StoredFile[],
+): number {
+  const left = new Set(stored.map(({ location }) => location));
+  const isEarly = ({ deletionTimestamp }: RemoveFile): boolean => (deletionTimestamp ?? Infinity) < limitMs;
+  const removals = [...tombstones.values()];
+  const later = [
+    ...Array.from(files.values(), ({ action }) => action),
+    ...removals.filter((removal) => !isEarly(removal)),
+  ];
+  for (const location of locationsOf(root, later)) left.delete(location);
+  return removals
+    .filter(
+      (removal) => isEarly(removal) && locationsOf(root, [removal]).some((location) => left.has(location)),
+    )
+    .reduce((first, { deletionTimestamp }) => Math.min(first, deletionTimestamp ?? first), limitMs);
+}
+
+/** When the floor of the vacuum before was committed. */
 async function timeOfOldFloor({ log, state }: CommitBase): Promise<number> {
   const floor = vacuumFloor(state);
   if (floor === 0) return 0;
@@ -175,7 +193,8 @@ export async function planExpiry(base: CommitBase, retention: Retention): Promis
     (now === before + 1 &&
       commitInfoOf(await readEntry(log.context.storage, state.root, now)).operation === OPERATION);
   if (isIdle) return expiry;
-  const sweptMs = Math.min(await timeOfOldFloor(base), Math.floor(nowMs - retainMs));
+  const dueMs = Math.min(await timeOfOldFloor(base), Math.floor(nowMs - retainMs));
+  const sweptMs = dueMs > sweptUntilMs(state) ? firstUnswept(state, dueMs, retention.stored) : 0;
   expiry.commit = (commitId) => {
     const info = describeCommit(OPERATION, commitId, state.version, { numExpiredVersions: now - before });
     const timeMs = log.context.ambient.nowMs();

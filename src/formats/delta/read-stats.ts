@@ -1,6 +1,6 @@
 // Turns the statistics of any writer into ranges that are never narrower than the truth.
 import { abovePrefix, type ValueRange } from "../../table/bounds.js";
-import { isJsonObject, ownValue, parseJsonValues, primitiveText } from "../../table/json.js";
+import { isJsonObject, ownValue, parseJson, parseJsonValues, primitiveText } from "../../table/json.js";
 import { parseScalar, type Scalar } from "../../table/scalar.js";
 import { isFloating, isTimestamp, type Leaf } from "../../table/schema.js";
 import type { FieldNotes } from "./schema-json.js";
@@ -44,7 +44,7 @@ function statOf(tree: unknown, { path }: Leaf): unknown {
 /** Parsed with every digit of this leaf's bounds. Doing so for all would be many times slower, and any double would call for it. */
 export function statsFor(text: string | null | undefined, leaf: Leaf): Stats {
   const { type } = leaf;
-  if (type.kind === "decimal" && type.precision > EXACT_DIGITS) return parseStats(text);
+  if (type.kind === "decimal" && type.precision > EXACT_DIGITS) return parseStats(text, parseJson);
   const stats = parseStats(text, JSON.parse);
   const isRounded = (tree: unknown): boolean => {
     const bound = statOf(tree, leaf);

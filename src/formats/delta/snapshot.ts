@@ -54,10 +54,13 @@ async function inKeptGroups(
       run.length === FILES_PER_GROUP ? new FileGroup(run, (file, leaf) => file.columnRange(leaf)) : undefined;
     for (const file of run) file.group = group;
   }
-  const groups = new Set<FileGroup<DeltaFile>>();
-  for (const { group } of files) if (group) groups.add(group);
+  const groups = new Map<FileGroup<DeltaFile>, number>();
+  for (const { group } of files) if (group) groups.set(group, (groups.get(group) ?? 0) + 1);
+  // One that is mostly gone would keep its removed files in memory.
+  for (const [{ members }, live] of groups)
+    if (live < members.length / 2) for (const file of members) file.group = undefined;
   // What is left is ruled out. Another statement may make further groups meanwhile.
-  for (const group of await keptBy(filter, [...groups], (one) => one)) groups.delete(group);
+  for (const group of await keptBy(filter, [...groups.keys()], (one) => one)) groups.delete(group);
   return files.filter(({ group }) => !group || !groups.has(group));
 }
 
