@@ -2,22 +2,27 @@
 import { readFileSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { quotePaths } from "../src/engine/quote.js";
+import { plainScanFile } from "../src/engine/scan.js";
 import { balanced } from "../src/executors/cluster/balance.js";
+import { fromSlimFile, toSlimFile } from "../src/executors/cluster/slim.js";
 import { decode, encode } from "../src/executors/cluster/wire.js";
 import { parseAddress } from "../src/executors/spark/address.js";
 import { CorruptTableError, InvalidInputError, sql, UnsupportedFeatureError } from "../src/index.js";
 import { LocalStorage } from "../src/storage/local.js";
+import { RoutedStorage } from "../src/storage/routed.js";
 import { scratchIn } from "../src/storage/scratch.js";
 import { sum } from "../src/table/collections.js";
 import { Positions } from "../src/table/positions.js";
 import { SMALL_TASKS } from "./support/as-cluster.js";
+import { plainDuckDb } from "./support/duckdb.js";
 import { FarDisk } from "./support/far-disk.js";
 import { formatsFor } from "./support/full-run.js";
-import { FORMATS, listFiles, tempLake } from "./support/lake.js";
+import { FORMATS, listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { rowsOf } from "./support/races.js";
 import { resolutionOf, runOn, sorted, statementsOn } from "./support/serial-model.js";
-import { collect, countsOf, expectError, tableWith } from "./support/tables.js";
+import { collect, countsOf, expectError, fileWith, tableWith } from "./support/tables.js";
 
 const SCHEMA = "id INTEGER, p VARCHAR, v INTEGER";
 const FILE_A_TASK = { asCluster: { taskBytes: 1, sourcePartRows: 2 } };
@@ -145,6 +150,24 @@ describe("slim tasks", () => {
     );
   });
 
+  test.for(["./moved/data/a", "=a", "/table/a", "/table2/a", "file:/table/a"])(
+    "spell the recorded path %s as the table does",
+    (path) => {
+      const deleteFiles = [
+        { location: "/table/d", sizeBytes: 1, ignoredPrefix: undefined, equalityFields: undefined },
+      ];
+      const file = {
+        id: 1,
+        ...plainScanFile({ location: "/table/a", sizeBytes: 1, recordCount: undefined }),
+        path,
+        deleteFiles,
+      };
+      expect(
+        fromSlimFile(toSlimFile(file, { folder: "/table", columns: [], deletes: true }), "/table"),
+      ).toEqual(file);
+    },
+  );
+
   test("keep every value of metadata", () => {
     const values = [
       -0,
@@ -206,7 +229,9 @@ describe("what a task reads beside its files", () => {
     });
     const merge = (value: string) =>
       failure(() =>
-        run(`MERGE INTO t USING (SELECT 1 AS id, ${value} AS odd) s ON t.id = s.id WHEN MATCHED THEN DELETE`),
+        run(
+          `MERGE INTO t USING (SELECT 1 AS id, ${value} AS odd) s ON t.id = s.id AND s.odd IS NOT NULL WHEN MATCHED THEN DELETE`,
+        ),
       );
     expectError(
       await merge("union_value(a := 1)"),
@@ -215,6 +240,42 @@ describe("what a task reads beside its files", () => {
       /"odd" is UNION/,
     );
     expectError(await merge("'a' COLLATE NOCASE"), UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /COLLATE/);
+  });
+
+  test("a file that only the driver has is never read on an executor, and a mere word is no collation", async () => {
+    const lake = await tempLake({}, SMALL_TASKS);
+    const { run, failure } = await tableWith("delta", SCHEMA, { lake, files: [rowsOf([1, 2])] });
+    const keys = await fileWith("keys.csv", "id\n1\n");
+    const deletion = (from: string) =>
+      run(`DELETE FROM t WHERE EXISTS (SELECT 1 FROM ${from} k WHERE k.id = t.id)`);
+    expectError(
+      await failure(() => deletion(`read_csv('${keys}')`)),
+      UnsupportedFeatureError,
+      "UNSUPPORTED_FEATURE",
+      /cannot read read_csv\(\)/,
+    );
+    expect(await deletion(`'${keys}'`)).toMatchObject({ deleted: 1 });
+    expect(await run("UPDATE t SET p = 'please collate'")).toMatchObject({ updated: 1 });
+  });
+
+  test("only the columns that the statement uses are staged", async () => {
+    const lake = await tempLake({}, SMALL_TASKS);
+    const { table, location } = await tableWith("delta", SCHEMA, { lake, files: [rowsOf([1, 2])] });
+    const tables = { t: table, s: [{ id: 1, card: "secret" }], other: [{ id: 1, ssn: "secret" }] };
+    for (const text of [
+      "MERGE INTO t USING s ON t.id = s.id WHEN MATCHED AND t.id IN (SELECT id FROM other) THEN UPDATE SET v = s.id",
+      "UPDATE t SET v = 1 WHERE EXISTS (SELECT 1 FROM other o WHERE o.id = t.id)",
+    ]) {
+      const staged = await lake.stage(text, { tables });
+      const files = (await listFiles(location))
+        .filter((name) => /(source|relation)-/.test(name))
+        .map((name) => join(location, name));
+      const rows = await (
+        await plainDuckDb()
+      )(`FROM read_parquet(${quotePaths(files)}, union_by_name = true)`);
+      expect(rows.flatMap(Object.values)).not.toContain("secret");
+      expect(await staged.commit()).toMatchObject({ updated: 1 });
+    }
   });
 
   test("a key that fails on rows which ON never asks about only leaves the source unsorted", async () => {
@@ -313,6 +374,28 @@ test("vacuum removes the folder of a driver that died, once nothing in it is you
   expect(readFileSync(join(full, "source-1"), "utf8")).toBe("rows");
   expect(await table.vacuum({ orphanGrace: "0" })).toMatchObject({ filesRemoved: 2, bytesRemoved: 4 });
   expect(await new LocalStorage().list(location)).toEqual(["_delta_log"]);
+});
+
+test("so it does in a data folder outside the table", async () => {
+  const outside = await tempFolder();
+  const { table } = await tableWith("iceberg", SCHEMA, { properties: { "write.data.path": outside } });
+  await mkdir(scratchIn(outside, "1"));
+  for (const name of [`${scratchIn(outside, "1")}/source-1`, `${outside}/other.parquet`])
+    await writeFile(name, "rows");
+  await table.vacuum({ orphanGrace: "0" });
+  expect(await listFiles(outside)).toEqual(["other.parquet"]);
+});
+
+test("executors get the S3 settings that the environment gives the driver, and no key", async () => {
+  vi.stubEnv("AWS_ENDPOINT_URL", "http://user:secret@127.0.0.1:1").stubEnv("AWS_REGION", "eu-north-1");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const storage = new RoutedStorage({ s3: {}, tempFolder: await tempFolder(), cacheBytes: undefined });
+  expect(await storage.settingsFor("s3://bucket/t")).toEqual({
+    endpoint: "http://127.0.0.1:1",
+    region: "eu-north-1",
+    pathStyle: true,
+  });
+  await storage.close();
 });
 
 describe("an executor's address", () => {

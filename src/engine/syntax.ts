@@ -10,6 +10,7 @@ export interface SyntaxNode {
   alias?: string;
   column_names?: string[];
   function_name?: string;
+  function?: SyntaxNode;
   literal?: { kind: string; text: string };
   children?: SyntaxNode[];
   child?: SyntaxNode;

@@ -72,7 +72,10 @@ export async function planSweep(
   );
   const strays = unneeded.filter((file) => {
     const path = pathOf(file);
-    const isOurs = path !== "" && (isOrLiesInScratch(path) || orphans.mayBeOrphan(path));
+    const isScratch = roots.some(
+      (root) => file.location.startsWith(`${root}/`) && isOrLiesInScratch(file.location.slice(root.length)),
+    );
+    const isOurs = isScratch || (path !== "" && orphans.mayBeOrphan(path));
     return isOurs && !expired.has(file.location) && !nested.some((folder) => path.startsWith(folder));
   });
   const isAged = ({ modifiedMs }: StoredFile): boolean => modifiedMs <= orphans.agedBeforeMs;

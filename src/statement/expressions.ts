@@ -83,10 +83,15 @@ export class Expressions {
     for (const [index, node] of (await parseExpressions(this.session, texts)).entries()) {
       const text = present(texts[index]);
       const outer = descendants(node, isSubquery);
-      if (outer.some((inner) => inner.class === "STAR" || scope.isWholeRow(inner))) {
+      if (
+        outer.some(
+          (inner) =>
+            inner.class === "STAR" || inner.class === "POSITIONAL_REFERENCE" || scope.isWholeRow(inner),
+        )
+      ) {
         throw new InvalidInputError(
           "INVALID_STATEMENT",
-          `An expression must name columns, not * or a whole row: ${text}`,
+          `An expression must name columns, not *, #1 or a whole row: ${text}`,
         );
       }
       const subqueries = outer.filter(isSubquery);

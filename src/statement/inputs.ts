@@ -22,8 +22,9 @@ import type { Snapshot, TableStore } from "../table/snapshot.js";
 import { catalogNameParts, shownName } from "./catalog-names.js";
 import { hideFromStars } from "./hidden-columns.js";
 import { unmarkTimeTravel } from "./time-travel.js";
+import { mayHaveKeyword } from "./tokens.js";
 import type { Input } from "./tree.js";
-import { UsedColumns } from "./used-columns.js";
+import { UsedColumns } from "../engine/used-columns.js";
 
 export interface InputContext {
   readonly session: Session;
@@ -94,7 +95,7 @@ export class Inputs {
   constructor(private readonly context: InputContext) {}
 
   get mayCollate(): boolean {
-    return this.context.texts.some((text) => /\bcollate\b/i.test(text));
+    return this.context.texts.some((text) => /\bcollate\b/i.test(text) && mayHaveKeyword(text, "COLLATE"));
   }
 
   get haveReadTarget(): boolean {

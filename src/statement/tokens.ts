@@ -124,6 +124,16 @@ export function is(token: Token | undefined, text: string): boolean {
 }
 
 /** Whether the token is a quoted or a bound text. */
+/** As against in a value or a quoted name. */
+export function mayHaveKeyword(text: string, keyword: string): boolean {
+  try {
+    return tokenize(text).some((token) => is(token, keyword));
+  } catch {
+    // With its values in place, it may be past the limits.
+    return true;
+  }
+}
+
 export function isText({ kind, sql }: Token): boolean {
   return kind === "string" || (kind === "value" && sql.startsWith("('"));
 }

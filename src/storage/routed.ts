@@ -97,15 +97,8 @@ export class RoutedStorage implements Storage {
     this.#grants.set(folder, access);
   }
 
-  settingsFor(location: string): S3Settings {
-    const [own, granted] = [this.#options.s3, this.#accessTo(location)];
-    return {
-      endpoint: own.endpoint ?? granted.endpoint,
-      pathStyle: own.pathStyle ?? granted.pathStyle,
-      region: granted.region ?? own.region,
-      kmsKeyId: granted.kmsKeyId ?? own.kmsKeyId,
-      encryption: granted.encryption,
-    };
+  async settingsFor(location: string): Promise<S3Settings> {
+    return (await this.#loadS3()).settingsFor(location);
   }
 
   async close(): Promise<void> {

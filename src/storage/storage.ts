@@ -66,7 +66,7 @@ export interface Storage {
   /** From now on, reaches what is in the folder as a catalog has said. */
   grant?(folder: string, access: S3Access): void;
   /** How another process reaches a location, given keys of its own. */
-  settingsFor?(location: string): S3Settings;
+  settingsFor?(location: string): Promise<S3Settings>;
   /** Ends its connections. */
   close?(): Promise<void>;
 }

@@ -29,12 +29,14 @@ export interface Reading {
   readonly deletes: boolean;
 }
 
+/** A path that the table records may itself start with `./`, and is then marked as literal. */
 function shortened(location: string, folder: string): string {
-  return location.startsWith(`${folder}/`) ? `.${location.slice(folder.length)}` : location;
+  if (location.startsWith(`${folder}/`)) return `.${location.slice(folder.length)}`;
+  return /^[.=]/.test(location) ? `=${location}` : location;
 }
 
 function lengthened(name: string, folder: string): string {
-  return name.startsWith("./") ? folder + name.slice(1) : name;
+  return name.startsWith(".") ? folder + name.slice(1) : name.replace(/^=/, "");
 }
 
 function slimDeletes({ path, vector, deleteFiles }: ScanFile, folder: string): Partial<SlimFile> {

@@ -14,7 +14,8 @@ import type { Positions } from "../../table/positions.js";
 import type { Predicate } from "../../table/predicate.js";
 import type { FileJudge } from "../executor.js";
 import { insertingSourceRows } from "../new-rows.js";
-import type { Plan } from "../plan.js";
+import { expressionsOf, type Plan } from "../plan.js";
+import { columnsReadBy } from "./shipped-plan.js";
 import type { Staging } from "./staging.js";
 
 /** A row's number in the sorted source. */
@@ -62,7 +63,14 @@ export class SourceParts {
   static async stage(staging: Staging, plan: Plan, partRows: number): Promise<SourceParts> {
     const { session } = staging;
     const { query, alias } = present(plan.source);
-    const columns = await columnsToShare(session, `SELECT *, 0::BIGINT AS ${SOURCE_PLACE} FROM (${query})`);
+    // No others, since whoever can read the table can read these files.
+    const used = columnsReadBy(expressionsOf(plan), await session.columns(query))
+      .map(({ name }) => quoteName(name))
+      .join(", ");
+    const columns = await columnsToShare(
+      session,
+      `SELECT ${used}, 0::BIGINT AS ${SOURCE_PLACE} FROM (${query})`,
+    );
     const rows = await session.count(`(${query})`);
     if (rows > MAX_ROWS)
       throw new InvalidInputError(
@@ -74,7 +82,7 @@ export class SourceParts {
       .map(({ storedName }) => storedName)
       .join(", ");
     const copy = (order: string): Promise<string> =>
-      session.materialize("parts", `FROM (SELECT * FROM (${query}) ${alias} ${order}) given(${names})`);
+      session.materialize("parts", `FROM (SELECT ${used} FROM (${query}) ${alias} ${order}) given(${names})`);
     const keys = rows > partRows ? keysOf(plan.mayJoin) : [];
     // In brackets, since a bare number would name a column.
     const table = await copy(

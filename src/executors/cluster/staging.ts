@@ -59,7 +59,7 @@ export class Staging implements FileReader {
     const { storage, session } = this;
     const job = encode({ kind, shared, stagingFolder: this.#folder } satisfies Job<Kind>);
     const location = this.newLocation("job");
-    const s3 = storage.remoteFor?.(location) && storage.settingsFor?.(location);
+    const s3 = storage.remoteFor?.(location) && (await storage.settingsFor?.(location));
     const ticket = { location, digest: digestOf(job), s3 };
     let counted: readonly string[] = [];
     try {

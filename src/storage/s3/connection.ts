@@ -2,7 +2,8 @@
 import type http from "node:http";
 import type https from "node:https";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
-import type { S3Access, S3Options } from "./access.js";
+import { shownUri } from "../secrets.js";
+import type { S3Access, S3Options, S3Settings } from "./access.js";
 
 export interface Agents {
   readonly httpAgent: http.Agent;
@@ -34,6 +35,8 @@ export class Connection {
     readonly client: S3Client,
     /** For requests that make an object. */
     readonly encryption: { ServerSideEncryption?: S3Access["encryption"]; SSEKMSKeyId?: string },
+    /** As they were found, in the environment too. */
+    readonly settings: S3Settings,
   ) {}
 
   /** The user's word on the endpoint stands, since a catalog may know the store by another name. */
@@ -52,17 +55,15 @@ export class Connection {
     const found = withoutVersionWarning(() => new S3Client(config)).config;
     const endpoint = config.endpoint ?? (await found.serviceConfiguredEndpoint?.());
     const isAws = typeof endpoint !== "string" || /\.amazonaws\.com(\.cn)?(:\d+)?\/?$/.test(endpoint);
-    const client = new S3Client({
-      ...config,
-      region: access.region ?? options.region ?? (await found.region().catch(() => "us-east-1")),
-      forcePathStyle: options.pathStyle ?? access.pathStyle ?? !isAws,
-    });
+    const region = access.region ?? options.region ?? (await found.region().catch(() => "us-east-1"));
+    const pathStyle = options.pathStyle ?? access.pathStyle ?? !isAws;
+    const client = new S3Client({ ...config, region, forcePathStyle: pathStyle });
     const keyId = access.kmsKeyId ?? options.kmsKeyId;
     const ServerSideEncryption = access.encryption ?? (keyId === undefined ? undefined : "aws:kms");
-    return new Connection(client, {
-      ServerSideEncryption,
-      SSEKMSKeyId: ServerSideEncryption === "AES256" ? undefined : keyId,
-    });
+    const kmsKeyId = ServerSideEncryption === "AES256" ? undefined : keyId;
+    const shown = typeof endpoint === "string" ? shownUri(endpoint) : undefined;
+    const settings = { endpoint: shown, region, pathStyle, kmsKeyId, encryption: ServerSideEncryption };
+    return new Connection(client, { ServerSideEncryption, SSEKMSKeyId: kmsKeyId }, settings);
   }
 
   /** Those that the SDK has in hand. */

@@ -7,7 +7,7 @@ import { onDisk } from "../local.js";
 import { bucketAndKey } from "../locations.js";
 import { shownUri } from "../secrets.js";
 import type { ByteRange, ListHint, Storage } from "../storage.js";
-import type { S3Access, S3Options } from "./access.js";
+import type { S3Access, S3Options, S3Settings } from "./access.js";
 import { createIfAbsent } from "./conditional-put.js";
 import { listFiles, listFolder } from "./listing.js";
 import { deleteObject, downloadObject, getObject, headObject, putObject } from "./objects.js";
@@ -90,6 +90,10 @@ export class S3Storage implements Storage {
 
   remove(location: string): Promise<void> {
     return deleteObject(this.#requests, location);
+  }
+
+  async settingsFor(location: string): Promise<S3Settings> {
+    return (await this.#requests.connectionTo(location)).settings;
   }
 
   close(): Promise<void> {

@@ -1,4 +1,4 @@
-import { descendants, type SyntaxNode } from "../engine/syntax.js";
+import { descendants, type SyntaxNode } from "./syntax.js";
 import { foldName } from "../table/schema.js";
 
 function takesEveryColumn({ class: kind, type, ref_type: join }: SyntaxNode): boolean {
