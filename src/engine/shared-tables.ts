@@ -2,7 +2,6 @@
 import path from "node:path";
 import { DuckDBTypeId as Id } from "@duckdb/node-api";
 import { present, UnsupportedFeatureError } from "../errors.js";
-import type { Storage } from "../storage/storage.js";
 import { mapConcurrently } from "../table/collections.js";
 import { newField } from "../table/schema.js";
 import { fetchInParts, type FileReader, needsOf } from "./fetch.js";

@@ -15,7 +15,7 @@ interface CheckpointPart {
 
 /** Typed statistics may hold NaN or an infinity, which the codec prints though JSON has neither. */
 function withoutNonFinite(row: string): string {
-  if (!/[:,[]-?(NaN|Infinity)/.test(row)) return row;
+  if (!row.includes("NaN") && !row.includes("Infinity")) return row;
   return row.replace(/("[^"\\]*(?:\\.[^"\\]*)*")|-?(?:NaN|Infinity)/g, (_, text?: string) => text ?? "null");
 }
 
@@ -30,6 +30,7 @@ export function typedStatsOf(add: AddFile): Readonly<Record<string, unknown>> | 
 function asLogged(action: Action): Action {
   if (!action.add) return action;
   const add: AddFile & { stats_parsed?: unknown; partitionValues_parsed?: unknown } = action.add;
+  if (add.stats_parsed === undefined && add.partitionValues_parsed === undefined) return action;
   const numRecords = isJsonObject(add.stats_parsed) ? add.stats_parsed.numRecords : undefined;
   const stats = add.stats ?? (typeof numRecords === "number" ? JSON.stringify({ numRecords }) : undefined);
   const plain = { ...add, stats, stats_parsed: undefined, partitionValues_parsed: undefined };

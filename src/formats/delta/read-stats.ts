@@ -101,14 +101,9 @@ function hasUsableBounds(notes: FieldNotes): boolean {
 export function columnRangeOf(stats: Stats, leaf: Leaf, notes: FieldNotes | undefined): ValueRange {
   const nullCount = statOf(stats.nullCount, leaf);
   // Only these two null counts keep their meaning once rows are deleted.
-  const presence = {
-    mayBeNull: nullCount !== 0,
-    mayBeSet: typeof nullCount !== "number" || nullCount !== stats.numRecords,
-  };
-  if (notes && !hasUsableBounds(notes)) return presence;
-  return {
-    lower: boundOf(stats.minValues, leaf, -1n),
-    upper: boundOf(stats.maxValues, leaf, 1n),
-    ...presence,
-  };
+  const mayBeNull = nullCount !== 0;
+  const mayBeSet = typeof nullCount !== "number" || nullCount !== stats.numRecords;
+  if (notes && !hasUsableBounds(notes)) return { mayBeNull, mayBeSet };
+  const [lower, upper] = [boundOf(stats.minValues, leaf, -1n), boundOf(stats.maxValues, leaf, 1n)];
+  return { lower, upper, mayBeNull, mayBeSet };
 }

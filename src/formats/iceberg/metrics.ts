@@ -41,8 +41,11 @@ export function columnRange(file: FileMetrics, { field, type, path }: Leaf): Val
   const nulls = own(file.null_value_counts);
   // Java does not always count a null struct as a null in its fields.
   const hasOptionalParent = path.slice(0, -1).some((parent) => !parent.required);
+  const isFreeOfNaN = own(file.nan_value_counts) === 0n;
+  const { lower, upper } = trustedBounds(type, own(file.lower_bounds), own(file.upper_bounds), isFreeOfNaN);
   return {
-    ...trustedBounds(type, own(file.lower_bounds), own(file.upper_bounds), own(file.nan_value_counts) === 0n),
+    lower,
+    upper,
     mayBeNull: nulls !== 0n || hasOptionalParent,
     mayBeSet: nulls === undefined || nulls !== own(file.value_counts),
   };
