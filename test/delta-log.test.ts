@@ -199,7 +199,7 @@ describe("checkpoints", () => {
     await commit({ txn: { appId: "job", version: 2n ** 63n - 1n } });
     const before = await store.snapshot();
 
-    const rows = (await context.parquet.read(checkpointLocation(root, 5))).join("\n");
+    const rows = (await context.parquet.read(checkpointLocation(root, 5), String)).join("\n");
     expect(rows).toContain('"path":"recent"');
     expect(rows).not.toContain('"path":"expired"');
     expect(rows).toContain(JSON.stringify(domainMetadata));

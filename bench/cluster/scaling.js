@@ -8,7 +8,7 @@ import { prepareTables, restoreTable, withLake } from "../support/tables.js";
 import { WORKLOADS } from "../workloads.js";
 import { withCluster } from "./spark.js";
 
-const NAMES = ["text-key", "dense", "rewrite"];
+const NAMES = ["text-key", "dense"];
 const seconds = (ms) => (ms / 1e3).toFixed(1);
 
 function measure(location, { name, source, counts }, executor) {

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { storeOfTable } from "../../dist/api/arguments.js";
 import { connectWith } from "../../dist/api/lake.js";
 import { encode } from "../../dist/executors/cluster/wire.js";
+import { withMetricsUnpacked } from "../../dist/formats/iceberg/packed-metrics.js";
 import { LocalStorage } from "../../dist/storage/local.js";
 import { prepareManyFiles, ROWS_PER_FILE } from "../support/many-files.js";
 import { peakRssBytes, timed } from "../support/measure.js";
@@ -30,7 +31,12 @@ class Weighing extends LocalStorage {
 async function fullBytesPerFile(table) {
   const { files } = await (await storeOfTable.get(table).snapshot()).listFiles();
   assert(files.every((file) => file.vector));
-  const entriesOf = (file) => file.logged?.action ?? [file, ...file.ownDeletes].map(({ entry }) => entry);
+  const entriesOf = (file) =>
+    file.logged?.action ??
+    [file, ...file.ownDeletes].map(({ entry }) => ({
+      ...entry,
+      data_file: withMetricsUnpacked(entry.data_file),
+    }));
   return total(files.map((file) => encode(entriesOf(file)).length)) / files.length;
 }
 

@@ -59,10 +59,14 @@ async function encodePositions(session: Session, path: string, positions: Positi
 
 export function parquetCodec(engine: Engine, storage: Storage): ParquetCodec {
   return {
-    read: (location) =>
+    read: <T>(location: string, parse: (row: string) => T) =>
       reading(engine, storage, location, async (session, paths) => {
         const query = `SELECT to_json(whole_row) AS json FROM read_parquet(${paths}, hive_partitioning = false) whole_row`;
-        return (await session.rows<{ json: string }>(query)).map((row) => row.json);
+        const parsed: T[] = [];
+        // As they come, so that DuckDB prints the next rows meanwhile, and no text is kept.
+        for await (const rows of session.batches(query))
+          for (const { json } of rows) parsed.push(parse(json as string));
+        return parsed;
       }),
 
     readRecords: (location) =>

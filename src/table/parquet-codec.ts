@@ -10,7 +10,7 @@ export interface ParquetRecords {
 /** How formats reach metadata that is kept as Parquet. */
 export interface ParquetCodec {
   /** Each row is the text of a JSON object, here and in `encode`. */
-  read(location: string): Promise<string[]>;
+  read<T>(location: string, parse: (row: string) => T): Promise<T[]>;
   encode(schema: Schema, rows: readonly string[]): Promise<Uint8Array>;
   /** Values come as they do from a query. */
   readRecords(location: string): Promise<ParquetRecords>;

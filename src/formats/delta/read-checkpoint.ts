@@ -43,8 +43,9 @@ async function readPart({ storage, parquet }: FormatContext, location: string): 
     const bytes = await readTableFile(storage, location);
     return { location, actions: decoding(location, () => parseActionLines(bytes)) };
   }
-  const rows = await parquet.read(location);
-  const actions = decoding(location, () => rows.map((row) => asLogged(parseAction(withoutNonFinite(row)))));
+  const actions = await parquet.read(location, (row) =>
+    decoding(location, () => asLogged(parseAction(withoutNonFinite(row)))),
+  );
   return { location, actions };
 }
 

@@ -22,21 +22,23 @@ import { writeLayout } from "./write-rules.js";
 /** Shared by the snapshots of one shape, so that a file's statistics are parsed once. */
 export type FileCache = WeakMap<Logged<AddFile>, DeltaFile>;
 
-function liveFilesOf(state: LogState, shape: TableShape, cache: FileCache): Map<string, DeltaFile> {
-  const files = new Map<string, DeltaFile>();
-  const locations = new Set<string>();
-  for (const logged of state.files.values()) {
-    const file = cache.get(logged) ?? new DeltaFile(shape, logged);
-    if (locations.has(file.location)) {
-      throw damagedFile(
-        logged.source,
-        `it adds ${file.path}, which is still live with another deletion vector`,
-      );
-    }
-    cache.set(logged, file);
-    locations.add(file.location);
-    files.set(file.path, file);
+/** Files that are in the cache have been live together before, so only a new one can be another's twin. */
+function liveFilesOf(state: LogState, shape: TableShape, cache: FileCache): DeltaFile[] {
+  const fresh = new Map<string, DeltaFile>();
+  const files = Array.from(state.files.values(), (logged) => {
+    const known = cache.get(logged);
+    if (known) return known;
+    const file = new DeltaFile(shape, logged);
+    fresh.set(file.location, file);
+    return file;
+  });
+  const twinOf = (file: DeltaFile): DeltaFile => fresh.get(file.location) ?? file;
+  const superseded = fresh.size < files.length ? files.find((file) => twinOf(file) !== file) : undefined;
+  if (superseded) {
+    const { logged, path } = twinOf(superseded);
+    throw damagedFile(logged.source, `it adds ${path}, which is still live with another deletion vector`);
   }
+  for (const file of fresh.values()) cache.set(file.logged, file);
   return files;
 }
 
@@ -74,7 +76,10 @@ export function deltaSnapshot(
 ): Snapshot {
   const { metadata, protocol } = shape;
   let filesByPath: Map<string, DeltaFile> | undefined;
-  const liveFiles = (): Map<string, DeltaFile> => (filesByPath ??= liveFilesOf(state, shape, cache));
+  let listed: readonly DeltaFile[] | undefined;
+  const list = (): readonly DeltaFile[] => (listed ??= liveFilesOf(state, shape, cache));
+  const liveFiles = (): Map<string, DeltaFile> =>
+    (filesByPath ??= new Map(list().map((file) => [file.path, file])));
   const base = { log, state, shape, liveFiles, revisedAs };
   return {
     format: "delta",
@@ -97,7 +102,7 @@ export function deltaSnapshot(
     branches: [],
 
     async listFiles(filter?: SummaryFilter): Promise<FileListing> {
-      const files = [...liveFiles().values()];
+      const files = list();
       const near = filter ? await inKeptGroups(files, filter) : files;
       return { files: await keptBy(filter, near, (file) => file), total: files.length };
     },
