@@ -8,6 +8,7 @@ import snappy from "snappyjs";
 import { decodeManifest, encodeManifest } from "../../src/formats/iceberg/manifest.js";
 import { Content, decodeManifestList, encodeManifestList } from "../../src/formats/iceberg/manifest-list.js";
 import { parseMetadata } from "../../src/formats/iceberg/metadata.js";
+import { PackedMetrics } from "../../src/formats/iceberg/packed-metrics.js";
 import { bindSpec } from "../../src/formats/iceberg/partition-spec.js";
 import { parseSchema } from "../../src/formats/iceberg/schema-json.js";
 import { storageLocation } from "../../src/storage/locations.js";
@@ -97,6 +98,7 @@ function sqlOf(value: unknown): string {
   if (typeof value === "number") return String(value);
   if (typeof value === "bigint") return `CAST(${value} AS BIGINT)`;
   if (Buffer.isBuffer(value)) return `unhex('${value.toString("hex")}')`;
+  if (value instanceof PackedMetrics) return sqlOf(value.pairs());
   if (Array.isArray(value)) return `MAP {${value.map((pair) => `${pair.key}: ${sqlOf(pair.value)}`).join()}}`;
   const members = Object.entries(value).map(([name, member]) => `${name}: ${sqlOf(member)}`);
   return `{${members.join()}}`;
