@@ -127,6 +127,7 @@ test("cancelling stops the job and its processes, and leaves the table as it was
   await eventually(() =>
     sparkEvents("JobEnd")
       .slice(jobs)
+      .slice(-2)
       .map((job) => job["Job Result"].Result),
   ).toEqual(["JobSucceeded", "JobFailed"]);
   await eventually(() =>

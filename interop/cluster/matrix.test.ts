@@ -8,7 +8,7 @@ import { execute, SCHEMA } from "../../test/support/random-statements.js";
 import { collect, countsOf } from "../../test/support/tables.js";
 import { request, spark } from "../harness/peers.js";
 import { DELTA_RS_S3, freshName, PYICEBERG_S3 } from "../harness/places.js";
-import { cluster, createOn, executor, filesOf, lake, type Store, workers } from "./cluster.js";
+import { cluster, createOn, eventually, executor, filesOf, lake, type Store, workers } from "./cluster.js";
 
 const lines = new Lines<Record<"a" | "b" | "v" | "p", unknown>>(["a", "b", "v", "p"]);
 const TRACKED = { "delta.enableRowTracking": "true" };
@@ -88,7 +88,10 @@ test.for(LAYOUTS.map((layout, index) => ({ ...layout, index })))(
       if (options.format === "iceberg" && store === "disk") await expectNoSupersededDeletes(there);
       for (const t of [here, there]) await t.restore({ version: start });
     }
-    expect((await filesOf(there)).filter((name) => name.includes(".lakemerge-"))).toEqual([]);
+    // On a busy machine, a speculative twin may still be at work.
+    await eventually(async () =>
+      (await filesOf(there)).filter((name) => name.includes(".lakemerge-")),
+    ).toEqual([]);
   },
 );
 
