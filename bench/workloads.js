@@ -3,19 +3,34 @@
 //   run(table, source, options)     the statement, through lakemerge
 //   floor(orders, source, output)   SQL for bare DuckDB that does only what cannot be avoided
 //   rows(orders, source)            a query for the rows that it must leave
-//   counts(orders)                  the counts that it must report; by default, the missing rows as deleted
-//   factor                          its target: this many times the floor, plus 50 ms
-//   limits                          optional targets for bytes written and peak memory
-//   prepare(table), memoryLimit     optional: a change to the table before the clock starts, and a limit for all engines
-//   classic(orders, source, output) optional SQL for the usual way of doing it, to compare with
+//   statement                       the same for the peers: its kind (upsert, sync or erase), key, isPartial and rewrites
+//   counts(orders)                  for an upsert into orders: the counts that it must report
+//   prepare(table), memoryLimit     optional: a change to the table before the clock starts, and a limit for the floor and lakemerge
+//   data(rows)                      optional: another table than orders
 import { upsertedRows } from "./support/checksum.js";
 import { copyToParquet, readParquet } from "./support/duckdb.js";
+import { prepareLineitem } from "./support/lineitem.js";
 import { COLUMN_NAMES, orderRows } from "./support/orders.js";
 
 /** One id from each run of `stride`. Another `shift` gives other ids. */
 export function scatteredIds({ first = 0, end, stride, shift = 0 }) {
   return `SELECT start + (hash(start) % ${stride} + ${shift})::BIGINT % ${stride} AS id
     FROM range(${first}, ${end}, ${stride}) AS runs(start)`;
+}
+
+/** `hitFiles` picks the files that pruning cannot rule out. */
+function upsertOn(key, hitFiles = ({ files }) => files) {
+  return {
+    statement: { kind: "upsert", key },
+    run: (table, source, options) => table.upsert(source, { ...options, key }),
+    floor: (data, source, output) => [
+      `CREATE TEMP TABLE hits AS
+        SELECT t.file_index, t.file_row_number, s.file_row_number AS source_row
+        FROM ${readParquet(hitFiles(data))} t JOIN ${readParquet([source])} s USING (${key.join(", ")})`,
+      copyToParquet(`FROM ${readParquet([source])}`, output),
+    ],
+    rows: (data, source) => upsertedRows(data, readParquet([source]), key.join(", ")),
+  };
 }
 
 /** Updates one row in `stride` of the newest `files`, and inserts a share as many. */
@@ -27,7 +42,7 @@ function upsert({ key, stride, files = Infinity, insertShare }) {
     return { inserted: Math.round(updated * insertShare), updated, deleted: 0 };
   };
   return {
-    factor: 2,
+    ...upsertOn([key], hitFiles),
     counts,
     source(orders) {
       const end = orders.rows;
@@ -36,14 +51,6 @@ function upsert({ key, stride, files = Infinity, insertShare }) {
       // Change files do not come sorted.
       return `${orderRows(ids, 1)} ORDER BY hash(id)`;
     },
-    run: (table, source, options) => table.upsert(source, { ...options, key: [key] }),
-    floor: (orders, source, output) => [
-      `CREATE TEMP TABLE hits AS
-        SELECT t.file_index, t.file_row_number, s.file_row_number AS source_row
-        FROM ${readParquet(hitFiles(orders))} t JOIN ${readParquet([source])} s USING (${key})`,
-      copyToParquet(`FROM ${readParquet([source])}`, output),
-    ],
-    rows: (orders, source) => upsertedRows(orders, readParquet([source]), key),
   };
 }
 
@@ -60,7 +67,7 @@ const columnsOf = (valueOf) =>
 const PATCHED = columnsOf((name) => `${["id", "qty", "status"].includes(name) ? "s" : "t"}.${name}`);
 
 const partial = {
-  factor: 1.5,
+  statement: { ...sparse.statement, isPartial: true },
   counts: sparse.counts,
   source: (orders) => `SELECT id, qty, status FROM (${sparse.source(orders)})`,
   prepare: (table) =>
@@ -89,7 +96,7 @@ function deletion(join, key) {
   const joined = (orders, source, kind) =>
     `${readParquet(orders.files)} t ${kind} JOIN ${readParquet([source])} s USING (${key})`;
   return {
-    factor: 1.5,
+    statement: { kind: join === "SEMI" ? "erase" : "sync", key: [key] },
     floor: (orders, source) => [
       `CREATE TEMP TABLE hits AS SELECT t.file_index, t.file_row_number FROM ${joined(orders, source, join)}`,
     ],
@@ -114,29 +121,29 @@ const erase = {
 
 const rewrite = {
   ...sparse,
-  factor: 1.5,
+  statement: { ...sparse.statement, rewrites: true },
   memoryLimit: "1GB",
   run: (table, source, options) => table.upsert(source, { ...options, key: ["id"], mode: "copy-on-write" }),
   floor: (orders, source, output) => [
     ...sparse.floor(orders, source, output),
     ...orders.files.map((file) => copyToParquet(`FROM ${readParquet([file])}`, output)),
   ],
-  // It finds the touched files, which here are all, and then joins them whole.
-  classic: (orders, source, output) => [
-    `CREATE TEMP TABLE touched AS SELECT DISTINCT t.file_index FROM ${readParquet(orders.files)} t JOIN ${readParquet([source])} s USING (id)`,
-    copyToParquet(
-      `SELECT ${columnsOf((name) => `CASE WHEN s.id IS NULL THEN t.${name} ELSE s.${name} END`)}
-       FROM ${readParquet(orders.files)} t FULL JOIN ${readParquet([source])} s ON t.id = s.id`,
-      output,
-    ),
-  ],
+};
+
+const lineitem = {
+  ...upsertOn(["l_orderkey", "l_linenumber"]),
+  data: prepareLineitem,
+  // An order has at most seven lines, so a later one is new.
+  source({ files }) {
+    const share = (stride, rest) =>
+      `FROM ${readParquet(files)} WHERE hash(l_orderkey * 8 + l_linenumber) % ${stride} = ${rest}`;
+    return `FROM (SELECT * REPLACE ('R' AS l_returnflag, l_receiptdate + 1 AS l_receiptdate) ${share(SPARSE_STRIDE, 0)}
+      UNION ALL SELECT * REPLACE (l_linenumber + 7 AS l_linenumber) ${share(10 * SPARSE_STRIDE, 1)}) ORDER BY hash(l_orderkey)`;
+  },
 };
 
 export const WORKLOADS = {
-  sparse: {
-    ...sparse,
-    limits: { bytesWritten: 1e6, peakRssBytes: 400e6 },
-  },
+  sparse,
   dense: upsert({ key: "id", stride: 20, insertShare: 0.1 }),
   "text-key": upsert({ key: "uid", stride: SPARSE_STRIDE, insertShare: 0.1 }),
   // 10,000 keys at 10 million rows.
@@ -145,4 +152,5 @@ export const WORKLOADS = {
   sync,
   erase,
   rewrite,
+  lineitem,
 };

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { readParquet, withDuckDB } from "./duckdb.js";
-import { COLUMN_NAMES } from "./orders.js";
+import { timed } from "./measure.js";
 import { withLake } from "./tables.js";
 
 // The outer hash mixes the columns, so that a value in the wrong row changes the sum.
-const checksumQuery = (relation) =>
-  `SELECT count(*)::VARCHAR AS n, sum(hash(hash(${COLUMN_NAMES})))::VARCHAR AS total FROM ${relation}`;
+export const checksumQuery = (relation) =>
+  `SELECT count(*)::VARCHAR AS n, sum(hash(hash(*COLUMNS(*))))::VARCHAR AS total FROM ${relation}`;
 
 /** The rows that an upsert must leave. */
 export const upsertedRows = (orders, source, key) =>
@@ -23,3 +23,7 @@ export async function checkTable(location, expected) {
   );
   assert.deepEqual(actual, expected, `${location} holds the wrong rows`);
 }
+
+/** Returns the milliseconds of the check, which reads every column. */
+export const timedCheck = async (location, expected) =>
+  (await timed(() => checkTable(location, expected))).ms;

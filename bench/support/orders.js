@@ -71,5 +71,5 @@ export async function prepareOrders(rows) {
     const ids = `FROM range(${first}, ${first + rowsPerFile}) AS ids(id)`;
     files.push(await cachedParquet(folder, orderRows(ids, 0)));
   }
-  return { rows, rowsPerFile, folder, files };
+  return { rows, rowsPerFile, folder, files, schema: SCHEMA };
 }

@@ -3,9 +3,16 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { connect } from "lakemerge";
-import { FILES, SCHEMA } from "./orders.js";
+import { FILES } from "./orders.js";
 
 export const FORMATS = ["iceberg", "delta"];
+
+/** By name: the options that a table is made with. */
+export const TABLE_KINDS = {
+  iceberg: { format: "iceberg" },
+  delta: { format: "delta" },
+  "iceberg-v2": { format: "iceberg", formatVersion: 2 },
+};
 
 /** The only files that a commit overwrites. */
 const POINTERS = ["version-hint.text", "_last_checkpoint"];
@@ -37,6 +44,9 @@ export function addedFiles(location) {
   return listFiles(location).filter((file) => !files.has(file));
 }
 
+export const addedBytes = (location) =>
+  addedFiles(location).reduce((bytes, file) => bytes + statSync(file).size, 0);
+
 export function restoreTable(location) {
   const { files, pointers } = readBaseline(location);
   for (const file of addedFiles(location)) rmSync(file);
@@ -44,9 +54,12 @@ export function restoreTable(location) {
   assert(files.every(existsSync), `${location} has lost a file. Run again with --rebuild.`);
 }
 
+const loaded = new Set();
+
 /** The table as `load` leaves it, which runs only if it is not there from an earlier run. */
 export async function cachedTable(location, rebuild, load) {
-  if (!rebuild && existsSync(baselineFile(location))) return restoreTable(location);
+  if ((!rebuild || loaded.has(location)) && existsSync(baselineFile(location))) return restoreTable(location);
+  loaded.add(location);
   console.error(`Loading the table ${path.basename(location)}...`);
   rmSync(baselineFile(location), { force: true });
   rmSync(location, { recursive: true, force: true });
@@ -58,20 +71,20 @@ export async function cachedTable(location, rebuild, load) {
   writeFileSync(baselineFile(location), JSON.stringify({ files, pointers }));
 }
 
-/** Returns each format's location. */
-export async function prepareTables(orders, { rebuild, mayRollOver }, formats = FORMATS) {
+/** Returns each kind's location. */
+export async function prepareTables(orders, { rebuild, mayRollOver }, kinds = FORMATS) {
   const locations = {};
-  for (const format of formats) {
-    const location = path.join(orders.folder, format);
+  for (const kind of kinds) {
+    const location = path.join(orders.folder, kind);
     await cachedTable(location, rebuild, async (lake) => {
-      const table = await lake.createTable(location, { format, schema: SCHEMA });
+      const table = await lake.createTable(location, { ...TABLE_KINDS[kind], schema: orders.schema });
       for (const file of orders.files) await table.append(file);
       const { rows, files } = await table.describe();
       assert.equal(rows, orders.rows);
       // Some workloads count on a file for each tenth of the ids.
       if (!mayRollOver) assert.equal(files, FILES);
     });
-    locations[format] = location;
+    locations[kind] = location;
   }
   return locations;
 }

@@ -7,9 +7,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const PEER_SOURCES = fileURLToPath(new URL("../peers", import.meta.url));
-const REQUIREMENTS = path.join(PEER_SOURCES, "requirements.txt");
-const POM = path.join(PEER_SOURCES, "pom.xml");
-const REST_POM = path.join(PEER_SOURCES, "rest", "pom.xml");
+const PIN_FILES = ["requirements.txt", "pom.xml", path.join("rest", "pom.xml")];
 
 /** Spark brings its own Hadoop, Parquet and Jackson, which the copies that Delta asks for would shadow. */
 const JAR_GROUPS = "org.apache.iceberg,io.delta,io.unitycatalog,org.postgresql,org.xerial";
@@ -32,11 +30,12 @@ function run(program, args) {
   }
 }
 
-function installInto(folder) {
+function installInto(folder, [requirements, sparkPom, restPom]) {
   const { python, jars, restJars } = installationIn(folder);
   run("python3", ["-m", "venv", path.join(folder, "venv")]);
-  run(python, ["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS]);
+  run(python, ["-m", "pip", "install", "--quiet", "--requirement", requirements]);
   const copyJars = (pom, ...options) => {
+    if (!fs.existsSync(pom)) return;
     run("mvn", [
       "--batch-mode",
       "--quiet",
@@ -47,13 +46,15 @@ function installInto(folder) {
       ...options,
     ]);
   };
-  copyJars(POM, `-DincludeGroupIds=${JAR_GROUPS}`, `-DoutputDirectory=${jars}`);
-  copyJars(REST_POM, `-DoutputDirectory=${restJars}`);
+  copyJars(sparkPom, `-DincludeGroupIds=${JAR_GROUPS}`, `-DoutputDirectory=${jars}`);
+  copyJars(restPom, `-DoutputDirectory=${restJars}`);
 }
 
-export function installPeers() {
+/** `sources` is a folder with some of the `PIN_FILES`. */
+export function installPeers(sources = PEER_SOURCES) {
+  const pinFiles = PIN_FILES.map((name) => path.join(sources, name));
   const pins = createHash("sha256")
-    .update([...[REQUIREMENTS, POM, REST_POM].map((file) => fs.readFileSync(file)), JAR_GROUPS].join("\n"))
+    .update([...pinFiles.filter(fs.existsSync).map((file) => fs.readFileSync(file)), JAR_GROUPS].join("\n"))
     .digest("hex")
     .slice(0, 12);
   const cache = process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache");
@@ -63,9 +64,9 @@ export function installPeers() {
   if (!fs.existsSync(path.join(ready, "venv", "bin", "python"))) {
     fs.mkdirSync(home, { recursive: true });
     const attempt = fs.mkdtempSync(path.join(home, "install-"));
-    console.log(`Installing Spark, delta-rs and PyIceberg into ${attempt}`);
+    console.error(`Installing the peers of ${path.relative(".", sources)} into ${attempt}`);
     try {
-      installInto(attempt);
+      installInto(attempt, pinFiles);
       fs.symlinkSync(path.basename(attempt), `${attempt}.link`);
       fs.renameSync(`${attempt}.link`, ready);
     } catch (error) {

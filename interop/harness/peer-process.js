@@ -48,9 +48,9 @@ export class PeerProcess {
   #nextId = 0;
   #failure;
 
-  constructor({ python, jars }, warehouse) {
+  constructor({ python, jars }, warehouse, script = path.join(PEER_SOURCES, "serve.py")) {
     const log = path.join(warehouse, "peers.log");
-    this.#child = spawn(python, [path.join(PEER_SOURCES, "serve.py"), jars, warehouse], {
+    this.#child = spawn(python, [script, jars, warehouse], {
       cwd: warehouse,
       env: peerEnvironment(python),
       stdio: ["pipe", "pipe", fs.openSync(log, "a")],
@@ -80,5 +80,10 @@ export class PeerProcess {
 
   close() {
     this.#child.stdin.end();
+  }
+
+  /** For a peer that no longer listens. */
+  kill() {
+    this.#child.kill("SIGKILL");
   }
 }

@@ -1,4 +1,4 @@
-// Apache Iceberg's own REST server, with its tables on MinIO.
+// Apache Iceberg's own REST server, with its tables on MinIO or, without an endpoint, on the local disk.
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
@@ -26,9 +26,13 @@ export async function startRestCatalog(folder, jars, s3Endpoint) {
     uri: `jdbc:sqlite:${path.join(folder, "catalog.db")}?synchronous=off`,
     clients: 1,
     "jdbc.schema-version": "V1",
-    warehouse: `s3://${BUCKET}/rest`,
-    "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
-    ...s3Properties(s3Endpoint),
+    ...(s3Endpoint
+      ? {
+          warehouse: `s3://${BUCKET}/rest`,
+          "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
+          ...s3Properties(s3Endpoint),
+        }
+      : { warehouse: folder }),
   };
   const java = [
     "-Xmx512m",

@@ -1,0 +1,41 @@
+"""delta-rs."""
+
+import os
+
+import deltalake
+from pyarrow import parquet
+from sql_text import on_keys
+
+
+class Peer:
+    pid = os.getpid()
+    version = deltalake.__version__
+
+    def __init__(self, **_):
+        pass
+
+    def prepare(self, location, source, statement, **_):
+        table = deltalake.DeltaTable(location)
+        kind, key = statement["kind"], statement["key"]
+
+        def run():
+            rows = parquet.read_table(source)
+            merge = table.merge(
+                rows,
+                on_keys(key),
+                source_alias="s",
+                target_alias="t",
+                writer_properties=deltalake.WriterProperties(compression="ZSTD"),
+                # Streamed, it prunes no files by the source's keys, which only a sync has no use for.
+                streamed_exec=kind == "sync",
+            )
+            if kind == "sync":
+                merge.when_not_matched_by_source_delete()
+            elif kind == "erase":
+                merge.when_matched_delete()
+            else:
+                values = {name: f"s.{name}" for name in rows.column_names}
+                merge.when_matched_update(values).when_not_matched_insert(values)
+            merge.execute()
+
+        return run
