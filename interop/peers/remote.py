@@ -25,6 +25,11 @@ def pyiceberg_catalog(catalog, properties, table, action, rows=()):
     return NOTHING
 
 
+def write_floats_with_delta_rs(location, texts):
+    write_deltalake(location, pyarrow.table({"x": [float(text) for text in texts]}))
+    return NOTHING
+
+
 def append_with_delta_rs(location, storage_options, rows):
     write_deltalake(location, pyarrow.Table.from_pylist(rows, ROWS), mode="append", storage_options=storage_options)
     return NOTHING

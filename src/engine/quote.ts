@@ -46,3 +46,6 @@ export function escapeGlob(path: string): string {
 export function quotePaths(paths: readonly string[]): string {
   return `[${paths.map((path) => quoteText(escapeGlob(path))).join(", ")}]`;
 }
+
+/** For `read_parquet`. Folders are no columns, and most writers' bounds leave NaN out, so that a filter would skip it. */
+export const READ_OPTIONS = "hive_partitioning = false, can_have_nan = true";

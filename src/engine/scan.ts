@@ -8,7 +8,7 @@ import { childrenOf, type Field, isPrimitive, type Leaf } from "../table/schema.
 import type { ReadLayout } from "../table/snapshot.js";
 import { castText, scalarLiteral } from "./literals.js";
 import { fieldFrom, withPadding } from "./projection.js";
-import { helperName, quoteName, quotePaths, quoteText } from "./quote.js";
+import { helperName, quoteName, quotePaths, quoteText, READ_OPTIONS } from "./quote.js";
 import type { StoredField } from "./stored-fields.js";
 import { sqlType } from "./types.js";
 
@@ -165,7 +165,7 @@ function alikeScan(
   });
   if (entries.length === 0)
     entries.push(fieldEntry(present(layout.schema[0]), helperName("none"), "c", layout));
-  const start = `read_parquet(${quotePaths(files.map((file) => readablePath(file, columns)))}, hive_partitioning = false`;
+  const start = `read_parquet(${quotePaths(files.map((file) => readablePath(file, columns)))}, ${READ_OPTIONS}`;
   const from = storedFields
     ? `${start}) stored(${storedFields.map((_, index) => storedName(index)).join(", ")})`
     : `${start}, schema = MAP {${entries.join(", ")}})`;

@@ -6,7 +6,7 @@ import { mapConcurrently } from "../table/collections.js";
 import { newField } from "../table/schema.js";
 import { fetchInParts, type FileReader, needsOf } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
-import { quoteName, quotePaths, quoteText } from "./quote.js";
+import { quoteName, quotePaths, quoteText, READ_OPTIONS } from "./quote.js";
 import { plainScanFile } from "./scan.js";
 import type { EngineType, Session } from "./session.js";
 import { exactPrimitive, sqlType } from "./types.js";
@@ -126,7 +126,7 @@ export async function loadShared(
   );
   for await (const part of fetchInParts(reader, needsOf(opened, schema))) {
     const paths = quotePaths(part.map((file) => file.fetched?.path ?? file.location));
-    const query = `SELECT ${values.join(", ")} FROM read_parquet(${paths}, hive_partitioning = false) stored`;
+    const query = `SELECT ${values.join(", ")} FROM read_parquet(${paths}, ${READ_OPTIONS}) stored`;
     await reader.session.run(`INSERT INTO ${table} ${narrow(query)}`);
   }
 }
