@@ -38,7 +38,7 @@ import {
 import { BUCKET, ROOT_KEYS } from "./servers/minio.js";
 import { freePort } from "./servers/process.js";
 
-const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 const [ICEBERG, DELTA] = S3_PLACES as [(typeof S3_PLACES)[0], (typeof S3_PLACES)[0]];
 
 async function proxied(options = {}) {

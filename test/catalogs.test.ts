@@ -13,7 +13,7 @@ import { describeInFullRun } from "./support/full-run.js";
 import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { collect, expectError, fileWith, rejectionOf } from "./support/tables.js";
 
-const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 
 async function sqliteCatalog() {
   const folder = await tempFolder();

@@ -11,7 +11,7 @@ import { describeFailure, Interrupted } from "../src/cli/failures.js";
 import { CommitUnknownError, ConflictError } from "../src/errors.js";
 import { describeInFullRun } from "./support/full-run.js";
 
-const MAIN = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const MAIN = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 const ORDERS = "id,status\n1,new\n2,new\n3,new\n";
 const CHANGES = "seq,op,id,status\n2,u,1,shipped\n1,u,1,paid\n3,d,2,\n4,i,4,new\n";
 const UPSERT = [

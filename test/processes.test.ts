@@ -15,7 +15,8 @@ const RACE = {
 };
 
 const PAUSE = new URL("support/pause-until-sigint.js", import.meta.url).href;
-const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+// The pause patches a module, which the bundle does not expose.
+const CLI = fileURLToPath(new URL("../dist/modules/cli/main.js", import.meta.url));
 
 describe.each(formatsFor("delta"))("%s", (format) => {
   test(

@@ -11,7 +11,7 @@ import { describeInFullRun, formatsFor } from "./support/full-run.js";
 import { tempFolder } from "./support/lake.js";
 import { rejectionOf, tableWith } from "./support/tables.js";
 
-const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 
 const lake = await connectWith({ threads: 2 }, {});
 afterAll(() => lake.close());

@@ -1,10 +1,10 @@
 // A DELETE that probes every file of a table whose files all have vectors, on a small table and a large one.
 import assert from "node:assert/strict";
-import { storeOfTable } from "../../dist/api/arguments.js";
-import { connectWith } from "../../dist/api/lake.js";
-import { encode } from "../../dist/executors/cluster/wire.js";
-import { withMetricsUnpacked } from "../../dist/formats/iceberg/packed-metrics.js";
-import { LocalStorage } from "../../dist/storage/local.js";
+import { storeOfTable } from "../../dist/modules/api/arguments.js";
+import { connectWith } from "../../dist/modules/api/lake.js";
+import { encode } from "../../dist/modules/executors/cluster/wire.js";
+import { withMetricsUnpacked } from "../../dist/modules/formats/iceberg/packed-metrics.js";
+import { LocalStorage } from "../../dist/modules/storage/local.js";
 import { prepareManyFiles, ROWS_PER_FILE } from "../support/many-files.js";
 import { peakRssBytes, timed } from "../support/measure.js";
 import { count, megabytes, printTable, verdict } from "../support/report.js";

@@ -15,7 +15,7 @@ import { freePort, listen } from "../servers/process.js";
 import { SPARK_TOKEN } from "../servers/spark-cluster.js";
 import { cluster, createOn, eventually, executor, filesOf, lake, sparkLogs, workers } from "./cluster.js";
 
-const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
 /** Spark's server speaks no TLS itself, and stands behind a proxy that does. */
 async function tlsFront() {

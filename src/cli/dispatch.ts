@@ -1,6 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { Lake } from "../api/lake.js";
+import { present } from "../errors.js";
 import { withCallSignal } from "../storage/call-signal.js";
+import { packageFile } from "../storage/package-files.js";
 import { Arguments } from "./arguments.js";
 import type { Command } from "./command.js";
 import { alter } from "./commands/alter.js";
@@ -53,7 +55,7 @@ function findCommand(name: string): Command {
 }
 
 async function packageVersion(): Promise<string> {
-  const manifest = await readFile(new URL("../../package.json", import.meta.url), "utf8");
+  const manifest = await readFile(present(packageFile("package.json")), "utf8");
   return (JSON.parse(manifest) as { version: string }).version;
 }
 

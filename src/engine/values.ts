@@ -1,7 +1,6 @@
 // DuckDB's values as JavaScript's, with every digit kept.
-import { createRequire } from "node:module";
-import type { TextDecoder as Decoder } from "node:util";
 import * as duckdb from "@duckdb/node-api";
+import client from "@duckdb/node-api/lib/vectors/dataAccessors.js";
 import { scalarText } from "../table/scalar.js";
 import type { PrimitiveType } from "../table/schema.js";
 
@@ -10,9 +9,7 @@ export type Row = Record<string, unknown>;
 const { DuckDBTypeId: Id } = duckdb;
 
 // The client's own decoder drops a U+FEFF at the start of a value.
-const accessors = createRequire(import.meta.url)("@duckdb/node-api/lib/vectors/dataAccessors.js") as {
-  textDecoder: Decoder;
-};
+const accessors: { textDecoder: typeof client.textDecoder } = client;
 const exactDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 function momentText(

@@ -1,6 +1,6 @@
 // Preloaded into the CLI, to hold it at the point where a data file is in the table's folder and not committed.
 import { once } from "node:events";
-import { LocalStorage } from "../../dist/storage/local.js";
+import { LocalStorage } from "../../dist/modules/storage/local.js";
 
 const { publish } = LocalStorage.prototype;
 

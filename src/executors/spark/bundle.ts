@@ -3,14 +3,13 @@ import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { fileURLToPath } from "node:url";
 import { createGzip } from "node:zlib";
 import { packTar } from "modern-tar/fs";
 import { UnsupportedFeatureError } from "../../errors.js";
+import { packageFile } from "../../storage/package-files.js";
 
-export const WORKER_PATH = "dist/executors/spark/worker.js";
+export const WORKER_PATH = "dist/worker.js";
 
-const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 /** Only the driver uses them. */
 const LEFT_OUT = new Set(["avsc", "libsql", "modern-tar"]);
 const NEVER_RUN = /\.(map|[cm]?ts|md|tsbuildinfo)$/;
@@ -47,9 +46,9 @@ function dependenciesOf(folder: string): string[] {
 }
 
 /** By its folder in the archive, each package's on this machine. One goes to the top, unless another version is there. */
-function layOut(): Map<string, string> {
+function layOut(root: string): Map<string, string> {
   const placed = new Map<string, string>();
-  const queue = [{ source: realpathSync(ROOT), chain: ["."] }];
+  const queue = [{ source: realpathSync(root), chain: ["."] }];
   for (const { source, chain } of queue) {
     for (const name of dependenciesOf(source).filter((one) => chain.length > 1 || !LEFT_OUT.has(one))) {
       const found = findPackage(name, source);
@@ -65,14 +64,15 @@ function layOut(): Map<string, string> {
 }
 
 export async function packWorker(signal: AbortSignal | undefined): Promise<Buffer> {
-  if (!existsSync(path.join(ROOT, WORKER_PATH)))
+  const root = packageFile(".");
+  if (root === undefined || !existsSync(path.join(root, WORKER_PATH)))
     throw new UnsupportedFeatureError(
       "A cluster needs lakemerge as npm installed it, and not in a bundle, to send it to the executors",
     );
   const entries: Entry[] = [
-    { type: "file", source: path.join(ROOT, "package.json"), target: "package.json" },
-    ...filesIn(path.join(ROOT, "dist"), "dist"),
-    ...[...layOut()].flatMap(([target, source]) => filesIn(source, target.slice("./".length))),
+    { type: "file", source: path.join(root, "package.json"), target: "package.json" },
+    ...filesIn(path.join(root, "dist"), "dist").filter(({ target }) => !target.startsWith("dist/modules/")),
+    ...[...layOut(root)].flatMap(([target, source]) => filesIn(source, target.slice("./".length))),
   ];
   return pipeline(
     packTar(entries, { dereference: true }),

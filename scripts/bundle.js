@@ -1,0 +1,66 @@
+// Joins tsc's modules into a few files. Node takes half a second to find and load them one by one.
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+import { rolldown } from "rolldown";
+
+const dist = fileURLToPath(new URL("../dist", import.meta.url));
+const ENTRIES = { index: "index.js", cli: "cli/main.js", worker: "executors/spark/worker.js" };
+/** To import CommonJS, Node first parses it for its exports. To require it, Node need not. */
+const REQUIRED = new Set(["@duckdb/node-bindings", "avsc", "crc-32", "roaring-wasm", "snappyjs"]);
+/** Its nearly 200 modules are a quarter of a cold start. */
+const INLINED = "@duckdb/node-api";
+const SHIM = "\0require:";
+
+const keepDependenciesOut = {
+  name: "dependencies",
+  resolveId(id, importer) {
+    if (!importer || id.startsWith(".") || id.startsWith("\0") || id.startsWith(INLINED)) return null;
+    return REQUIRED.has(id) && !importer.startsWith(SHIM) ? SHIM + id : { id, external: true };
+  },
+  load: (id) =>
+    id.startsWith(SHIM) ? `module.exports = require(${JSON.stringify(id.slice(SHIM.length))});` : null,
+};
+
+/** The module and all that it imports statically. */
+function closureOf(file, graph) {
+  const found = new Set([path.join(dist, "modules", file)]);
+  for (const id of found)
+    for (const imported of graph.getModuleInfo(id)?.importedIds ?? []) found.add(imported);
+  return found;
+}
+
+/** What `--help` shares with the library makes one file, and the rest of the library another. */
+let closures;
+function chunkOf(id, graph) {
+  closures ??= { help: closureOf(ENTRIES.cli, graph), library: closureOf("api/lake.js", graph) };
+  if (!closures.library.has(id)) return null;
+  return closures.help.has(id) ? "base" : "library";
+}
+
+const bundle = await rolldown({
+  input: Object.fromEntries(
+    Object.entries(ENTRIES).map(([name, file]) => [name, path.join(dist, "modules", file)]),
+  ),
+  platform: "node",
+  preserveEntrySignatures: "allow-extension",
+  plugins: [keepDependenciesOut],
+});
+// Errors take their `name` from their class.
+const { output } = await bundle.generate({
+  dir: dist,
+  format: "esm",
+  keepNames: true,
+  codeSplitting: { groups: [{ name: chunkOf, debugName: "shared" }], includeDependenciesRecursively: false },
+});
+const files = new Map(output.map(({ fileName, code }) => [fileName, code]));
+const licence = readFileSync(path.join(dist, "../node_modules", INLINED, "LICENSE"), "utf8");
+files.set("NOTICE", `The files here include ${INLINED}, under this licence:\n\n${licence}`);
+for (const name of readdirSync(dist))
+  if (name !== "modules" && !files.has(name)) rmSync(path.join(dist, name), { recursive: true });
+for (const [name, code] of files) {
+  const file = path.join(dist, name);
+  // Another suite may be running these files.
+  if (!existsSync(file) || readFileSync(file, "utf8") !== code)
+    writeFileSync(file, code, { mode: name === "cli.js" ? 0o755 : 0o644 });
+}
