@@ -27,40 +27,50 @@ process.once("exit", () => {
   tempFolders.forEach(removeTempFolder);
 });
 
+async function startDatabase(
+  { memoryLimit, threads }: EngineOptions,
+  tempFolder: string,
+): Promise<DuckDBInstance> {
+  const database = await DuckDBInstance.create(":memory:", {
+    autoinstall_known_extensions: "false",
+    autoload_known_extensions: "false",
+    temp_directory: path.join(tempFolder, "spill"),
+    ...(memoryLimit === undefined ? {} : { memory_limit: memoryLimit }),
+    ...(threads === undefined ? {} : { threads: String(threads) }),
+  }).catch((cause: unknown) => {
+    throw new InvalidInputError("INVALID_OPTION", `Cannot start with these options: ${messageOf(cause)}`, {
+      cause,
+    });
+  });
+  const connection = await database.connect();
+  await connection.run(
+    "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
+  );
+  connection.closeSync();
+  return database;
+}
+
 /** One DuckDB in this process: its threads, its memory budget and the folder that it spills to. */
 export class Engine {
   readonly #sessions = new Set<Session>();
   #closed = false;
 
   private constructor(
-    private readonly database: DuckDBInstance,
+    private readonly database: Promise<DuckDBInstance>,
     readonly tempFolder: string,
     private readonly memoryPerThread: number,
   ) {}
 
   static async start({ memoryLimit, threads, tempDir = os.tmpdir() }: EngineOptions): Promise<Engine> {
     const tempFolder = path.resolve(tempDir, `lakemerge-${randomUUID()}`);
-    const database = await DuckDBInstance.create(":memory:", {
-      autoinstall_known_extensions: "false",
-      autoload_known_extensions: "false",
-      temp_directory: path.join(tempFolder, "spill"),
-      ...(memoryLimit === undefined ? {} : { memory_limit: memoryLimit }),
-      ...(threads === undefined ? {} : { threads: String(threads) }),
-    }).catch((cause: unknown) => {
-      throw new InvalidInputError("INVALID_OPTION", `Cannot start with these options: ${messageOf(cause)}`, {
-        cause,
-      });
-    });
+    const database = startDatabase({ memoryLimit, threads }, tempFolder);
+    // It starts on another thread while a table is opened, unless it may yet refuse an option.
+    if (memoryLimit === undefined && threads === undefined) database.catch(() => undefined);
+    else await database;
     await onDisk("create", tempFolder, () => mkdir(tempFolder, { recursive: true, mode: 0o700 }));
     tempFolders.add(tempFolder);
     const memory = memoryLimit === undefined ? Infinity : bytesOf(memoryLimit);
-    const engine = new Engine(database, tempFolder, memory / (threads ?? os.availableParallelism()));
-    await engine.withSession((session) =>
-      session.run(
-        "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
-      ),
-    );
-    return engine;
+    return new Engine(database, tempFolder, memory / (threads ?? os.availableParallelism()));
   }
 
   assertOpen(): void {
@@ -69,9 +79,14 @@ export class Engine {
 
   /** The caller must close it. */
   async openSession(signal?: AbortSignal): Promise<Session> {
+    const database = await this.database;
     this.assertOpen();
-    const session = new Session(await this.database.connect(), this.tempFolder, this.memoryPerThread, () =>
-      this.#sessions.delete(session),
+    const session = new Session(
+      await database.connect(),
+      this.tempFolder,
+      this.memoryPerThread,
+      () => this.#sessions.delete(session),
+      (given) => this.openSession(given),
     );
     session.signal = signal;
     this.#sessions.add(session);
@@ -91,7 +106,7 @@ export class Engine {
     if (this.#closed) return;
     this.#closed = true;
     await Promise.all([...this.#sessions].map((session) => session.close()));
-    this.database.closeSync();
+    (await this.database.catch(() => undefined))?.closeSync();
     removeTempFolder(this.tempFolder);
   }
 }

@@ -1,3 +1,4 @@
+import { present } from "../errors.js";
 import { chunked, mapConcurrently } from "../table/collections.js";
 import { hasDeletes } from "../table/files.js";
 import type { Predicate } from "../table/predicate.js";
@@ -7,7 +8,7 @@ import { readDeleted } from "./deleted-rows.js";
 import { raiseSql } from "./failures.js";
 import { fetchInParts, type FileReader, needsOf, startFetch } from "./fetch.js";
 import { readFooter, withFooter } from "./footers.js";
-import { PositionTable } from "./positions.js";
+import { withoutPositions } from "./positions.js";
 import { quoteName, quoteText } from "./quote.js";
 import { rowTestSql } from "./range-test.js";
 import { fenced, POSITION, type ScanFile, scanQuery, SLOT } from "./scan.js";
@@ -33,9 +34,12 @@ const FILES_PER_ROUND = 32;
 export async function liveScanQuery(reader: FileReader, scan: LiveScan): Promise<string> {
   const { layout, files, columns, predicate } = scan;
   const vectors = await readDeleted(reader, layout, files);
-  const deleted = await PositionTable.load(reader.session, vectors.entries());
+  const deleted = files.map(({ recordCount = Infinity }, slot) => ({
+    rows: recordCount,
+    positions: present(vectors[slot]),
+  }));
   const candidates = `SELECT * FROM (${scanQuery(layout, files, columns)}) WHERE ${rowTestSql(predicate)}`;
-  return fenced(deleted.filter(candidates, SLOT, POSITION, "outside"));
+  return fenced(await withoutPositions(reader.session, candidates, [SLOT, POSITION], deleted));
 }
 
 /** A file that is not the one that the table recorded would otherwise read as other rows, or as NULLs. */

@@ -1,8 +1,8 @@
 // Moves sets of row positions between DuckDB and bitmaps, in bulk.
-import type { DuckDBVector } from "@duckdb/node-api";
 import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
 import type { Session } from "./session.js";
+import { WordList, wordsOf } from "./words.js";
 
 const BLOCK_BITS = 14;
 const BLOCK_ROWS = 2 ** BLOCK_BITS;
@@ -51,10 +51,38 @@ export class PositionTable {
   }
 }
 
-function plainBitmap(positions: Positions, rows: number): string {
+function plainBitmap(positions: Positions, rows: number): Buffer {
   const bits = Buffer.alloc(Math.ceil(rows / 8));
   for (const bit of positions.toArray()) bits[bit >>> 3] = (bits[bit >>> 3] ?? 0) | (0x80 >> (bit & 7));
-  return bits.toString("base64");
+  return bits;
+}
+
+/** Whole bitmaps of so many rows take 64 MB. */
+const PLAIN_ROWS = 2 ** 29;
+
+/** Filters a scan's rows by their slot and position. `files` has, for each slot, its number of rows and those to leave out. */
+export async function withoutPositions(
+  session: Session,
+  query: string,
+  [slot, position]: readonly [string, string],
+  files: readonly { readonly rows: number; readonly positions: Positions }[],
+): Promise<string> {
+  if (sum(files, ({ rows }) => rows) > Math.min(PLAIN_ROWS, session.memoryPerThread)) {
+    const table = await PositionTable.load(session, files.map(({ positions }) => positions).entries());
+    return table.filter(query, slot, position, "outside");
+  }
+  // With one bitmap for each file, the join is an array lookup.
+  const table = await session.createTable("bitmaps", { file: "BIGINT", bits: "BLOB" });
+  await session.append(table, (appender) => {
+    for (const [file, { rows, positions }] of files.entries()) {
+      appender.appendBigInt(BigInt(file));
+      appender.appendBlob(plainBitmap(positions, Math.max(1, rows)));
+      appender.endRow();
+    }
+  });
+  return `SELECT candidates.* FROM (${query}) candidates
+    JOIN (SELECT file, ~CAST(bits AS BIT) AS kept FROM ${table}) bitmaps ON bitmaps.file = candidates.${slot}
+    WHERE CAST(get_bit(bitmaps.kept, CAST(candidates.${position} AS INTEGER)) AS BOOLEAN)`;
 }
 
 function bitAt(base64: string, position: string): string {
@@ -63,7 +91,7 @@ function bitAt(base64: string, position: string): string {
 
 /** A test for the rows of one file that are among the positions. With no join, it keeps their order. */
 export function insideTest(position: string, positions: Positions, rows: number): string {
-  return `${bitAt(`'${plainBitmap(positions, rows)}'`, position)} = 1`;
+  return `${bitAt(`'${plainBitmap(positions, rows).toString("base64")}'`, position)} = 1`;
 }
 
 /** A test for rows outside the positions, which come as the parameter `$1`: one plain bitmap, and no join. */
@@ -72,7 +100,7 @@ export function outsideTest(
   positions: Positions,
   rows: number,
 ): { test: string; parameter: string } {
-  return { test: `${bitAt("$1", position)} = 0`, parameter: plainBitmap(positions, rows) };
+  return { test: `${bitAt("$1", position)} = 0`, parameter: plainBitmap(positions, rows).toString("base64") };
 }
 
 const FEW_POSITIONS = 200;
@@ -105,22 +133,15 @@ export async function deletePositions(
 
 const PENDING_LIMIT = 4_000_000;
 
-function addPairs(
-  lists: Map<number, number[]>,
-  keys: DuckDBVector,
-  values: DuckDBVector,
-  count: number,
-): void {
-  // Rows come in runs of one key, so the list is looked up once for each run.
-  let runKey: number | undefined;
-  let list: number[] = [];
-  for (let row = 0; row < count; row++) {
-    const key = keys.getItem(row) as number;
-    if (key !== runKey) {
-      runKey = key;
-      lists.set(key, (list = lists.get(key) ?? []));
-    }
-    list.push(values.getItem(row) as number);
+/** Rows come in runs of one key, and each run is copied whole. */
+function addPairs(lists: Map<number, WordList>, keys: Uint32Array, values: Uint32Array): void {
+  for (let start = 0, end = 0; start < keys.length; start = end) {
+    const key = keys[start] ?? 0;
+    while (end < keys.length && keys[end] === key) end++;
+    const list = lists.get(key) ?? new WordList();
+    lists.set(key, list);
+    if (end - start === 1) list.push(values[start] ?? 0);
+    else list.append(values.subarray(start, end));
   }
 }
 
@@ -131,19 +152,19 @@ export async function collectPositions(
   from: string,
 ): Promise<{ groups: Map<number, Positions>; rows: number }> {
   const groups = new Map<number, Positions>();
-  const pending = new Map<number, number[]>();
+  const pending = new Map<number, WordList>();
   const flush = (): void => {
     for (const [key, positions] of pending)
-      groups.set(key, Positions.of(positions).union(groups.get(key) ?? Positions.EMPTY));
+      groups.set(key, Positions.of(positions.words).union(groups.get(key) ?? Positions.EMPTY));
     pending.clear();
   };
   let rows = 0;
   let flushedRows = 0;
   for await (const chunk of session.chunks(
-    `SELECT CAST(${group} AS INTEGER), CAST(position AS UINTEGER) FROM ${from}`,
+    `SELECT CAST(${group} AS UINTEGER), CAST(position AS UINTEGER) FROM ${from}`,
   )) {
     const { rowCount } = chunk;
-    addPairs(pending, chunk.getColumnVector(0), chunk.getColumnVector(1), rowCount);
+    addPairs(pending, wordsOf(chunk, 0), wordsOf(chunk, 1));
     rows += rowCount;
     if (rows - flushedRows > PENDING_LIMIT) {
       flush();

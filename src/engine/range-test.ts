@@ -4,10 +4,16 @@ import type { ValueRange } from "../table/bounds.js";
 import type { Predicate } from "../table/predicate.js";
 import { scalarText } from "../table/scalar.js";
 import { isFloating, type Leaf, type PrimitiveType } from "../table/schema.js";
+import { quoteText } from "./quote.js";
 import { leafSql } from "./scan.js";
 import type { Session } from "./session.js";
 import { bucketSql } from "./transforms.js";
 import { nearestPrimitive, sqlType } from "./types.js";
+
+/** Up to here, comparing each key with each range is quicker than sorting the keys. */
+const FEW_CANDIDATES = 32;
+
+type Among = Predicate & { kind: "among" };
 
 /** What is known of one column in one file or group of files. */
 export interface ColumnFacts {
@@ -55,6 +61,43 @@ class RangeTest {
   ) {}
 
   async passingIndexes(predicate: Predicate, candidates: number): Promise<number[]> {
+    const terms = predicate.kind === "and" ? predicate.terms : [predicate];
+    if (candidates > FEW_CANDIDATES || !terms.every((term) => this.#needsOnlyBounds(term)))
+      return this.#passingByQuery(predicate, candidates);
+    let passing = Array.from({ length: candidates }, (_, index) => index);
+    for (const term of terms) passing = await this.#holdingKeys(term, passing);
+    return passing;
+  }
+
+  #needsOnlyBounds(term: Predicate): term is Among {
+    return (
+      term.kind === "among" &&
+      !term.nullsMatch &&
+      this.#factsFor(term.leaf).every(({ buckets }) => buckets.size === 0)
+    );
+  }
+
+  /** Those of the candidates in whose range a key lies. */
+  async #holdingKeys({ leaf, query }: Among, candidates: readonly number[]): Promise<number[]> {
+    const facts = this.#factsFor(leaf);
+    const { keys } = (await this.#keysOf(leaf, query)) ?? {};
+    if (keys === undefined) return [...candidates];
+    const open = candidates.filter((index) => facts[index]?.range.mayBeSet);
+    if (open.length === 0) return [];
+    const tests = open.map((index) => {
+      const [lower, upper] = [facts[index]?.range.lower, facts[index]?.range.upper].map((bound) => {
+        const text = bound === undefined ? undefined : scalarText(leaf.type, bound);
+        return text?.isWellFormed() ? `TRY_CAST(${quoteText(text)} AS ${sqlType(leaf.type)})` : "NULL";
+      });
+      return `bool_or((key >= ${String(lower)} AND key <= ${String(upper)}) IS NOT FALSE)`;
+    });
+    const [row] = await this.session.rows<{ found: (boolean | null)[] }>(
+      `SELECT [${tests.join(", ")}] AS found FROM (${keys}) WHERE key IS NOT NULL`,
+    );
+    return open.filter((_, place) => row?.found[place]);
+  }
+
+  async #passingByQuery(predicate: Predicate, candidates: number): Promise<number[]> {
     const test = await this.#test(predicate);
     const columns = [...this.#columns];
     const values = columns.map(
@@ -126,7 +169,7 @@ class RangeTest {
     return { keys: `SELECT ${key} AS key FROM (${query}) given(value)`, castsExactly: !isFloating(type) };
   }
 
-  async #among({ leaf, query, nullsMatch }: Predicate & { kind: "among" }): Promise<string> {
+  async #among({ leaf, query, nullsMatch }: Among): Promise<string> {
     const { keys, castsExactly } = (await this.#keysOf(leaf, query)) ?? {};
     if (keys === undefined) return "true";
     const [lower, upper] = [this.#bound(leaf, "lower"), this.#bound(leaf, "upper")];

@@ -39,6 +39,8 @@ export class Session {
     /** In bytes. Infinite if the user has set no limit. */
     readonly memoryPerThread: number,
     private readonly onClose: () => void,
+    /** Opens another on the same engine, which sees none of this one's tables. The caller must close it. */
+    readonly openSibling: (signal: AbortSignal | undefined) => Promise<Session>,
   ) {}
 
   uniqueName(stem: string): string {

@@ -25,6 +25,8 @@ import { sqlType } from "./types.js";
 
 const MIN_ROW_GROUP_BYTES = 4 * 2 ** 20;
 const USUAL_ROW_GROUP_BYTES = 120 * 2 ** 20;
+/** On table data, DuckDB's default of 3 takes a third longer and is no smaller. */
+const ZSTD_LEVEL = 1;
 
 interface WrittenFile {
   filename: string;
@@ -125,10 +127,11 @@ async function copyToFiles(
     ),
     ...keys.map(({ field, name }) => `${partitionKeySql(field, leafSql(field.source))} AS ${name}`),
   ];
+  const level = layout.compressionLevel ?? (layout.compression === "zstd" ? ZSTD_LEVEL : undefined);
   const options = [
     "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
     `COMPRESSION ${quoteText(layout.compression)}`,
-    ...(layout.compressionLevel === undefined ? [] : [`COMPRESSION_LEVEL ${layout.compressionLevel}`]),
+    ...(level === undefined ? [] : [`COMPRESSION_LEVEL ${level}`]),
     ...(layout.storesFieldIds
       ? [`FIELD_IDS {${fieldIds(stored.filter(({ id }) => id > 0)).join(", ")}}`]
       : []),

@@ -3,12 +3,17 @@ import { fetchInParts } from "../engine/fetch.js";
 import { withFooter } from "../engine/footers.js";
 import { outsideTest } from "../engine/positions.js";
 import { orderedScanQuery, POSITION } from "../engine/scan.js";
+import type { Session } from "../engine/session.js";
 import { writeFileInOrder } from "../engine/write-files.js";
 import { present } from "../errors.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
 import type { ActedFile, Output, TaskContext } from "./tasks.js";
+
+const PAIRED_FROM_ROWS = 100_000;
+/** For each thread. */
+const PAIRED_FROM_MEMORY = 400e6;
 
 /** Ranges of positions whose copies are within the target size, judging by the original's size. */
 function pieces({ sizeBytes, recordCount, gone }: ActedFile, targetBytes: number): [number, number][] {
@@ -44,14 +49,14 @@ export class Copies {
     return files.filter(({ id }) => !this.#byFile.has(id));
   }
 
-  /** Yields the files one by one, ready for `write`. */
-  async *fetch(files: readonly ActedFile[]): AsyncGenerator<ActedFile> {
+  /** Yields the files in groups that are ready for `write`. */
+  async *fetch(files: readonly ActedFile[]): AsyncGenerator<ActedFile[]> {
     const { plan, footers } = this.context;
     const needs = files.map((file) => ({
       file: withFooter(file, present(footers.get(file.id))),
       columns: [...plan.read.schema, ...this.#hiddenColumns(file)],
     }));
-    for await (const part of fetchInParts(this.context, needs)) yield* part;
+    for await (const part of fetchInParts(this.context, needs)) yield part;
   }
 
   /** A file of a table that was upgraded a moment ago has no ids to keep. */
@@ -60,8 +65,28 @@ export class Copies {
     return lineage && firstRowId !== undefined ? [lineage.rowId, lineage.rowVersion] : [];
   }
 
-  async write(file: ActedFile): Promise<void> {
-    const { session, plan } = this.context;
+  /** One copy in order keeps the threads only partly busy, so large ones are made two at a time. */
+  async write(files: readonly ActedFile[]): Promise<void> {
+    const { session } = this.context;
+    const isPaired =
+      session.memoryPerThread >= PAIRED_FROM_MEMORY &&
+      files.filter(({ recordCount }) => recordCount >= PAIRED_FROM_ROWS).length > 1;
+    const sibling = isPaired ? await session.openSibling(session.signal) : undefined;
+    const waiting = [...files];
+    const work = async (own: Session): Promise<void> => {
+      try {
+        for (let file; (file = waiting.shift());) await this.#copy(own, file);
+      } finally {
+        waiting.length = 0;
+      }
+    };
+    const outcomes = await Promise.allSettled([work(session), sibling && work(sibling)]);
+    await sibling?.close();
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  }
+
+  async #copy(session: Session, file: ActedFile): Promise<void> {
+    const { plan } = this.context;
     const { owned, ambient } = this.output;
     const { targetFileSizeBytes } = plan.write;
     const hidden = this.#hiddenColumns(file);

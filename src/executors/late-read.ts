@@ -2,13 +2,13 @@
 import { MAX_OWN_SCANS, type Need } from "../engine/fetch.js";
 import { type Footer, type RowGroup, withFooter } from "../engine/footers.js";
 import { helperName } from "../engine/quote.js";
-import { bySlot, inRowGroups, isStored, scanQuery, SLOT } from "../engine/scan.js";
+import { bySlot, inRowGroups, isStored, POSITION, scanQuery, SLOT } from "../engine/scan.js";
 import { present } from "../errors.js";
 import { sum } from "../table/collections.js";
 import type { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
 import type { Plan } from "./plan.js";
-import type { ApplyFile, TaskContext } from "./tasks.js";
+import { type ApplyFile, isOneOf, type TaskContext } from "./tasks.js";
 
 export const FILE_ID = helperName("file");
 
@@ -40,9 +40,13 @@ export interface TargetRows {
   readonly bytesRead: number;
 }
 
+interface LateContext extends Pick<TaskContext, "footers">, Partial<Pick<TaskContext, "touchTable">> {
+  readonly plan: Pick<Plan, "read">;
+}
+
 /** A query for the columns, `FILE_ID` and `POSITION`, of at least the rows that were hit. Remote files must have been fetched. */
 export function lateRead(
-  { plan, footers }: Pick<TaskContext, "footers"> & { readonly plan: Pick<Plan, "read"> },
+  { plan, footers, touchTable }: LateContext,
   files: readonly ApplyFile[],
   columns: readonly Field[],
 ): TargetRows {
@@ -78,8 +82,11 @@ export function lateRead(
         "true",
       ),
     );
+  const rows = parts.join(" UNION ALL ");
+  // DuckDB pushes a join on one column into the scan, which then decodes only the rows at these positions.
+  const touched = touchTable && `SELECT position FROM ${touchTable} WHERE ${isOneOf(files)}`;
   return {
-    query: parts.join(" UNION ALL "),
+    query: touched ? `SELECT * FROM (${rows}) WHERE ${POSITION} IN (${touched})` : rows,
     bytesRead: Math.round(
       sum(whole, (read) => read.bytes) + sum(selective, (read) => read.bytes * (1 - read.skippedShare)),
     ),

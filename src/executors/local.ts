@@ -1,6 +1,6 @@
 import { blameFile } from "../engine/blame.js";
 import { readDeleted } from "../engine/deleted-rows.js";
-import { fetchInParts, withFetched } from "../engine/fetch.js";
+import { fetchInParts, type Need, withFetched } from "../engine/fetch.js";
 import { withFooter } from "../engine/footers.js";
 import { deletePositions } from "../engine/positions.js";
 import { quoteName } from "../engine/quote.js";
@@ -10,6 +10,7 @@ import { present } from "../errors.js";
 import { chunked, sum } from "../table/collections.js";
 import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
+import type { Field } from "../table/schema.js";
 import { ChangeFiles, type Inserts } from "./change-files.js";
 import { Copies } from "./copies.js";
 import {
@@ -22,7 +23,7 @@ import {
 } from "./executor.js";
 import { Identities } from "./identities.js";
 import { FILE_ID, lateNeeds, lateRead } from "./late-read.js";
-import { insertedRows, rowIdColumns, updatedRows } from "./new-rows.js";
+import { copiedRows, insertedRows, rowIdColumns, touchedIds, updatedRows } from "./new-rows.js";
 import { OldRows } from "./old-rows.js";
 import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
@@ -45,6 +46,7 @@ export class LocalExecutor implements Executor {
   private readonly copies: Copies;
   private readonly identities: Identities;
   #inserts: Inserts = { count: 0 };
+  #hasMadeRows = false;
   #feed: { readonly oldRows: OldRows; readonly files: ChangeFiles } | undefined;
 
   private constructor(
@@ -88,6 +90,7 @@ export class LocalExecutor implements Executor {
   }
 
   async probe(files: readonly ProbeFile[]): Promise<ProbeResult> {
+    await this.output.rememberOrigins();
     const results: ProbeResult[] = [];
     for (const task of chunked(files, this.settings.filesPerTask)) {
       results.push(await this.#reading(task, () => runProbeTask(this.context, task)));
@@ -112,8 +115,9 @@ export class LocalExecutor implements Executor {
     return row;
   }
 
-  dropRows(byFile: ReadonlyMap<number, Positions>): Promise<void> {
-    return deletePositions(this.context.session, this.context.touchTable, [...byFile]);
+  async dropRows(byFile: ReadonlyMap<number, Positions>): Promise<void> {
+    if (byFile.size > 0) await this.output.rememberOrigins();
+    await deletePositions(this.context.session, this.context.touchTable, [...byFile]);
   }
 
   async apply(request: ApplyRequest): Promise<boolean> {
@@ -134,9 +138,9 @@ export class LocalExecutor implements Executor {
       await this.#makeNewRows(updates, renumbers);
       await this.identities.noteDrawn();
     }
-    for await (const file of this.copies.fetch(await this.copies.keepOnly(rewritten))) {
-      await this.#reading([file], () => this.copies.write(file));
-      this.bytesRead += file.sizeBytes;
+    for await (const files of this.copies.fetch(await this.copies.keepOnly(rewritten))) {
+      await this.#reading(files, () => this.copies.write(files));
+      this.bytesRead += sum(files, (file) => file.sizeBytes);
     }
     await this.#feed?.files.update(fed, feeds ? this.#inserts : undefined);
     return remakes;
@@ -197,6 +201,12 @@ export class LocalExecutor implements Executor {
     }
 
     const doneTable = output.rowCount > 0 ? output.table : undefined;
+    const isFirst = !this.#hasMadeRows;
+    this.#hasMadeRows = true;
+    if (isFirst && plan.copiesSource && files.length <= settings.filesPerTask) {
+      if (inserts || files.length > 0) await this.#reading(files, () => this.#copySourceRows(files));
+      return;
+    }
     if (doneTable) {
       await output.withdrawStale(touchTable, redoesInserts);
       const count = this.inserted > 0 ? await context.session.count(`${doneTable} WHERE file IS NULL`) : 0;
@@ -215,17 +225,40 @@ export class LocalExecutor implements Executor {
     await flush();
   }
 
-  async #makeUpdatedRows(files: readonly ApplyFile[], doneTable: string | undefined): Promise<void> {
-    const { context, output } = this;
-    const { plan, footers } = context;
-    const oldRows = this.#feed?.oldRows.rows;
-    const columns = oldRows ? [] : [...plan.lateColumns, ...rowIdColumns(plan)];
+  async #copySourceRows(files: readonly ApplyFile[]): Promise<void> {
+    const { context, output, settings } = this;
+    const { plan, session, touchTable } = context;
+    let idTable: string | undefined;
+    for await (const part of fetchInParts(context, this.#lateNeeds(files, rowIdColumns(plan)))) {
+      const { query, bytesRead = 0 } = touchedIds(context, part) ?? {};
+      if (query === undefined) continue;
+      idTable ??= await session.createTable("ids", { file: "INTEGER", position: "BIGINT", row_id: "BIGINT" });
+      await session.run(`INSERT INTO ${idTable} ${query}`);
+      this.bytesRead += bytesRead;
+    }
+    const rowsFrom = (touches: string): string => copiedRows(plan, touches, files, idTable);
+    // A preview and a change feed read the rows again.
+    if (settings.dryRun || plan.write.changeFolder !== undefined) await output.add(rowsFrom(touchTable));
+    else await output.writeDerived(touchTable, rowsFrom);
+    if (!settings.dryRun) await output.flush();
+    this.#inserts = { count: output.rowCount - sum(files, ({ hits }) => hits.size) };
+  }
+
+  #lateNeeds(files: readonly ApplyFile[], columns: readonly Field[]): Need<ApplyFile>[] {
+    const { plan, footers, resident } = this.context;
     const needsNoFile = ({ id }: ApplyFile): boolean =>
-      plan.lateColumns.length === 0 && Boolean(context.resident?.fileIds.has(id));
-    const needs = files.flatMap((file) =>
+      plan.lateColumns.length === 0 && Boolean(resident?.fileIds.has(id));
+    return files.flatMap((file) =>
       needsNoFile(file) ? [{ file, columns }] : lateNeeds(footers, [file], columns),
     );
-    for await (const part of fetchInParts(context, needs)) {
+  }
+
+  async #makeUpdatedRows(files: readonly ApplyFile[], doneTable: string | undefined): Promise<void> {
+    const { context, output } = this;
+    const { plan } = context;
+    const oldRows = this.#feed?.oldRows.rows;
+    const columns = oldRows ? [] : [...plan.lateColumns, ...rowIdColumns(plan)];
+    for await (const part of fetchInParts(context, this.#lateNeeds(files, columns))) {
       for (const kind of ["matched", "notMatchedBySource"] as const) {
         const updates = clausesOf(plan, kind).filter((clause) => clause.recipe);
         if (updates.length === 0) continue;

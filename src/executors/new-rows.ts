@@ -80,6 +80,56 @@ function storedIdRows(context: TaskContext, files: readonly ApplyFile[], rowId: 
   return { query: parts.join(" UNION ALL "), bytesRead: read?.bytesRead ?? 0 };
 }
 
+/** A query for `(file, position, row_id)` of the touched rows that have a stored id, if any of the files has. */
+export function touchedIds(context: TaskContext, files: readonly ApplyFile[]): TargetRows | undefined {
+  const [rowId] = rowIdColumns(context.plan);
+  const idFiles = withStoredIds(context, files);
+  if (!rowId || idFiles.length === 0) return undefined;
+  const { query, bytesRead } = storedIdRows(context, idFiles, rowId);
+  return {
+    query: `SELECT ${FILE_ID}, ${POSITION}, ${quoteName(rowId.name)} FROM (${query}) SEMI JOIN (SELECT file, position FROM ${context.touchTable} WHERE ${isOneOf(idFiles)})
+      ON ${FILE_ID} = file AND ${POSITION} = position`,
+    bytesRead,
+  };
+}
+
+function rowIdBases(files: readonly ApplyFile[]): string {
+  const bases = files.map((file) => `(${file.id}, CAST(${file.firstRowId ?? "NULL"} AS BIGINT))`);
+  return `(VALUES ${bases.join(", ")}) ${BASES}(${BASES}_file, ${FIRST_ROW_ID})`;
+}
+
+/** All new rows of a plan that `copiesSource`, in one pass over the source. `files` have updates, and `idTable` their `touchedIds`. */
+export function copiedRows(
+  plan: Plan,
+  touchTable: string,
+  files: readonly ApplyFile[],
+  idTable: string | undefined,
+): string {
+  const source = present(plan.source);
+  const making = plan.clauses.filter(({ recipe }) => recipe);
+  const keepsIds = rowIdColumns(plan).length > 0 && files.length > 0;
+  const rowId = keepsIds ? `coalesce(${idTable ? "row_id, " : ""}${FIRST_ROW_ID} + position)` : "NULL";
+  const touches = `SELECT file, position, source_row, clause, CAST(${rowId} AS BIGINT) FROM ${touchTable}
+    ${idTable ? `LEFT JOIN ${idTable} USING (file, position)` : ""}
+    ${keepsIds ? `LEFT JOIN ${rowIdBases(files)} ON ${BASES}_file = file` : ""}`;
+  const origin = {
+    file: `${TOUCH}_file`,
+    position: `${TOUCH}_position`,
+    sourceRow: SOURCE_ROW,
+    rowId: `${TOUCH}_id`,
+    clause: "0",
+  };
+  const clause = `CASE WHEN ${origin.file} IS NULL THEN ${firstTrueClause(clausesOf(plan, "notMatched"))} ELSE ${CLAUSE} END`;
+  return rowsQuery(
+    plan,
+    making.slice(0, 1),
+    origin,
+    `(${source.query}) ${source.alias}
+     LEFT JOIN (${touches}) ${TOUCH}(${origin.file}, ${origin.position}, ${TOUCH}_source_row, ${CLAUSE}, ${origin.rowId})
+     ON ${SOURCE_ROW} = ${TOUCH}_source_row WHERE ${clause} IN (${making.map(({ index }) => index).join(", ")})`,
+  );
+}
+
 /** The new versions of the files' updated rows, for one kind of clause. `doneTable` has rows that were made before, and `oldRows` those read already. */
 export function updatedRows(
   context: TaskContext,
@@ -116,10 +166,7 @@ export function updatedRows(
   }
   const rowIds = storedId.map((field) => quoteName(field.name));
   if (rowIdField) {
-    const bases = files.map((file) => `(${file.id}, CAST(${file.firstRowId ?? "NULL"} AS BIGINT))`);
-    from.push(
-      `JOIN (VALUES ${bases.join(", ")}) ${BASES}(${BASES}_file, ${FIRST_ROW_ID}) ON ${BASES}_file = ${TOUCH}_file`,
-    );
+    from.push(`JOIN ${rowIdBases(files)} ON ${BASES}_file = ${TOUCH}_file`);
     rowIds.push(`${FIRST_ROW_ID} + ${TOUCH}_position`);
   }
   const origin = {

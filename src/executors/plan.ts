@@ -34,6 +34,8 @@ export interface Plan {
   /** An upsert's, if ON holds exactly when the source's columns of these names have the same bytes. Its rows number from 0. */
   readonly key: { readonly columns: readonly Field[]; readonly sourceRows: number } | undefined;
   readonly clauses: readonly PlannedClause[];
+  /** Whether all clauses make the same row of a source row, from it alone, and would again. */
+  readonly copiesSource: boolean;
   /** Holds for every row that ON matches. */
   readonly mayJoin: Predicate | undefined;
   /** Holds for every row that ON matches and that matters. Absent if no clause depends on matches. */

@@ -32,6 +32,9 @@ export class StagedOutput {
   #batch = 0;
   #firstUnwrittenBatch = 0;
   #unwrittenRows = 0;
+  /** How to make the rows that are in files but not in `table`, from the touch set that they came from. */
+  #unkept:
+    { readonly rowsFrom: (touchTable: string) => string; touchTable: string; isCopy: boolean } | undefined;
   /** A table of `(digest, file, position)` for the rows of the first `files` files. */
   #locator: { readonly table: string; files: number } | undefined;
 
@@ -79,8 +82,7 @@ export class StagedOutput {
   async flush(): Promise<void> {
     if (this.#unwrittenRows > 0)
       await this.write(`SELECT * FROM ${this.table} WHERE batch >= ${this.#firstUnwrittenBatch}`);
-    this.#unwrittenRows = 0;
-    this.#firstUnwrittenBatch = ++this.#batch;
+    this.#noteWritten();
   }
 
   /** Writes rows without keeping them, which suits only rows that no repair can take back. */
@@ -95,9 +97,38 @@ export class StagedOutput {
     this.#files = this.#files.concat(files);
   }
 
+  /** Writes rows that follow from the touch set and the source. Most writes meet no repair, so they are kept only once one comes. */
+  async writeDerived(touchTable: string, rowsFrom: (touchTable: string) => string): Promise<void> {
+    await this.write(rowsFrom(touchTable));
+    this.#unkept = { rowsFrom, touchTable, isCopy: false };
+  }
+
+  /** Must be called before the touch set changes. */
+  async rememberOrigins(): Promise<void> {
+    const unkept = this.#unkept;
+    if (!unkept || unkept.isCopy) return;
+    unkept.touchTable = await this.session.materialize("origins", `FROM ${unkept.touchTable}`);
+    unkept.isCopy = true;
+  }
+
+  async #keepDerived(): Promise<void> {
+    if (!this.#unkept) return;
+    const { rowsFrom, touchTable } = this.#unkept;
+    this.#unkept = undefined;
+    const rows = await this.add(rowsFrom(touchTable));
+    this.#noteWritten();
+    invariant(rows === this.rowCount, "the rows that were written can be made again");
+  }
+
+  #noteWritten(): void {
+    this.#unwrittenRows = 0;
+    this.#firstUnwrittenBatch = ++this.#batch;
+  }
+
   /** Takes back the updates of rows that left the touch set, and the inserts of source rows that now match, or else all inserts. */
   async withdrawStale(touchTable: string, allInserts: boolean): Promise<void> {
     const { session, table } = this;
+    await this.#keepDerived();
     const stale = await session.materialize(
       "stale",
       `SELECT made.rowid AS entry FROM ${table} made ANTI JOIN ${touchTable} USING (file, position) WHERE made.file IS NOT NULL

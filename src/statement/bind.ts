@@ -12,7 +12,7 @@ import { isRenamed, isRetyped, pairFields, type Revision } from "../table/revisi
 import { dottedName, findNamed, foldName, refuseUnwritable, type Schema } from "../table/schema.js";
 import type { Snapshot, WriteMode } from "../table/snapshot.js";
 import { bindAlteration, clausesForNewChecks } from "./alter.js";
-import { type BoundClause, ClauseBinder } from "./clauses.js";
+import { type BoundClause, ClauseBinder, copiesSource } from "./clauses.js";
 import { evolve } from "./evolution.js";
 import type { Inputs } from "./inputs.js";
 import { rowSteps, type RowTest } from "./row-rules.js";
@@ -187,6 +187,7 @@ export async function bind(
     on: on.condition?.sql,
     key: upsert && isExactKey(key) && !inputs.mayCollate ? { columns: key, sourceRows } : undefined,
     clauses: clauses.map(({ planned }) => planned),
+    copiesSource: sequences.size === 0 && copiesSource(shape.clauses, clauses),
     mayJoin,
     mayMatch,
     mayBeTakenUnmatched: bySource.length > 0 ? await binder.anyCondition(bySource) : undefined,

@@ -6,7 +6,7 @@ import type { Schema } from "../table/schema.js";
 import { type Expression, Expressions } from "./expressions.js";
 import type { Inputs } from "./inputs.js";
 import { predicateOf } from "./predicates.js";
-import { bindRecipe, type BoundRecipe, type RecipeContext } from "./recipes.js";
+import { bindRecipe, type BoundRecipe, type RecipeContext, recipeText } from "./recipes.js";
 import { Scope } from "./scope.js";
 import type { Clause } from "./tree.js";
 
@@ -25,6 +25,20 @@ export interface ClauseContext extends Omit<RecipeContext, "expressions" | "scop
   readonly inputs: Inputs;
   /** The table's columns, and the hidden ones that the statement names. */
   readonly visible: Schema;
+}
+
+/** See `Plan.copiesSource`. */
+export function copiesSource(given: readonly Clause[], bound: readonly BoundClause[]): boolean {
+  // Only a user's condition could fail on a row that has a match, or read more than the source.
+  const isPlain = ({ kind, condition, isGenerated, action }: Clause): boolean =>
+    action.kind === "delete" ||
+    (action.kind === "star" && (kind === "matched" || condition === undefined || isGenerated === true));
+  const recipes = bound.flatMap(({ planned, row }) => (row ? [recipeText(planned.index, row.recipe)] : []));
+  return (
+    given.every(isPlain) &&
+    new Set(recipes).size === 1 &&
+    bound.every(({ row }) => !row?.targetColumns.length)
+  );
 }
 
 export class ClauseBinder {

@@ -6,7 +6,14 @@ import { type ScanFile, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { stageIterable } from "../engine/sources/arrow.js";
 import { blameCell, type StorableRows } from "../engine/sources/blame-cell.js";
-import { formatByExtension, hasFileExtension, parquetQuery, stageFile } from "../engine/sources/files.js";
+import {
+  formatByExtension,
+  hasFileExtension,
+  parquetQuery,
+  stageFile,
+  type StagingOptions,
+} from "../engine/sources/files.js";
+import { isReadFailure } from "../engine/sources/file-reads.js";
 import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
@@ -132,8 +139,7 @@ export class Inputs {
     );
   }
 
-  /** With `notesAbsence`, a field that a row lacks is told from one that is NULL. */
-  async stage(unresolved: Input, notesAbsence = false): Promise<StagedSource> {
+  async stage(unresolved: Input, options: StagingOptions = {}): Promise<StagedSource> {
     const input = await this.#resolve(unresolved);
     const known = this.#staged.get(input);
     this.#targetReads += Number(known?.readsTarget ?? false);
@@ -142,7 +148,7 @@ export class Inputs {
       throw new InvalidInputError("INVALID_STATEMENT", "A named query refers to itself");
     this.#underWay.add(input);
     const readsBefore = this.#targetReads;
-    const source = await this.#read(input, notesAbsence).finally(() => this.#underWay.delete(input));
+    const source = await this.#read(input, options).finally(() => this.#underWay.delete(input));
     this.#staged.set(input, { source, readsTarget: this.#targetReads > readsBefore });
     return source;
   }
@@ -204,8 +210,13 @@ export class Inputs {
     return error;
   }
 
-  /** The error with its place in the source, if a cell there could not be stored. */
+  /** The error with its place in the source, if that is damaged or a cell there could not be stored. */
   async blameCell(error: unknown): Promise<unknown> {
+    try {
+      for (const { source } of isReadFailure(error) ? this.#staged.values() : []) await source.verify?.();
+    } catch (damage) {
+      return damage;
+    }
     return this.storableRows ? await blameCell(error, this.context.session, this.storableRows) : error;
   }
 
@@ -255,10 +266,10 @@ export class Inputs {
     return store ? { kind: "table", store } : { kind: "file", file: { path: location } };
   }
 
-  async #read(input: Resolved, notesAbsence: boolean): Promise<StagedSource> {
+  async #read(input: Resolved, options: StagingOptions): Promise<StagedSource> {
     const { session } = this.context;
-    if (input.kind === "rows") return stageIterable(session, input.rows, notesAbsence);
-    if (input.kind === "file") return stageFile(this.context, input.file, notesAbsence);
+    if (input.kind === "rows") return stageIterable(session, input.rows, options.notesAbsence ?? false);
+    if (input.kind === "file") return stageFile(this.context, input.file, options);
     if (input.kind === "table") return this.#stageTable(await this.#snapshotOf(input));
     const query = present((await parseQueries(session, [input.sql]))[0]);
     // One that reads the target runs again after a lost race.

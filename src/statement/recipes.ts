@@ -146,6 +146,13 @@ function identityValue(column: Field, given: string, row: { old: string } | { se
   return `CASE WHEN ${given} IS NULL THEN nextval(${quoteText(row.sequence)}) ELSE ${explicit} END`;
 }
 
+const inputPrefix = (clause: number): string => helperName(`value_${clause}_`);
+
+/** Equal for two clauses exactly if they make their rows alike. */
+export function recipeText(clause: number, recipe: RowRecipe): string {
+  return JSON.stringify(recipe).replaceAll(inputPrefix(clause), inputPrefix(0));
+}
+
 export async function bindRecipe(
   context: RecipeContext,
   action: Exclude<Action, { kind: "delete" }>,
@@ -153,7 +160,7 @@ export async function bindRecipe(
 ): Promise<BoundRecipe> {
   const inputs = new Map<string, { name: string; sql: string }>();
   const input = (key: string, sql: string): string => {
-    const known = inputs.get(key) ?? { name: helperName(`value_${clause.index}_${inputs.size}`), sql };
+    const known = inputs.get(key) ?? { name: `${inputPrefix(clause.index)}${inputs.size}`, sql };
     inputs.set(key, known);
     return known.name;
   };

@@ -119,7 +119,7 @@ export async function stageSource(
   const given =
     input.kind === "values"
       ? await stageQuery(session, await valuesQuery(session, inputs, input.rows, listed), "VALUES")
-      : await inputs.stage(input, statement.upsert?.isPartial);
+      : await inputs.stage(input, { notesAbsence: statement.upsert?.isPartial, verifiesLate: true });
   if (given.columns.length === 0) return given;
   const { softDelete } = statement.upsert ?? {};
   const source = renamed(given, columnAliases);

@@ -1,7 +1,13 @@
 // Cuts an upsert's source down to one row for each key.
 import { helperName, quoteName, quoteText } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
-import { givenColumnName, placeOf, sourceQuery, type StagedSource } from "../engine/sources/staged.js";
+import {
+  givenColumnName,
+  placeOf,
+  sourceQuery,
+  STAGED_COLUMNS,
+  type StagedSource,
+} from "../engine/sources/staged.js";
 import { isSameType } from "../engine/strict-cast.js";
 import { InvalidInputError, present } from "../errors.js";
 import { SOURCE_ROW } from "../executors/plan.js";
@@ -155,7 +161,7 @@ export async function withLiveFlag(
   const numbered = source.columns.map((_, index) => `c${index}`).join(", ");
   const table = await session.materialize(
     "flagged",
-    `SELECT ${numbered}, false AS c${length}, * EXCLUDE (${numbered}) FROM (SELECT *, 0 AS ${helperName("spare")} FROM ${source.table})`,
+    `SELECT ${numbered}, false AS c${length}, * EXCLUDE (${numbered}) FROM (SELECT ${STAGED_COLUMNS}, 0 AS ${helperName("spare")} FROM ${source.table})`,
   );
   const [flag] = await session.columns("SELECT false");
   return { ...source, table, columns: [...source.columns, { name, type: present(flag).type }] };
@@ -207,7 +213,7 @@ export async function upsertRows(
     const winners = `SELECT rowid FROM ${typed.table} QUALIFY ${rank(keys, [...sortKeys, "rowid"])} = 1`;
     const table = await session.materialize(
       "winners",
-      `SELECT * FROM ${typed.table} WHERE rowid IN (${winners})`,
+      `SELECT ${STAGED_COLUMNS} FROM ${typed.table} WHERE rowid IN (${winners})`,
     );
     source = { ...typed, table };
   }

@@ -11,6 +11,8 @@ interface Bucket {
 }
 
 const BUCKET_SPAN = 2 ** 32;
+/** With more rows than this to each position, sorting is quicker than marking bits. */
+const SPARSE_GAP = 256;
 const COOKIE_WITHOUT_RUNS = 12346;
 const COOKIE_WITH_RUNS = 12347;
 
@@ -48,6 +50,22 @@ function endOfBitmap(buffer: Buffer, start: number): number {
   return end;
 }
 
+/** Out of order, adding them to a bitmap is many times slower than this. Repeats may be dropped. */
+function ascending(positions: Uint32Array): Uint32Array {
+  let greatest = 0;
+  for (const position of positions) if (position > greatest) greatest = position;
+  if (greatest > positions.length * SPARSE_GAP) return positions.toSorted();
+  const bits = new Int32Array((greatest >>> 5) + 1);
+  for (const position of positions)
+    bits[position >>> 5] = (bits[position >>> 5] ?? 0) | (1 << (position & 31));
+  const sorted = new Uint32Array(positions.length);
+  let count = 0;
+  for (let at = 0; at < bits.length; at++)
+    for (let word = bits[at] ?? 0; word !== 0; word &= word - 1)
+      sorted[count++] = 32 * at + 31 - Math.clz32(word & -word);
+  return sorted.subarray(0, count);
+}
+
 /** An immutable set of row positions in one file. */
 export class Positions {
   static readonly EMPTY: Positions = new this([]);
@@ -65,8 +83,7 @@ export class Positions {
 
   /** From positions below 2^32, in any order, repeats allowed. */
   static of(positions: Uint32Array | readonly number[]): Positions {
-    // Out of order, adding them is many times slower than the sort.
-    const values = new Uint32Array(positions).sort();
+    const values = ascending(positions instanceof Uint32Array ? positions : new Uint32Array(positions));
     return new Positions([[0, borrow(undefined, (bitmap) => freeze(bitmap.addMany(values)))]]);
   }
 

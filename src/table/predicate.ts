@@ -26,10 +26,16 @@ export function isAlways(predicate: Predicate): boolean {
   return predicate.kind === "and" && predicate.terms.length === 0;
 }
 
+function joined(kind: "and" | "or", terms: readonly Predicate[]): Predicate {
+  const flat = terms.flatMap((term) => (term.kind === kind ? term.terms : [term]));
+  const [only, another] = flat;
+  return only && !another ? only : { kind, terms: flat };
+}
+
 export function allOf(terms: readonly Predicate[]): Predicate {
-  return { kind: "and", terms: terms.filter((term) => !isAlways(term)) };
+  return joined("and", terms);
 }
 
 export function anyOf(terms: readonly Predicate[]): Predicate {
-  return terms.some(isAlways) ? ALWAYS : { kind: "or", terms };
+  return terms.some(isAlways) ? ALWAYS : joined("or", terms);
 }

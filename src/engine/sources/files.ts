@@ -8,10 +8,10 @@ import type { Session } from "../session.js";
 import { stageCsv } from "./csv.js";
 import { isReadFailure } from "./file-reads.js";
 import { stageJson } from "./json.js";
-import { parquetRows } from "./parquet.js";
+import { parquetRows, viewParquet } from "./parquet.js";
 import { checkOptionsApply, type FileFormat, type ReadOptions } from "./read-options.js";
 import { downloadSource } from "./remote-files.js";
-import { type StagedSource, stageQuery } from "./staged.js";
+import { checkColumnNames, type StagedSource, stageQuery } from "./staged.js";
 import { isParquet, openText, type SourceFile, spoolPipe, type TextFile } from "./text-file.js";
 
 export interface FileInput extends ReadOptions {
@@ -73,6 +73,21 @@ async function* openEach(
   for (const file of files) yield await openText(session, file, input.encoding);
 }
 
+/** The error in the user's terms. */
+function unreadable(cause: unknown, input: FileInput, files: readonly SourceFile[]): unknown {
+  if (cause instanceof LakemergeError)
+    for (const { path: copy, name } of files) cause.message = cause.message.replaceAll(copy, () => name);
+  if (cause instanceof StorageError && cause.code === "NOT_FOUND")
+    return new InvalidInputError("SOURCE_NOT_FOUND", `No file matches ${input.path}`, { cause });
+  if (!isReadFailure(cause)) return cause;
+  // What follows these words is advice on options of DuckDB's that we do not have.
+  const reason = (cause as Error).message.replace(
+    /\s*(Possible (fixes|Solution)|If you are trying|Try setting)[^]*$/,
+    "",
+  );
+  return new InvalidInputError("INVALID_SOURCE", `Cannot read ${input.path}: ${reason}`, { cause });
+}
+
 async function reading<T>(
   reader: FileReader,
   input: FileInput,
@@ -82,19 +97,37 @@ async function reading<T>(
   try {
     return await read((files = await matchingFiles(reader, input)));
   } catch (cause) {
-    if (cause instanceof LakemergeError && isOnS3(input.path))
-      for (const { path: copy, name } of files) cause.message = cause.message.replaceAll(copy, () => name);
-    if (cause instanceof StorageError && cause.code === "NOT_FOUND") {
-      throw new InvalidInputError("SOURCE_NOT_FOUND", `No file matches ${input.path}`, { cause });
-    }
-    if (!isReadFailure(cause)) throw cause;
-    // What follows these words is advice on options of DuckDB's that we do not have.
-    const reason = (cause as Error).message.replace(
-      /\s*(Possible (fixes|Solution)|If you are trying|Try setting)[^]*$/,
-      "",
-    );
-    throw new InvalidInputError("INVALID_SOURCE", `Cannot read ${input.path}: ${reason}`, { cause });
+    throw unreadable(cause, input, isOnS3(input.path) ? files : []);
   }
+}
+
+async function stageParquet(
+  session: Session,
+  files: readonly SourceFile[],
+  input: FileInput,
+  mayView: boolean,
+): Promise<StagedSource> {
+  const [only, another] = files;
+  const view = mayView && only && !another ? await viewParquet(session, only.path) : undefined;
+  if (!view)
+    return stageQuery(
+      session,
+      await parquetRows(
+        session,
+        files.map((file) => file.path),
+      ),
+      input.path,
+    );
+  const { table, columns, copy } = view;
+  checkColumnNames(
+    columns.map(({ name }) => name),
+    input.path,
+  );
+  const verify = (): Promise<unknown> =>
+    session.run(`SELECT max(hash(*COLUMNS(*))) FROM ${table}`).catch((cause: unknown) => {
+      throw unreadable(cause, input, [{ path: copy, name: input.path }]);
+    });
+  return { table, columns, label: input.path, verify };
 }
 
 /** A query that reads Parquet in place; undefined for files that must be staged to get their types. */
@@ -109,10 +142,17 @@ export async function parquetQuery(reader: FileReader, input: FileInput): Promis
   );
 }
 
+export interface StagingOptions {
+  /** Whether a field that a row lacks is told from one that is NULL. */
+  readonly notesAbsence?: boolean;
+  /** Whether the caller will call `verify` if a query fails. */
+  readonly verifiesLate?: boolean;
+}
+
 export function stageFile(
   reader: FileReader,
   input: FileInput,
-  notesAbsence: boolean,
+  { notesAbsence = false, verifiesLate = false }: StagingOptions,
 ): Promise<StagedSource> {
   const { session } = reader;
   return reading(reader, input, async (files) => {
@@ -127,14 +167,7 @@ export function stageFile(
       case "json":
         return stageJson(session, openEach(session, files, input), input, input.path, notesAbsence);
       case "parquet":
-        return stageQuery(
-          session,
-          await parquetRows(
-            session,
-            files.map((file) => file.path),
-          ),
-          input.path,
-        );
+        return stageParquet(session, files, input, verifiesLate);
     }
   });
 }

@@ -1,10 +1,17 @@
+import { constants, copyFile, stat } from "node:fs/promises";
 import { InvalidInputError } from "../../errors.js";
+import { onDisk } from "../../storage/local.js";
 import { foldName } from "../../table/schema.js";
-import { quotePaths } from "../quote.js";
-import type { Session } from "../session.js";
+import { quotePaths, READ_OPTIONS } from "../quote.js";
+import type { EngineColumn, Session } from "../session.js";
+import type { StagedSource } from "./staged.js";
+
+/** A smaller file is as quick to load into a table, unless that would crowd the memory. */
+const VIEWED_FROM_BYTES = 2 ** 26;
+const MEMORY_SHARE = 1 / 64;
 
 function readParquet(paths: string): string {
-  return `SELECT * FROM read_parquet(${paths}, hive_partitioning = false)`;
+  return `SELECT * FROM read_parquet(${paths}, ${READ_OPTIONS})`;
 }
 
 /** One file for each way in which the files declare their columns. */
@@ -21,7 +28,8 @@ async function unlikeFiles(session: Session, paths: string): Promise<string[]> {
 /** A query for the files' rows. DuckDB would cut every file down to the first one's columns and types, so all must agree. */
 export async function parquetRows(session: Session, files: readonly string[]): Promise<string> {
   const paths = quotePaths(files);
-  const [first, ...others] = files.length > 1 ? await unlikeFiles(session, paths) : files;
+  if (files.length === 1) return readParquet(paths);
+  const [first, ...others] = await unlikeFiles(session, paths);
   const columnsOf = async (file = ""): Promise<string[]> =>
     (await session.columns(readParquet(quotePaths([file])))).map(
       ({ name, type }) => `${foldName(name)} ${type.toString()}`,
@@ -40,4 +48,27 @@ export async function parquetRows(session: Session, files: readonly string[]): P
     );
   }
   return readParquet(paths);
+}
+
+/** Stages a large file as a view of a copy, which costs no decoding and no memory. Undefined if it must be loaded. */
+export async function viewParquet(
+  session: Session,
+  file: string,
+): Promise<(Pick<StagedSource, "table" | "columns"> & { readonly copy: string }) | undefined> {
+  const { size } = await onDisk("read", file, () => stat(file));
+  if (size < Math.min(VIEWED_FROM_BYTES, session.memoryPerThread * MEMORY_SHARE)) return undefined;
+  const isHiding = ({ name }: EngineColumn): boolean => foldName(name) === "file_row_number";
+  // The original may change while the statement runs.
+  const copy = session.tempFile(".parquet");
+  await onDisk("copy", file, () => copyFile(file, copy, constants.COPYFILE_FICLONE));
+  const from = `read_parquet(${quotePaths([copy])}, ${READ_OPTIONS})`;
+  // Loading it will name the fault.
+  const columns = await session.columns(`FROM ${from}`).catch(() => undefined);
+  if (!columns || columns.some(isHiding)) return undefined;
+  const table = session.uniqueName("source");
+  const names = [...columns.map((_, index) => `c${index}`), "rowid"];
+  await session.run(
+    `CREATE TEMP VIEW ${table} (${names.join(", ")}) AS SELECT *, file_row_number FROM ${from}`,
+  );
+  return { table, columns, copy };
 }

@@ -40,12 +40,14 @@ export function givenColumnName(index: number): string {
   return helperName(`given_${index}`);
 }
 
-/** A source, read once into a table whose columns are `c0`, `c1`, … and whose `rowid` is the source's order. */
+/** A source, read once into a table or view whose columns are `c0`, `c1`, … and whose `rowid` is the source's order. */
 export interface StagedSource {
   readonly table: string;
   readonly columns: readonly StagedColumn[];
   /** What errors call it. */
   readonly label: string;
+  /** Present for a view of a file that has not been decoded yet. Fails if the file is damaged. */
+  readonly verify?: () => Promise<unknown>;
   /** CSV cannot tell an empty text from a missing number. */
   readonly emptyIsNull?: boolean;
   /** Present if its text may be in a local spelling. */
@@ -100,6 +102,9 @@ export async function stageQuery(session: Session, query: string, label: string)
   );
   return { table, columns, label };
 }
+
+/** What a SELECT takes to get every column but `rowid`, which only a view shows. */
+export const STAGED_COLUMNS = "COLUMNS(lambda name: name <> 'rowid')";
 
 /** A query for the source under its own column names, followed by any `extra` columns. */
 export function sourceQuery({ table, columns }: StagedSource, ...extra: string[]): string {

@@ -35,9 +35,7 @@ export interface SourcePart {
 /** What ON equates with the target's columns. */
 function keysOf(predicate: Predicate | undefined): string[] {
   if (predicate?.kind === "among") return predicate.sourceValue === undefined ? [] : [predicate.sourceValue];
-  const isConjunction =
-    predicate?.kind === "and" || (predicate?.kind === "or" && predicate.terms.length === 1);
-  return isConjunction ? predicate.terms.flatMap(keysOf) : [];
+  return predicate?.kind === "and" ? predicate.terms.flatMap(keysOf) : [];
 }
 
 function overRelation(predicate: Predicate, relation: string): Predicate {
