@@ -2,6 +2,7 @@
 // a missed target is only printed, since it depends on the machine.
 import {
   chosenNames,
+  COMPARED,
   FLOOR_TARGET,
   isNearFloor,
   prepareCase,
@@ -14,7 +15,7 @@ import { prepareTables } from "./support/tables.js";
 import { WORKLOADS } from "./workloads.js";
 
 const known = Object.keys(WORKLOADS);
-const needOnlyNode = known.filter((name) => !WORKLOADS[name].data);
+const needOnlyNode = COMPARED.filter((name) => !WORKLOADS[name].data);
 const flags = readFlags({
   only: { initial: needOnlyNode.join(","), help: `The workloads to run, of ${known.join(",")}` },
 });

@@ -153,4 +153,5 @@ export const WORKLOADS = {
   erase,
   rewrite,
   lineitem,
+  backfill: { ...upsert({ key: "id", stride: 5, insertShare: 0 }), memoryLimit: "2GB" },
 };

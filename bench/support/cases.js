@@ -43,13 +43,18 @@ export function runFloor({ workload, data, source }, runs) {
   return workerResult(startWorker("floor", { statements, output, runs, memoryLimit: workload.memoryLimit }));
 }
 
-export async function runLakemerge({ name, source, counts, expected }, location, runs) {
+export async function runLakemerge({ name, source, counts, expected }, location, runs, isWarm = false) {
   console.error(`Running ${name} on ${path.basename(location)}...`);
-  const measured = await workerResult(startWorker("statement", { name, counts, location, source, runs }));
+  const measured = await workerResult(
+    startWorker("statement", { name, counts, location, source, runs, isWarm }),
+  );
   const readMs = await timedCheck(location, expected);
   restoreTable(location);
   return { ...measured, runs, readMs };
 }
+
+/** Those of the comparison with the peers. */
+export const COMPARED = Object.keys(WORKLOADS).filter((name) => name !== "backfill");
 
 export const FLOOR_TARGET = "1.25 × floor + 30 ms";
 export const isNearFloor = (ms, floorMs) => ms <= 1.25 * floorMs + 30;

@@ -5,8 +5,9 @@ export const quote = (text) => `'${text.replaceAll("'", "''")}'`;
 
 export const readParquet = (files) => `read_parquet([${files.map(quote).join(", ")}])`;
 
+/** At lakemerge's level of compression. */
 export const copyToParquet = (query, file) =>
-  `COPY (${query}) TO ${quote(file)} (FORMAT parquet, COMPRESSION zstd)`;
+  `COPY (${query}) TO ${quote(file)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)`;
 
 export async function withDuckDB(work, memoryLimit) {
   const instance = await DuckDBInstance.create(":memory:", {

@@ -23,6 +23,8 @@ const baselineFile = (location) => `${location}.baseline.json`;
 export async function withLake(work, memoryLimit) {
   const lake = await connect({ memoryLimit });
   try {
+    // As for the floor and the peers, DuckDB has started before the clock does.
+    await lake.query("SELECT 1");
     return await work(lake);
   } finally {
     await lake.close();

@@ -4,16 +4,25 @@ import { medianRun, peakRssBytes, timed, workerJob } from "../support/measure.js
 import { restoreTable, withLake } from "../support/tables.js";
 import { WORKLOADS } from "../workloads.js";
 
-const { name, counts, location, source, runs } = workerJob();
+const { name, counts, location, source, runs, isWarm } = workerJob();
 const workload = WORKLOADS[name];
+const MOST_WARM_UPS = 50;
+
+/** Dry runs load the key index, and leave the table as it is. */
+async function warmUp(lake) {
+  const table = await lake.openTable(location);
+  for (let turn = 0; (await workload.run(table, source, { dryRun: true })).bytesRead > 0; turn++)
+    assert(turn < MOST_WARM_UPS, "The key index did not take the table");
+}
+
 const measured = [];
 for (let run = 0; run < runs; run++) {
   restoreTable(location);
   if (workload.prepare) await withLake(async (lake) => workload.prepare(await lake.openTable(location)));
-  const { ms, result } = await withLake(
-    (lake) => timed(async () => workload.run(await lake.openTable(location), source)),
-    workload.memoryLimit,
-  );
+  const { ms, result } = await withLake(async (lake) => {
+    if (isWarm) await warmUp(lake);
+    return timed(async () => workload.run(await lake.openTable(location), source));
+  }, workload.memoryLimit);
   const { inserted, updated, deleted, timings, bytesWritten } = result;
   assert.deepEqual({ inserted, updated, deleted }, counts);
   measured.push({ ms, timings, bytesWritten, peakRssBytes: peakRssBytes() });

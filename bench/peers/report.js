@@ -1,0 +1,76 @@
+// The comparison's tables, targets and chart. An engine is `{ label, version, coldMs, results }`, with results by workload.
+import { FLOOR_TARGET, isNearFloor } from "../support/cases.js";
+import { dotChart } from "../support/chart.js";
+import { count, megabytes, printTable, verdict } from "../support/report.js";
+import { FORMATS } from "../support/tables.js";
+import { PEERS } from "./roster.js";
+
+/** For sparse and text key: how many times faster than each peer. */
+const LEADS = { "delta-rs": 20, pyiceberg: 30, "spark-iceberg": 10, "spark-delta": 10, duckdb: 1.5 };
+const REWRITE_LEAD = 1.5;
+
+const MEASURES = {
+  "Median time, ms": ({ ms }) => count(ms),
+  "Peak memory, MB": ({ peakRssBytes }) => megabytes(peakRssBytes, 0),
+  "Written, MB": ({ bytesWritten }) => bytesWritten && megabytes(bytesWritten, bytesWritten < 1e7 ? 2 : 0),
+  "A full read afterwards, by lakemerge, ms": ({ readMs }) => readMs && count(readMs),
+  Runs: ({ runs }) => runs,
+};
+
+/** A run that was given up took at least that long. */
+const timeOf = (result) => result?.ms ?? result?.atLeastMs;
+
+function targetRow(engines, name, format) {
+  const { ms } = engines[format].results[name];
+  const leads = Object.keys(PEERS).flatMap((peer) => {
+    const theirs = timeOf(engines[peer]?.results[name]);
+    return theirs === undefined ? [] : [{ peer, lead: theirs / ms }];
+  });
+  const [nearest] = leads.toSorted((a, b) => a.lead - b.lead);
+  const goal = (peer) =>
+    ["sparse", "text-key"].includes(name) ? LEADS[peer] : name === "rewrite" ? REWRITE_LEAD : 1;
+  const short = leads.filter(({ peer, lead }) => lead < goal(peer));
+  const words = ({ peer, lead }) => `${peer} ${lead.toFixed(2)}`;
+  const floorMs = engines.floor.results[name].ms;
+  return {
+    workload: name,
+    format,
+    [FLOOR_TARGET]: `${(ms / floorMs).toFixed(2)}: ${verdict(isNearFloor(ms, floorMs))}`,
+    "lead over the nearest": nearest ? words(nearest) : "",
+    "leads MISSED": short.map((one) => `${words(one)} < ${goal(one.peer)}`).join(", "),
+  };
+}
+
+export function printComparison(engines, names) {
+  const all = Object.values(engines);
+  for (const [title, cell] of Object.entries(MEASURES)) {
+    const cellOf = (result) => (result && !result.failure ? cell(result) : undefined) ?? "–";
+    printTable(
+      title,
+      all.map(({ label, results }) => ({
+        "": label,
+        ...Object.fromEntries(names.map((name) => [name, cellOf(results[name])])),
+      })),
+    );
+  }
+  printTable(
+    "Targets",
+    names.flatMap((name) => FORMATS.map((format) => targetRow(engines, name, format))),
+  );
+  console.log("\nEvery table matched DuckDB's checksum.");
+  for (const { label, version, coldMs, results } of all.filter((engine) => !engine.isOurs)) {
+    if (version)
+      console.log(
+        `${label} ${version}${coldMs ? `: from a cold JVM, ${names[0]} takes ${count(coldMs)} ms` : ""}`,
+      );
+    for (const [name, { failure }] of Object.entries(results))
+      if (failure) console.log(`${label}, ${name}: ${failure}`);
+  }
+}
+
+export function comparisonChart(engines, names) {
+  const series = Object.entries(engines)
+    .filter(([key]) => key !== "floor" && key !== "warm")
+    .map(([, { label, results }]) => ({ name: label, values: names.map((name) => results[name]?.ms) }));
+  return dotChart({ title: "Median time in ms, on a logarithmic scale", rows: names, series });
+}
