@@ -6,21 +6,10 @@ import { rolldown } from "rolldown";
 
 const dist = fileURLToPath(new URL("../dist", import.meta.url));
 const ENTRIES = { index: "index.js", cli: "cli/main.js", worker: "executors/spark/worker.js" };
-/** To import CommonJS, Node first parses it for its exports. To require it, Node need not. */
-const REQUIRED = new Set(["@duckdb/node-bindings", "avsc", "crc-32", "roaring-wasm", "snappyjs"]);
 /** Its nearly 200 modules are a quarter of a cold start. */
 const INLINED = "@duckdb/node-api";
-const SHIM = "\0require:";
 
-const keepDependenciesOut = {
-  name: "dependencies",
-  resolveId(id, importer) {
-    if (!importer || id.startsWith(".") || id.startsWith("\0") || id.startsWith(INLINED)) return null;
-    return REQUIRED.has(id) && !importer.startsWith(SHIM) ? SHIM + id : { id, external: true };
-  },
-  load: (id) =>
-    id.startsWith(SHIM) ? `module.exports = require(${JSON.stringify(id.slice(SHIM.length))});` : null,
-};
+const isDependency = (id) => !id.startsWith(".") && !path.isAbsolute(id) && !id.startsWith(INLINED);
 
 /** The module and all that it imports statically. */
 function closureOf(file, graph) {
@@ -30,12 +19,16 @@ function closureOf(file, graph) {
   return found;
 }
 
-/** What `--help` shares with the library makes one file, and the rest of the library another. */
+/** What `--help` shares with the library makes one file, what a worker needs before DuckDB another, and the rest a third. */
 let closures;
 function chunkOf(id, graph) {
-  closures ??= { help: closureOf(ENTRIES.cli, graph), library: closureOf("api/lake.js", graph) };
+  closures ??= {
+    help: closureOf(ENTRIES.cli, graph),
+    worker: closureOf(ENTRIES.worker, graph),
+    library: closureOf("api/lake.js", graph),
+  };
   if (!closures.library.has(id)) return null;
-  return closures.help.has(id) ? "base" : "library";
+  return closures.help.has(id) ? "base" : closures.worker.has(id) ? "model" : "library";
 }
 
 const bundle = await rolldown({
@@ -44,7 +37,7 @@ const bundle = await rolldown({
   ),
   platform: "node",
   preserveEntrySignatures: "allow-extension",
-  plugins: [keepDependenciesOut],
+  external: isDependency,
 });
 // Errors take their `name` from their class.
 const { output } = await bundle.generate({

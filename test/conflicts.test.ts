@@ -494,3 +494,12 @@ test("Iceberg row ids stay unique after lost races, and updated rows keep theirs
   expect(Object.fromEntries(final)).toMatchObject(Object.fromEntries(original));
   expect(Object.fromEntries(final)).toMatchObject(Object.fromEntries(afterWinners));
 });
+
+test("a merge that first writes no row can be repaired again and again", async () => {
+  const table = await racedTable("iceberg");
+  const staged = await table.stage(merge([7, 8], 5, "WHEN MATCHED THEN UPDATE SET *"));
+  await table.rival(upsert([7], 1));
+  loseSwapsTo(() => table.rival(upsert([8], 1)));
+  expect(await staged.commit()).toMatchObject({ updated: 2, attempts: 3, resolution: "repaired" });
+  expect(await table.values()).toBe("1=0 2=0 3=0 4=0 7=5 8=5");
+});

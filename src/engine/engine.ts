@@ -58,7 +58,8 @@ export class Engine {
   private constructor(
     private readonly database: Promise<DuckDBInstance>,
     readonly tempFolder: string,
-    private readonly memoryPerThread: number,
+    private readonly memory: number,
+    private readonly threads: number,
   ) {}
 
   static async start({ memoryLimit, threads, tempDir = os.tmpdir() }: EngineOptions): Promise<Engine> {
@@ -70,7 +71,7 @@ export class Engine {
     await onDisk("create", tempFolder, () => mkdir(tempFolder, { recursive: true, mode: 0o700 }));
     tempFolders.add(tempFolder);
     const memory = memoryLimit === undefined ? Infinity : bytesOf(memoryLimit);
-    return new Engine(database, tempFolder, memory / (threads ?? os.availableParallelism()));
+    return new Engine(database, tempFolder, memory, threads ?? os.availableParallelism());
   }
 
   assertOpen(): void {
@@ -84,7 +85,8 @@ export class Engine {
     const session = new Session(
       await database.connect(),
       this.tempFolder,
-      this.memoryPerThread,
+      this.memory / this.threads,
+      this.threads,
       () => this.#sessions.delete(session),
       (given) => this.openSession(given),
     );

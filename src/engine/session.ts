@@ -38,6 +38,7 @@ export class Session {
     private readonly tempFolder: string,
     /** In bytes. Infinite if the user has set no limit. */
     readonly memoryPerThread: number,
+    readonly threads: number,
     private readonly onClose: () => void,
     /** Opens another on the same engine, which sees none of this one's tables. The caller must close it. */
     readonly openSibling: (signal: AbortSignal | undefined) => Promise<Session>,

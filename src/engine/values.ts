@@ -9,7 +9,7 @@ export type Row = Record<string, unknown>;
 const { DuckDBTypeId: Id } = duckdb;
 
 // The client's own decoder drops a U+FEFF at the start of a value.
-const accessors: { textDecoder: typeof client.textDecoder } = client;
+const accessors = client as { textDecoder: unknown };
 const exactDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 function momentText(

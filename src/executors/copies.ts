@@ -12,6 +12,8 @@ import type { Field } from "../table/schema.js";
 import type { ActedFile, Output, TaskContext } from "./tasks.js";
 
 const PAIRED_FROM_ROWS = 100_000;
+/** Each copy holds several row groups, which cannot spill. */
+const PAIRED_ROW_BYTES = 100;
 /** For each thread. */
 const PAIRED_FROM_MEMORY = 400e6;
 
@@ -69,6 +71,11 @@ export class Copies {
   async write(files: readonly ActedFile[]): Promise<void> {
     const { session } = this.context;
     const isPaired =
+      session.threads > 1 &&
+      files.every(
+        ({ recordCount, sizeBytes }) =>
+          recordCount < PAIRED_FROM_ROWS || sizeBytes <= recordCount * PAIRED_ROW_BYTES,
+      ) &&
       session.memoryPerThread >= PAIRED_FROM_MEMORY &&
       files.filter(({ recordCount }) => recordCount >= PAIRED_FROM_ROWS).length > 1;
     const sibling = isPaired ? await session.openSibling(session.signal) : undefined;

@@ -100,7 +100,7 @@ export class StagedOutput {
   /** Writes rows that follow from the touch set and the source. Most writes meet no repair, so they are kept only once one comes. */
   async writeDerived(touchTable: string, rowsFrom: (touchTable: string) => string): Promise<void> {
     await this.write(rowsFrom(touchTable));
-    this.#unkept = { rowsFrom, touchTable, isCopy: false };
+    if (this.rowCount > 0) this.#unkept = { rowsFrom, touchTable, isCopy: false };
   }
 
   /** Must be called before the touch set changes. */

@@ -215,7 +215,7 @@ export class Inputs {
     try {
       for (const { source } of isReadFailure(error) ? this.#staged.values() : []) await source.verify?.();
     } catch (damage) {
-      return damage;
+      if (damage instanceof InvalidInputError && damage.code === "INVALID_SOURCE") return damage;
     }
     return this.storableRows ? await blameCell(error, this.context.session, this.storableRows) : error;
   }
