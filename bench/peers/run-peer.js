@@ -17,6 +17,8 @@ class TooSlow extends Error {}
 
 class PeerRun {
   version;
+  /** From starting a peer that stays warm to its first commit. */
+  coldMs;
   #process;
 
   constructor(peer, setting) {
@@ -54,7 +56,9 @@ class PeerRun {
     await withLake(async (lake) => {
       const table = await lake.openTable(location);
       await workload.prepare?.(table);
-      if (statement.rewrites && peer.copyOnWrite) await table.alter({ setProperties: peer.copyOnWrite });
+      const level = table.format === "iceberg" && { "write.parquet.compression-level": "1" };
+      const setProperties = { ...level, ...(statement.rewrites && peer.copyOnWrite) };
+      if (Object.keys(setProperties).length > 0) await table.alter({ setProperties });
     });
     const entry = peer.usesCatalog ? await setting.catalog.register(location) : undefined;
     const bytesBefore = addedBytes(location);
@@ -72,6 +76,11 @@ class PeerRun {
     const { runs, patience, limit } = this.setting;
     const measured = [];
     try {
+      const isCold = this.peer.staysWarm && !this.#process;
+      for (let turn = 0; isCold && turn <= WARM_UPS; turn++) {
+        const { wholeMs } = await this.once(one, location);
+        this.coldMs ??= wholeMs;
+      }
       for (
         let spentMs = 0;
         measured.length < runs && spentMs < patience * 1000;
@@ -97,7 +106,6 @@ class PeerRun {
 export async function runPeer(peer, cases, setting) {
   const run = new PeerRun(peer, setting);
   const results = {};
-  let coldMs;
   for (const one of cases) {
     const failure = peer.cannot?.(one.workload.statement);
     if (failure) {
@@ -106,14 +114,11 @@ export async function runPeer(peer, cases, setting) {
     }
     console.error(`Running ${one.name} on ${peer.label}...`);
     const { [peer.table]: location } = await prepareTables(one.data, setting, [peer.table]);
-    if (peer.staysWarm && coldMs === undefined) {
-      coldMs = (await run.once(one, location)).wholeMs;
-      for (let turn = 0; turn < WARM_UPS; turn++) await run.once(one, location);
-    }
     results[one.name] = await run.measure(one, location);
+    console.error(`  ${results[one.name].failure ?? `${Math.round(results[one.name].ms)} ms`}`);
     if (!peer.staysWarm) run.stop();
     restoreTable(location);
   }
   run.stop();
-  return { label: peer.label, version: run.version, coldMs, results };
+  return { label: peer.label, version: run.version, coldMs: run.coldMs, results };
 }

@@ -25,7 +25,7 @@ class Peer:
                 on_keys(key),
                 source_alias="s",
                 target_alias="t",
-                writer_properties=deltalake.WriterProperties(compression="ZSTD"),
+                writer_properties=deltalake.WriterProperties(compression="ZSTD", compression_level=1),
                 # Streamed, it prunes no files by the source's keys, which only a sync has no use for.
                 streamed_exec=kind == "sync",
             )
