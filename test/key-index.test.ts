@@ -6,6 +6,7 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectWith } from "../src/api/lake.js";
 import { sql } from "../src/index.js";
 import { KeyTable } from "../src/key-index/key-table.js";
+import { PackedKeys } from "../src/key-index/packed-keys.js";
 import { LocalStorage } from "../src/storage/local.js";
 import { Random } from "./simulation/random.js";
 import { FarDisk } from "./support/far-disk.js";
@@ -23,10 +24,10 @@ test("a key table pairs exactly the equal keys, though they share buckets, prefi
   fc.assert(
     fc.property(keys, keys, (left, right) => {
       const [one, other] = [left, right].map((own) => {
-        const table = new KeyTable(own.length, "bytes");
+        const table = new PackedKeys(own.length, "bytes");
         for (const [row, key] of [...own.entries()].reverse()) if (key) table.setBytes(row, key);
         table.trim();
-        return table;
+        return new KeyTable(table);
       });
       const pairs: string[] = [];
       one!.join(other!, (a, b) => pairs.push(`${a}:${b}`));

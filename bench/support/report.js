@@ -1,14 +1,16 @@
 import os from "node:os";
-import { version as duckdbVersion } from "@duckdb/node-api";
+import { createRequire } from "node:module";
 
 export const count = (number) => Math.round(number).toLocaleString("en-US");
 export const megabytes = (bytes, digits = 2) => (bytes / 1e6).toFixed(digits);
 export const verdict = (isMet) => (isMet ? "met" : "MISSED");
 
 export function printSetting(orders) {
+  // Not imported, so that a benchmark without DuckDB can print tables.
+  const duckdb = createRequire(import.meta.url)("@duckdb/node-api").version();
   const machine = `${os.availableParallelism()} cores (${os.cpus()[0]?.model}), load ${os.loadavg()[0].toFixed(1)}`;
   console.log(`${count(orders.rows)} rows in ${orders.files.length} files`);
-  console.log(`${machine}, Node ${process.version}, DuckDB ${duckdbVersion()}`);
+  console.log(`${machine}, Node ${process.version}, DuckDB ${duckdb}`);
 }
 
 /** As Markdown, ready for the docs. */

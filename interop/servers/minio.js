@@ -1,8 +1,7 @@
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { CreateBucketCommand, S3Client } from "@aws-sdk/client-s3";
+import { condaFile } from "../harness/conda.js";
 import { freePort, startServer } from "./process.js";
 
 const VERSION = "2025.01.20.14.49.07";
@@ -15,20 +14,10 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 
 /** From conda-forge, unless LAKEMERGE_MINIO names the program. */
 function minioProgram() {
-  if (process.env.LAKEMERGE_MINIO) return process.env.LAKEMERGE_MINIO;
-  const cache = process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache");
-  const prefix = path.join(cache, "lakemerge", `minio-${VERSION}`);
-  const program = path.join(prefix, "bin", "minio");
-  if (fs.existsSync(program)) return program;
-  try {
-    const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge"];
-    execFileSync("micromamba", [...args, `minio-server=${VERSION}`], {
-      stdio: ["ignore", "ignore", "inherit"],
-    });
-  } catch (cause) {
-    throw new Error("Installing MinIO needs micromamba. Or set LAKEMERGE_MINIO to the program.", { cause });
-  }
-  return program;
+  return (
+    process.env.LAKEMERGE_MINIO ||
+    condaFile([`minio-server=${VERSION}`], "bin/minio", "Or set LAKEMERGE_MINIO to the program.")
+  );
 }
 
 export function s3Client(endpoint) {

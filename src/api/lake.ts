@@ -4,9 +4,10 @@ import { parquetCodec } from "../engine/parquet-codec.js";
 import { InvalidInputError } from "../errors.js";
 import type { ClusterTuning } from "../executors/cluster/cluster.js";
 import { Clusters } from "../executors/clusters.js";
+import { Devices } from "../executors/resident/devices.js";
 import { Catalogs } from "../formats/catalogs.js";
 import { Tables } from "../formats/tables.js";
-import { KeyIndex } from "../key-index/key-index.js";
+import type { GpuTuning } from "../key-index/gpu/device.js";
 import { parseWrite } from "../statement/parser.js";
 import { RoutedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
@@ -91,7 +92,10 @@ export class Lake implements AsyncDisposable {
   }
 
   /** Runs a SELECT, or EXPLAIN of any statement, and returns all its rows. */
-  async query<T extends object = Row>(query: SqlText, options: QueryOptions = {}): Promise<T[]> {
+  async query<T extends object = Row>(
+    query: SqlText,
+    options: QueryOptions & Pick<WriteOptions, "device"> = {},
+  ): Promise<T[]> {
     checkOptions("query", options);
     return this.#runner.track(async () => {
       const batches: Row[][] = [];
@@ -132,12 +136,14 @@ export async function connectWith(
     ambient = systemAmbient,
     filesPerTask = Infinity,
     asCluster,
+    gpu,
   }: {
     storage?: Storage;
     writerGroup?: object;
     ambient?: Ambient;
     filesPerTask?: number;
     asCluster?: ClusterTuning;
+    gpu?: GpuTuning;
   },
 ): Promise<Lake> {
   checkOptions("connect", options);
@@ -147,10 +153,13 @@ export async function connectWith(
   const storage = injected ?? new RoutedStorage({ s3, cacheBytes, tempFolder: engine.tempFolder });
   const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
   const [tables, catalogs] = [new Tables(context, options.allowMoved), new Catalogs(context, named, s3)];
-  const keyIndex = new KeyIndex(keyIndexBytes(options));
+  const devices = new Devices(
+    { memoryBytes: keyIndexBytes(options), gpuBytes: bytesOf(options.gpuMemory ?? "2GB") },
+    gpu,
+  );
   const clusters = new Clusters({ engine, storage, ambient }, asCluster);
   return new Lake(
-    new Runner({ engine, storage, ambient, tables, catalogs, keyIndex, clusters, writerGroup, filesPerTask }),
+    new Runner({ engine, storage, ambient, tables, catalogs, devices, clusters, writerGroup, filesPerTask }),
   );
 }
 

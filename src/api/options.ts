@@ -51,6 +51,7 @@ const duration = rule(
   (value) => isText(value) && durationMsOf(value) !== undefined,
 );
 
+const device = oneOf("cpu", "gpu", "auto");
 const maintenance = { signal, dryRun: flag };
 const tasks = {
   executor: rule(
@@ -87,6 +88,7 @@ const write = {
   ...query,
   ...alter,
   ...tasks,
+  device,
   mode: oneOf("merge-on-read", "copy-on-write"),
   txn,
   evolveSchema: flag,
@@ -99,6 +101,7 @@ const RULES = {
     config: text,
     cacheSize: size,
     keyIndexSize: size,
+    gpuMemory: size,
     memoryLimit: size,
     threads: count,
     tempDir: text,
@@ -153,7 +156,7 @@ const RULES = {
     ),
     decimalSeparator: oneOf(".", ","),
   },
-  query,
+  query: { ...query, device },
   scan: { ...query, where: sqlText, columns: names, version: anything, branch: text },
   changes: {
     from: required(rule("a version", () => true)),
@@ -214,6 +217,7 @@ const RULES = {
     exclude: texts,
     evolveSchema: flag,
     mode: write.mode,
+    device,
     format: oneOf("rows", "debezium"),
     envelopeColumns: textsByName,
     appId: rule("a name", (value) => isText(value) && value !== "" && value.isWellFormed()),

@@ -22,7 +22,7 @@ async function explainWrite(
   try {
     const snapshot = await store.snapshot();
     const bound = await bind(snapshot);
-    const { operation, plan, ignoredColumns, changedColumns } = bound;
+    const { operation, plan, sourceRows, ignoredColumns, changedColumns } = bound;
     const { kept } = await new Pruner(session, plan).prune(asRevised(snapshot, bound));
     const { total } = await snapshot.listFiles((summaries) => Promise.resolve(summaries.map(() => false)));
     const names = (columns: Schema): string[] => columns.map(({ name }) => name);
@@ -38,6 +38,12 @@ async function explainWrite(
       lateColumns: names(plan.lateColumns),
       ignoredColumns,
       changedColumns,
+      ...(await runner.services.devices.explain({
+        device: options.device ?? "auto",
+        session,
+        plan,
+        sourceRows,
+      })),
     };
   } finally {
     await session.close();

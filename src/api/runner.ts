@@ -3,9 +3,9 @@ import type { Engine } from "../engine/engine.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
 import type { Clusters } from "../executors/clusters.js";
+import type { Devices } from "../executors/resident/devices.js";
 import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
-import type { KeyIndex } from "../key-index/key-index.js";
 import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
@@ -27,7 +27,7 @@ export interface Services {
   readonly catalogs: Catalogs;
   /** Writers with the same one queue their commits. */
   readonly writerGroup: object;
-  readonly keyIndex?: KeyIndex;
+  readonly devices: Devices;
   readonly clusters?: Clusters;
   readonly filesPerTask: number;
 }
@@ -145,7 +145,8 @@ export class Runner {
     this.#closing ??= (async () => {
       await Promise.allSettled(this.#running);
       await Promise.all([...this.#staged].map((write) => write.close()));
-      const { engine, catalogs, storage, clusters } = this.services;
+      const { engine, catalogs, storage, clusters, devices } = this.services;
+      devices.close();
       await engine.close();
       await Promise.all([catalogs.close(), clusters?.close(), storage.close?.()]);
     })();
@@ -155,6 +156,7 @@ export class Runner {
   async #stage(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
     const parameters = new Parameters(options.params);
     const cluster = await this.services.clusters?.open(options);
+    if (!cluster) await this.services.devices.check(options.device ?? "auto");
     const opened = await this.openWrite(options, parameters, describe(parameters));
     return this.#stageOpen({ ...opened, cluster }, options);
   }
@@ -162,6 +164,7 @@ export class Runner {
   async #stageOpen(opened: OpenWrite, options: RunOptions): Promise<Write> {
     const {
       dryRun = false,
+      device = "auto",
       onConflict = "repair",
       maxDeleted = Infinity,
       txn,
@@ -172,6 +175,7 @@ export class Runner {
       ...this.services,
       ...opened,
       dryRun,
+      device,
       onConflict,
       maxDeleted,
       txn,

@@ -40,7 +40,7 @@ export class StreamWriter {
     offsets: WriteRequest["offsets"],
   ): Promise<WriteResult> {
     const { runner, store, options } = this;
-    const { key, guard, softDelete, exclude = [], evolveSchema, mode, params } = options;
+    const { key, guard, softDelete, exclude = [], evolveSchema, mode, device, params } = options;
     const isDebezium = options.format === "debezium";
     const mustKeep = [...new Set(rows.flatMap(({ unavailable }) => unavailable ?? []))];
     const leavesDefaults = !options.partial && this.#lacksDefaulted(rows, schema);
@@ -62,7 +62,7 @@ export class StreamWriter {
       objects,
       rows.some(({ isJson }) => isJson),
       (input) =>
-        runner.execute({ evolveSchema, mode, params, offsets }, (parameters) => ({
+        runner.execute({ evolveSchema, mode, device, params, offsets }, (parameters) => ({
           target: store,
           statement: {
             operation: "MERGE",

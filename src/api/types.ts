@@ -55,6 +55,8 @@ export interface ConnectOptions extends OpenTableOptions {
   readonly memoryLimit?: string;
   /** Memory, beside `memoryLimit`, for the keys of tables that are upserted again and again. By default a quarter of it. */
   readonly keyIndexSize?: string;
+  /** How much of the GPU's memory may hold keys, with `device: "gpu"`. By default `"2GB"`. */
+  readonly gpuMemory?: string;
   /** By default one for each core. */
   readonly threads?: number;
   /** By default the system's temporary folder. */
@@ -166,6 +168,8 @@ interface TaskOptions {
 export interface WriteOptions extends QueryOptions, AlterOptions, TaskOptions {
   /** Overrides the table's properties. */
   readonly mode?: WriteMode;
+  /** Where keys are matched. `"gpu"` needs the package `webgpu` and an adapter. `"auto"`, the default, takes the CPU. */
+  readonly device?: "cpu" | "gpu" | "auto";
   readonly txn?: Txn;
   /** Adds the source's new columns and fields to the table, and widens types, in the same commit. */
   readonly evolveSchema?: boolean;
@@ -249,6 +253,7 @@ export interface StreamOptions
       | "exclude"
       | "evolveSchema"
       | "mode"
+      | "device"
       | "params"
     >,
     Pick<VacuumOptions, "retain" | "retainVersions"> {

@@ -24,6 +24,7 @@ export function connectOptions(args: Arguments): ConnectOptions {
     tempDir: args.text("temp-dir"),
     cacheSize: args.text("cache-size"),
     keyIndexSize: args.text("key-index-size"),
+    gpuMemory: args.text("gpu-memory"),
     config: args.text("config"),
     allowMoved: args.has("allow-moved"),
   };
@@ -58,9 +59,18 @@ export const EXECUTOR_FLAGS: Flags = {
   executor: { value: "ADDRESS", help: "Do the work on a Spark cluster, such as sc://host:15002" },
 };
 
+export const DEVICE_FLAGS: Flags = {
+  device: { value: "DEVICE", help: "Where keys are matched: auto (the default), cpu or gpu" },
+  "gpu-memory": { value: "SIZE", help: "How much of the GPU's may hold keys; by default 2GB" },
+};
+
+export const deviceOf = (args: Arguments): WriteOptions["device"] =>
+  args.choice("device", ["auto", "cpu", "gpu"]);
+
 export const WRITE_FLAGS: Flags = {
   ...DRY_RUN_FLAGS,
   ...EXECUTOR_FLAGS,
+  ...DEVICE_FLAGS,
   "evolve-schema": { help: "Add the source's new columns and fields, and widen types" },
   "max-deleted": { value: "N", help: "Fail rather than delete more than N rows" },
   mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
@@ -93,6 +103,7 @@ export function writeOptions(invocation: Invocation): WriteOptions {
   return {
     dryRun: args.has("dry-run"),
     mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
+    device: deviceOf(args),
     onConflict: args.choice("on-conflict", ["repair", "fail"]),
     txn: txnOf(args.text("txn")),
     evolveSchema: args.has("evolve-schema"),

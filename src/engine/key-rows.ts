@@ -3,6 +3,7 @@ import { type Field, isFloating, isInteger, isPrimitive } from "../table/schema.
 import { quoteName } from "./quote.js";
 import type { Session } from "./session.js";
 import { sqlType } from "./types.js";
+import { wordsOf } from "./words.js";
 
 export interface KeySink {
   setInteger(row: number, high: number, low: number): void;
@@ -46,16 +47,15 @@ export async function readKeys(
   const query = `SELECT CAST(${sink} AS UINTEGER), CAST(${row} AS UINTEGER), ${parts} FROM (${from})
     WHERE ${values.map((value) => `${value} IS NOT NULL`).join(" AND ")}`;
   for await (const chunk of session.chunks(query)) {
-    const [places, rows, first] = [
-      chunk.getColumnVector(0),
-      chunk.getColumnVector(1),
-      chunk.getColumnVector(2),
-    ];
-    const second = isWhole ? chunk.getColumnVector(3) : undefined;
-    for (let index = 0, { rowCount } = chunk; index < rowCount; index++) {
-      const [target, number] = [sinks[places.getItem(index) as number], rows.getItem(index) as number];
-      if (second) target?.setInteger(number, first.getItem(index) as number, second.getItem(index) as number);
-      else target?.setBytes(number, (first.getItem(index) as { bytes: Uint8Array }).bytes);
+    const [places, rows] = [wordsOf(chunk, 0), wordsOf(chunk, 1)];
+    if (isWhole) {
+      const [highs, lows] = [wordsOf(chunk, 2), wordsOf(chunk, 3)];
+      for (let at = 0; at < rows.length; at++)
+        sinks[places[at] ?? 0]?.setInteger(rows[at] ?? 0, highs[at] ?? 0, lows[at] ?? 0);
+    } else {
+      const keys = chunk.getColumnVector(2);
+      for (let at = 0; at < rows.length; at++)
+        sinks[places[at] ?? 0]?.setBytes(rows[at] ?? 0, (keys.getItem(at) as { bytes: Uint8Array }).bytes);
     }
   }
 }

@@ -1,8 +1,9 @@
 // Moves sets of row positions between DuckDB and bitmaps, in bulk.
 import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
+import { WordList } from "../table/word-list.js";
 import type { Session } from "./session.js";
-import { WordList, wordsOf } from "./words.js";
+import { wordsOf } from "./words.js";
 
 const BLOCK_BITS = 14;
 const BLOCK_ROWS = 2 ** BLOCK_BITS;

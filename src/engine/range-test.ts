@@ -1,7 +1,7 @@
 // Judges a predicate against ranges of values. DuckDB does the comparing, so that pruning coerces
 // types exactly as the statement's own condition does.
 import type { ValueRange } from "../table/bounds.js";
-import type { Predicate } from "../table/predicate.js";
+import { conjuncts, type Predicate } from "../table/predicate.js";
 import { scalarText } from "../table/scalar.js";
 import { isFloating, type Leaf, type PrimitiveType } from "../table/schema.js";
 import { quoteText } from "./quote.js";
@@ -61,7 +61,7 @@ class RangeTest {
   ) {}
 
   async passingIndexes(predicate: Predicate, candidates: number): Promise<number[]> {
-    const terms = predicate.kind === "and" ? predicate.terms : [predicate];
+    const terms = conjuncts(predicate);
     if (candidates > FEW_CANDIDATES || !terms.every((term) => this.#needsOnlyBounds(term)))
       return this.#passingByQuery(predicate, candidates);
     let passing = Array.from({ length: candidates }, (_, index) => index);

@@ -28,31 +28,3 @@ export function appendWords(session: Session, table: string, columns: readonly U
     }
   });
 }
-
-/** A list that grows. */
-export class WordList {
-  length = 0;
-  #words = new Uint32Array(4);
-
-  get words(): Uint32Array {
-    return this.#words.subarray(0, this.length);
-  }
-
-  push(word: number): void {
-    this.#reserve(1);
-    this.#words[this.length++] = word;
-  }
-
-  append(words: Uint32Array): void {
-    this.#reserve(words.length);
-    this.#words.set(words, this.length);
-    this.length += words.length;
-  }
-
-  #reserve(more: number): void {
-    if (this.length + more <= this.#words.length) return;
-    const larger = new Uint32Array(2 * (this.length + more));
-    larger.set(this.#words);
-    this.#words = larger;
-  }
-}

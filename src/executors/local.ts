@@ -27,7 +27,7 @@ import { copiedRows, insertedRows, rowIdColumns, touchedIds, updatedRows } from 
 import { OldRows } from "./old-rows.js";
 import { clausesOf, namedColumns, type Plan, readsTarget } from "./plan.js";
 import { runProbeTask } from "./probe-task.js";
-import type { ResidentProbe } from "./resident-probe.js";
+import type { ResidentProbe } from "./resident/resident-probe.js";
 import { StagedOutput } from "./staged-output.js";
 import {
   type ActedFile,
@@ -247,7 +247,7 @@ export class LocalExecutor implements Executor {
   #lateNeeds(files: readonly ApplyFile[], columns: readonly Field[]): Need<ApplyFile>[] {
     const { plan, footers, resident } = this.context;
     const needsNoFile = ({ id }: ApplyFile): boolean =>
-      plan.lateColumns.length === 0 && Boolean(resident?.fileIds.has(id));
+      plan.lateColumns.length === 0 && Boolean(resident?.hasIdsOf(id));
     return files.flatMap((file) =>
       needsNoFile(file) ? [{ file, columns }] : lateNeeds(footers, [file], columns),
     );

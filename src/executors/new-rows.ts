@@ -68,13 +68,13 @@ function withStoredIds({ plan, footers }: TaskContext, files: readonly ApplyFile
 /** Like a `lateRead` of the stored ids alone, which takes those that it can from memory. */
 function storedIdRows(context: TaskContext, files: readonly ApplyFile[], rowId: Field): TargetRows {
   const { resident } = context;
-  const unknown = files.filter(({ id }) => !resident?.fileIds.has(id));
+  const unknown = files.filter(({ id }) => !resident?.hasIdsOf(id));
   const read = unknown.length > 0 ? lateRead(context, unknown, [rowId]) : undefined;
   const columns = `${FILE_ID}, ${POSITION}, ${quoteName(rowId.name)}`;
   const parts = [
     ...(read ? [`SELECT ${columns} FROM (${read.query})`] : []),
     ...(resident && unknown.length < files.length
-      ? [`SELECT * FROM (SELECT file, position, row_id FROM ${resident.matches}) known(${columns})`]
+      ? [`SELECT * FROM (${resident.storedIds}) known(${columns})`]
       : []),
   ];
   return { query: parts.join(" UNION ALL "), bytesRead: read?.bytesRead ?? 0 };

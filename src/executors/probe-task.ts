@@ -105,8 +105,11 @@ const EFFECT_COUNT = 5;
 
 async function touchedRows(
   { session, plan, touchTable }: TaskContext,
-  files: readonly ProbeFile[],
+  all: readonly ProbeFile[],
+  known: ReadonlyMap<number, TouchedRows> = new Map(),
 ): Promise<{ rowsOf: (id: number) => TouchedRows; mayRepeatRows: boolean }> {
+  const files = all.filter(({ id }) => !known.has(id));
+  if (files.length === 0) return { rowsOf: (id) => present(known.get(id)), mayRepeatRows: false };
   const effects = plan.clauses.map(
     ({ index, kind, recipe }) =>
       `WHEN ${index} THEN ${(recipe ? EFFECTS.update : EFFECTS.delete) + (kind === "notMatchedBySource" ? UNMATCHED : 0)}`,
@@ -126,7 +129,7 @@ async function touchedRows(
     }),
   );
   return {
-    rowsOf: (id) => present(byFile.get(id)),
+    rowsOf: (id) => present(known.get(id) ?? byFile.get(id)),
     mayRepeatRows: rows > sum(byFile.values(), ({ touched }) => touched.size),
   };
 }
@@ -139,22 +142,26 @@ export async function runProbeTask(context: TaskContext, files: readonly ProbeFi
     context.footers.set(file.id, footer);
     return { ...withFooter(file, footer), footer };
   });
-  const loaded = (await resident?.probe(context, counted)) ?? [];
-  const scanned = counted.filter(({ id }) => !resident?.fileIds.has(id));
-  const wereRead = new Set([...loaded, ...scanned].map(({ location }) => location));
+  const found = await resident?.probe(context, counted);
+  const scanned = counted
+    .map((file) => (resident?.fileIds.has(file.id) ? { ...file, mayMatch: false } : file))
+    .filter(({ mayMatch, mayBeTakenUnmatched }) => mayMatch || mayBeTakenUnmatched);
+  const wereRead = new Set([...(found?.read ?? []), ...scanned].map(({ location }) => location));
   let skippedDeleted = false;
   for await (const part of scanned.length > 0
     ? fetchInParts(context, needsOf(scanned, plan.probeColumns))
     : [])
     skippedDeleted = (await findHits(context, part)) || skippedDeleted;
-  const { rowsOf, mayRepeatRows } = await touchedRows(context, files);
+  const { rowsOf, mayRepeatRows } = await touchedRows(context, files, found?.touched);
   const columns = plan.probeColumns.filter((column) => isStored(column, files));
-  const hit = counted.filter(({ id }) => skippedDeleted || rowsOf(id).touched.size > 0);
+  const hit = counted.filter(
+    ({ id }) => !found?.bases.has(id) && (skippedDeleted || rowsOf(id).touched.size > 0),
+  );
   const bases = new Map(
     (await readDeleted(context, plan.read, hit)).map((base, index) => [hit[index]?.id, base]),
   );
   const reports = counted.map(({ id, location, recordCount, footer }) => {
-    const base = bases.get(id);
+    const base = bases.get(id) ?? found?.bases.get(id);
     const bytesRead = wereRead.has(location) ? sum(columns, (column) => footer.columnBytes(column) ?? 0) : 0;
     return { id, recordCount, bytesRead, base, rows: withoutRows(rowsOf(id), base ?? Positions.EMPTY) };
   });

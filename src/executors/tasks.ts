@@ -6,7 +6,7 @@ import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import type { Positions } from "../table/positions.js";
 import type { Plan } from "./plan.js";
-import type { ResidentProbe } from "./resident-probe.js";
+import type { ResidentProbe } from "./resident/resident-probe.js";
 
 /** A file as a task knows it. Results name it by its id, which the driver resolves. */
 export interface TaskFile extends ScanFile {

@@ -1,4 +1,4 @@
-// Keeps the keys of data files in memory, so that finding a batch's rows costs what the batch does. Files never change,
+// Keeps the keys of data files in memory or on a GPU, so that finding a batch's rows costs what the batch does. Files never change,
 // so nothing here is ever out of date: a commit only makes other files the ones that are asked for.
 import { fetchInParts, type FileReader, needsOf } from "../engine/fetch.js";
 import type { Footer } from "../engine/footers.js";
@@ -9,12 +9,10 @@ import { sum } from "../table/collections.js";
 import { printJson } from "../table/json.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout, Snapshot } from "../table/snapshot.js";
-import { KeyTable } from "./key-table.js";
+import { PackedKeys } from "./packed-keys.js";
 
-/** Loading a file's keys takes as long as many scans, so a lake that writes once or twice does without. */
-const PROBES_BEFORE_LOADING = 2;
-/** A large table is loaded over several probes, so that none of them takes long. */
-const ROWS_LOADED_PER_PROBE = 2_000_000;
+/** Files are read about so many rows at a time. */
+const ROWS_PER_READ = 2_000_000;
 /** A file that this many of its table's probes have not asked for may be gone, which the table's metadata tells. */
 const IDLE_PROBES = 16;
 /** After this many, it gives way to one that is asked for. */
@@ -23,17 +21,30 @@ const COLD_PROBES = 256;
 const BYTES_PER_WEIGHING = 2 ** 20;
 /** What a file costs beside its keys, mostly its footer. */
 const ENTRY_BYTES = 4096;
-const LEAST_BYTES_PER_ROW = 14;
 const NO_ID = -1n;
 
-export interface ResidentFile {
-  readonly keys: KeyTable;
+interface Held {
+  readonly sizeBytes: number;
+}
+
+/** Where an index keeps keys, and how eagerly. */
+export interface KeyHome<Keys extends Held> {
+  readonly probesBeforeLoading: number;
+  readonly rowsLoadedPerProbe: number;
+  readonly leastBytesPerRow: number;
+  /** Undefined if there is no memory for them. */
+  hold(keys: PackedKeys): Promise<Keys | undefined>;
+  free(keys: Keys): void;
+}
+
+export interface ResidentFile<Keys> {
+  readonly keys: Keys;
   readonly footer: Footer;
   /** By position, for a file that stores row ids. Negative where a row inherits its own. */
   readonly rowIds: BigInt64Array | undefined;
 }
 
-interface Entry extends ResidentFile {
+interface Entry<Keys> extends ResidentFile<Keys> {
   readonly sizeBytes: number;
   lastProbe: number;
   /** The probe at which its file was last known to be live. */
@@ -49,22 +60,37 @@ function nameOf({ location, sizeBytes }: Pick<ScanFile, "location" | "sizeBytes"
 }
 
 /** Of one table, under one schema and key. */
-export class TableKeys {
+export class TableKeys<Keys extends Held> {
   probes = 0;
   sizeBytes = 0;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, Entry<Keys>>();
   /** Raised when files turn out to need more. */
-  #bytesPerRow = LEAST_BYTES_PER_ROW;
+  #bytesPerRow: number;
+  #isClosed = false;
 
   constructor(
+    private readonly home: KeyHome<Keys>,
     private readonly layout: ReadLayout,
     private readonly key: readonly Field[],
     private readonly makeRoom: (bytes: number) => boolean,
-  ) {}
+  ) {
+    this.#bytesPerRow = home.leastBytesPerRow;
+  }
+
+  /** Frees entries, the latest first, until there is enough. */
+  shed(isEnough: () => boolean): void {
+    for (const [name, entry] of [...this.#entries].reverse()) if (!isEnough()) this.#forget(name, entry);
+  }
+
+  /** A statement that still has it then finds no file in it. */
+  close(): void {
+    this.#isClosed = true;
+    for (const [name, entry] of this.#entries) this.#forget(name, entry);
+  }
 
   /** Frees the entries of files that the table no longer has. It lists those only if some entry has long been idle. */
   async forgetDead(table: Pick<Snapshot, "listFiles">): Promise<void> {
-    const isIdle = ({ lastSeen }: Entry): boolean => this.probes - lastSeen > IDLE_PROBES;
+    const isIdle = ({ lastSeen }: Entry<Keys>): boolean => this.probes - lastSeen > IDLE_PROBES;
     if (![...this.#entries.values()].some(isIdle)) return;
     const live = new Set((await table.listFiles()).files.map(nameOf));
     for (const [name, entry] of this.#entries) {
@@ -73,7 +99,7 @@ export class TableKeys {
     }
   }
 
-  find(file: ScanFile): ResidentFile | undefined {
+  find(file: ScanFile): ResidentFile<Keys> | undefined {
     const entry = this.#entries.get(nameOf(file));
     if (entry) entry.lastProbe = entry.lastSeen = this.probes;
     return entry;
@@ -81,33 +107,49 @@ export class TableKeys {
 
   /** Takes in some of the files, the smallest first. Returns those that it has read. */
   async load(reader: FileReader, files: readonly OpenedFile[]): Promise<OpenedFile[]> {
-    if (this.probes <= PROBES_BEFORE_LOADING) return [];
+    const { probesBeforeLoading, rowsLoadedPerProbe } = this.home;
+    if (this.#isClosed || this.probes <= probesBeforeLoading) return [];
+    const { rowId } = this.layout.lineage ?? {};
+    const stored = rowId && { ...rowId, inherits: undefined };
+    const bySize = files.toSorted((a, b) => a.footer.recordCount - b.footer.recordCount);
+    let [taken, rows] = [0, 0];
+    try {
+      while (rows < rowsLoadedPerProbe) {
+        const chosen = this.#firstThatFit(bySize.slice(taken));
+        if (chosen.length === 0) break;
+        taken += chosen.length;
+        rows += sum(chosen, ({ footer }) => footer.recordCount);
+        for await (const part of fetchInParts(
+          reader,
+          needsOf(chosen, [...this.key, ...(stored ? [stored] : [])]),
+        ))
+          await this.#read(reader, part, stored);
+      }
+    } catch (error) {
+      if (!(error instanceof NoRoom)) throw error;
+    }
+    return bySize.slice(0, taken);
+  }
+
+  #firstThatFit(files: readonly OpenedFile[]): OpenedFile[] {
     const chosen: OpenedFile[] = [];
     let rows = 0;
-    for (const file of files.toSorted((a, b) => a.footer.recordCount - b.footer.recordCount)) {
+    for (const file of files) {
       const total = rows + file.footer.recordCount;
       if (
-        rows >= ROWS_LOADED_PER_PROBE ||
+        rows >= ROWS_PER_READ ||
         !this.#hasRoom(total * this.#bytesPerRow + (chosen.length + 1) * ENTRY_BYTES)
       )
         break;
       chosen.push(file);
       rows = total;
     }
-    const { rowId } = this.layout.lineage ?? {};
-    const stored = rowId && { ...rowId, inherits: undefined };
-    const needs = needsOf(chosen, [...this.key, ...(stored ? [stored] : [])]);
-    try {
-      for await (const part of chosen.length > 0 ? fetchInParts(reader, needs) : [])
-        await this.#read(reader, part, stored);
-    } catch (error) {
-      if (!(error instanceof NoRoom)) throw error;
-    }
     return chosen;
   }
 
-  #forget(name: string, entry: Entry): void {
+  #forget(name: string, entry: Entry<Keys>): void {
     this.#entries.delete(name);
+    this.home.free(entry.keys);
     this.sizeBytes -= entry.sizeBytes;
   }
 
@@ -119,22 +161,23 @@ export class TableKeys {
   }
 
   /** Later loads reckon with what these rows needed, and so do not try the same files again. */
-  #demandRoom(bytes: number, rows: number): void {
-    if (this.#hasRoom(bytes)) return;
+  #runOutOfRoom(bytes: number, rows: number): never {
     this.#bytesPerRow = Math.max(this.#bytesPerRow, bytes / Math.max(1, rows));
     throw new NoRoom();
   }
 
   /** Stops the reading as soon as the keys outgrow the room. */
-  #weighing(tables: readonly KeyTable[]): KeySink[] {
+  #weighing(tables: readonly PackedKeys[]): KeySink[] {
     let [rows, bytes, weighed] = [0, 0, 0];
     return tables.map((table) => ({
       setInteger: table.setInteger.bind(table),
       setBytes: (row, key) => {
         table.setBytes(row, key);
         rows++;
-        bytes += key.length + LEAST_BYTES_PER_ROW;
-        if (bytes - weighed >= BYTES_PER_WEIGHING) this.#demandRoom((weighed = bytes), rows);
+        bytes += key.length + this.home.leastBytesPerRow;
+        if (bytes - weighed < BYTES_PER_WEIGHING) return;
+        weighed = bytes;
+        if (!this.#hasRoom(bytes)) this.#runOutOfRoom(bytes, rows);
       },
     }));
   }
@@ -150,7 +193,7 @@ export class TableKeys {
       sink: SLOT,
       row: POSITION,
     });
-    const tables = files.map(({ footer }) => new KeyTable(footer.recordCount, keyKind(this.key)));
+    const tables = files.map(({ footer }) => new PackedKeys(footer.recordCount, keyKind(this.key)));
     await readKeys(session, scan(files, this.key), this.#weighing(tables));
     const withIds = files.filter(({ footer }) => rowId && footer.columnBytes(rowId) !== undefined);
     const ids = new Map(
@@ -162,38 +205,50 @@ export class TableKeys {
       setBytes: () => undefined,
     }));
     if (rowId && withIds.length > 0) await readKeys(session, scan(withIds, [rowId]), sinks);
-    for (const [index, file] of files.entries()) this.#keep(file, present(tables[index]), ids.get(file));
+    for (const [index, file] of files.entries())
+      await this.#keep(file, present(tables[index]), ids.get(file));
   }
 
-  #keep(file: OpenedFile, keys: KeyTable, rowIds: BigInt64Array | undefined): void {
-    keys.trim();
+  async #keep(file: OpenedFile, packed: PackedKeys, rowIds: BigInt64Array | undefined): Promise<void> {
+    packed.trim();
+    const keys = await this.home.hold(packed);
+    if (!keys) throw new NoRoom();
     const [name, lastProbe] = [nameOf(file), this.probes];
     const sizeBytes = keys.sizeBytes + (rowIds?.byteLength ?? 0) + ENTRY_BYTES;
     // An overlapping statement may have loaded it too.
-    if (this.#entries.has(name)) return;
-    this.#demandRoom(sizeBytes, keys.rows);
+    const isWanted = !this.#entries.has(name) && !this.#isClosed;
+    if (!isWanted || !this.#hasRoom(sizeBytes)) {
+      this.home.free(keys);
+      if (isWanted) this.#runOutOfRoom(sizeBytes, packed.rows);
+      return;
+    }
     this.#entries.set(name, { keys, rowIds, footer: file.footer, sizeBytes, lastProbe, lastSeen: lastProbe });
     this.sizeBytes += sizeBytes;
   }
 }
 
 /** One lake's. Past its budget it takes no more files, and those are scanned. */
-export class KeyIndex {
+export class KeyIndex<Keys extends Held> {
   /** The least recently probed first. */
   readonly #tables = new Map<
     string,
-    { readonly keys: TableKeys; readonly shape: string; readonly lastProbe: number }
+    { readonly keys: TableKeys<Keys>; readonly shape: string; readonly lastProbe: number }
   >();
   #probes = 0;
+  /** A lower budget for a while, after memory has run out. */
+  #squeeze = { bytes: Infinity, untilProbe: 0 };
 
-  constructor(private readonly budgetBytes: number) {}
+  constructor(
+    private readonly home: KeyHome<Keys>,
+    private readonly budgetBytes: number,
+  ) {}
 
   /** Counts as one probe of the table. */
   open(
     { location, tableId }: Pick<Snapshot, "location" | "tableId">,
     layout: ReadLayout,
     key: readonly Field[],
-  ): TableKeys {
+  ): TableKeys<Keys> {
     const name = printJson([location, key.map(({ id }) => id)]);
     // Under another schema, the same file may give other keys and another footer. In a table made anew, so may its namesake.
     const shape = printJson([
@@ -205,19 +260,35 @@ export class KeyIndex {
     ]);
     const known = this.#tables.get(name);
     const keys =
-      known?.shape === shape ? known.keys : new TableKeys(layout, key, (bytes) => this.#makeRoom(bytes));
+      known?.shape === shape
+        ? known.keys
+        : new TableKeys(this.home, layout, key, (bytes) => this.#makeRoom(bytes));
+    if (known?.keys !== keys) known?.keys.close();
     this.#tables.delete(name);
     this.#tables.set(name, { keys, shape, lastProbe: ++this.#probes });
     keys.probes++;
     return keys;
   }
 
+  /** Frees so much, or half if that is less, and does not take it again soon. */
+  giveBack(bytes: number): void {
+    const held = this.#sizeBytes;
+    if (held === 0) return;
+    this.#squeeze = { bytes: held - Math.min(bytes, held / 2), untilProbe: this.#probes + COLD_PROBES };
+    for (const { keys } of this.#tables.values()) keys.shed(() => this.#sizeBytes <= this.#squeeze.bytes);
+  }
+
+  get #sizeBytes(): number {
+    return sum(this.#tables.values(), ({ keys }) => keys.sizeBytes);
+  }
+
   /** Only tables that have gone quiet give way, or two busy ones would keep pushing each other out. */
   #makeRoom(bytes: number): boolean {
-    const fits = (): boolean =>
-      sum(this.#tables.values(), ({ keys }) => keys.sizeBytes) + bytes <= this.budgetBytes;
-    for (const [name, { lastProbe }] of this.#tables) {
+    const squeezed = this.#probes < this.#squeeze.untilProbe ? this.#squeeze.bytes : Infinity;
+    const fits = (): boolean => this.#sizeBytes + bytes <= Math.min(this.budgetBytes, squeezed);
+    for (const [name, { keys, lastProbe }] of this.#tables) {
       if (fits() || this.#probes - lastProbe <= IDLE_PROBES * this.#tables.size) break;
+      keys.close();
       this.#tables.delete(name);
     }
     return fits();

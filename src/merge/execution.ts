@@ -2,9 +2,15 @@ import { InvalidInputError, invariant, present } from "../errors.js";
 import type { Cluster, ClusterSettings } from "../executors/cluster/cluster.js";
 import type { Executor, ExecutorSettings } from "../executors/executor.js";
 import { LocalExecutor } from "../executors/local.js";
-import { clausesOf, type Plan, readsTarget } from "../executors/plan.js";
-import { ResidentProbe } from "../executors/resident-probe.js";
-import type { KeyIndex } from "../key-index/key-index.js";
+import { clausesOf, readsTarget } from "../executors/plan.js";
+import {
+  type Device,
+  type DeviceChoice,
+  type Devices,
+  type DeviceUse,
+  onCpu,
+} from "../executors/resident/devices.js";
+import { ResidentProbe } from "../executors/resident/resident-probe.js";
 import type { ChangeSet } from "../table/change-set.js";
 import { sum } from "../table/collections.js";
 import { Positions } from "../table/positions.js";
@@ -29,14 +35,24 @@ const PREVIEW_ROWS = 10;
 
 export interface ExecutionSettings extends ExecutorSettings, ClusterSettings {
   readonly cluster: Cluster | undefined;
-  readonly keyIndex: KeyIndex | undefined;
+  readonly devices: Devices;
+  readonly device: Device;
   readonly maxDeleted: number;
 }
 
-async function startExecutor(plan: Plan, snapshot: Snapshot, settings: ExecutionSettings): Promise<Executor> {
-  const { cluster, keyIndex } = settings;
-  if (cluster) return cluster.executor(plan, settings);
-  return LocalExecutor.start(plan, settings, keyIndex && (await ResidentProbe.for(keyIndex, snapshot, plan)));
+async function startExecutor(
+  { plan, sourceRows }: BoundStatement,
+  snapshot: Snapshot,
+  settings: ExecutionSettings,
+): Promise<{ executor: Executor; use: DeviceChoice["use"] }> {
+  const { cluster, devices } = settings;
+  if (cluster)
+    return {
+      executor: await cluster.executor(plan, settings),
+      use: () => onCpu("a cluster's executors use their CPUs"),
+    };
+  const { matcher, use } = await devices.choose({ ...settings, plan, sourceRows }, snapshot);
+  return { executor: await LocalExecutor.start(plan, settings, matcher && new ResidentProbe(matcher)), use };
 }
 
 /** One bound statement's prune, probe and apply. Its snapshot, touch set and output advance together. */
@@ -52,6 +68,7 @@ export class Execution {
     /** With the statement's revision. */
     public snapshot: Snapshot,
     private readonly executor: Executor,
+    readonly deviceUse: () => DeviceUse,
     private readonly settings: ExecutionSettings,
     private readonly phases: Phases,
   ) {
@@ -65,8 +82,8 @@ export class Execution {
     phases: Phases,
   ): Promise<Execution> {
     const snapshot = asRevised(base, bound);
-    const executor = await startExecutor(bound.plan, snapshot, settings);
-    const execution = new Execution(bound, snapshot, executor, settings, phases);
+    const { executor, use } = await startExecutor(bound, snapshot, settings);
+    const execution = new Execution(bound, snapshot, executor, use, settings, phases);
     const { kept, total } = await phases.run("prune", () => execution.#pruner.prune(snapshot));
     execution.filesPruned = total - kept.length;
     execution.#candidates = await execution.#probe(

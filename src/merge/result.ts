@@ -38,7 +38,10 @@ export interface WriteResult {
   readonly resolution: "none" | "rebased" | "repaired";
   /** Whether `txn` showed the write to be a replay. */
   readonly skipped: boolean;
-  readonly device: "cpu";
+  /** `"gpu"` if the keys of any file were matched there. */
+  readonly device: "cpu" | "gpu";
+  /** Why, in words for people. */
+  readonly deviceReason: string;
   /** Milliseconds in each step. */
   readonly timings: Readonly<Record<Phase, number>>;
   /** A dry run's first rows of each kind of change: as they would be written, or for a delete, as they are. */

@@ -2,8 +2,8 @@
 import type { Session } from "../engine/session.js";
 import { ConflictError, present } from "../errors.js";
 import type { Cluster } from "../executors/cluster/cluster.js";
+import { type Device, type Devices, onCpu } from "../executors/resident/devices.js";
 import type { TaskProgress } from "../executors/tasks.js";
-import type { KeyIndex } from "../key-index/key-index.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
@@ -24,7 +24,8 @@ export interface WriteRequest {
   /** Writers with the same one queue their commits. */
   readonly writerGroup: object;
   readonly ambient: Ambient;
-  readonly keyIndex?: KeyIndex;
+  readonly devices: Devices;
+  readonly device: Device;
   readonly filesPerTask: number;
   readonly cluster?: Cluster;
   readonly dryRun: boolean;
@@ -109,10 +110,19 @@ export class Write {
   }
 
   async #execute(snapshot: Snapshot): Promise<void> {
-    const { session, ambient, keyIndex, filesPerTask, dryRun, maxDeleted, cluster, onProgress } =
+    const { session, ambient, devices, device, filesPerTask, dryRun, maxDeleted, cluster, onProgress } =
       this.request;
     const bound = await this.#phases.run("bind", () => this.request.bind(snapshot));
-    const settings = { session, owned: this.#owned, ambient, keyIndex, filesPerTask, dryRun, maxDeleted };
+    const settings = {
+      session,
+      owned: this.#owned,
+      ambient,
+      devices,
+      device,
+      filesPerTask,
+      dryRun,
+      maxDeleted,
+    };
     const onTasks = (tasks: TaskProgress): void =>
       onProgress?.({ phase: this.#phases.current, attempt: this.#attempts, tasks });
     this.#execution = await Execution.run(bound, snapshot, { ...settings, cluster, onTasks }, this.#phases);
@@ -202,7 +212,7 @@ export class Write {
       attempts: this.#attempts,
       resolution: this.#resolution,
       skipped: !execution,
-      device: "cpu",
+      ...(execution?.deviceUse() ?? onCpu("the write was skipped")),
       timings: { ...this.#phases.timings },
     };
   }

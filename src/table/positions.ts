@@ -1,5 +1,6 @@
 import roaring from "roaring-wasm";
 import { asBuffer } from "./scalar.js";
+import { WordList } from "./word-list.js";
 
 type Bitmap = roaring.RoaringBitmap32;
 
@@ -55,15 +56,12 @@ function ascending(positions: Uint32Array): Uint32Array {
   let greatest = 0;
   for (const position of positions) if (position > greatest) greatest = position;
   if (greatest > positions.length * SPARSE_GAP) return positions.toSorted();
-  const bits = new Int32Array((greatest >>> 5) + 1);
+  const bits = new Uint32Array((greatest >>> 5) + 1);
   for (const position of positions)
     bits[position >>> 5] = (bits[position >>> 5] ?? 0) | (1 << (position & 31));
-  const sorted = new Uint32Array(positions.length);
-  let count = 0;
-  for (let at = 0; at < bits.length; at++)
-    for (let word = bits[at] ?? 0; word !== 0; word &= word - 1)
-      sorted[count++] = 32 * at + 31 - Math.clz32(word & -word);
-  return sorted.subarray(0, count);
+  const sorted = new WordList();
+  sorted.pushSetBits(bits, 0);
+  return sorted.words;
 }
 
 /** An immutable set of row positions in one file. */

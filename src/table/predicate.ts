@@ -26,6 +26,11 @@ export function isAlways(predicate: Predicate): boolean {
   return predicate.kind === "and" && predicate.terms.length === 0;
 }
 
+/** The terms that must all hold. */
+export function conjuncts(predicate: Predicate): readonly Predicate[] {
+  return predicate.kind === "and" ? predicate.terms : [predicate];
+}
+
 function joined(kind: "and" | "or", terms: readonly Predicate[]): Predicate {
   const flat = terms.flatMap((term) => (term.kind === kind ? term.terms : [term]));
   const [only, another] = flat;

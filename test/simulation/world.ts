@@ -7,6 +7,7 @@ import { Runner } from "../../src/api/runner.js";
 import { Engine } from "../../src/engine/engine.js";
 import { parquetCodec } from "../../src/engine/parquet-codec.js";
 import { present } from "../../src/errors.js";
+import { Devices } from "../../src/executors/resident/devices.js";
 import { Catalogs } from "../../src/formats/catalogs.js";
 import { Tables } from "../../src/formats/tables.js";
 import { LocalStorage } from "../../src/storage/local.js";
@@ -50,7 +51,10 @@ export class World {
     const { engine } = this;
     const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
     const [tables, catalogs] = [new Tables(context), new Catalogs(context)];
-    return new Lake(new Runner({ ...context, engine, tables, catalogs, writerGroup: storage, filesPerTask }));
+    const devices = new Devices({ memoryBytes: 0, gpuBytes: 0 });
+    return new Lake(
+      new Runner({ ...context, engine, tables, catalogs, devices, writerGroup: storage, filesPerTask }),
+    );
   }
 
   /** Puts the table back as it started. A copy would not do, since Iceberg records absolute paths. */

@@ -55,7 +55,8 @@ export const sql: Command = {
     const { isWriteStatement } = await import("../../statement/parser.js");
 
     if (/^\s*explain\b/i.test(statement)) {
-      for (const facts of await lake.query(statement, query)) await printFacts(invocation, facts);
+      for (const facts of await lake.query(statement, { ...query, device: options.device }))
+        await printFacts(invocation, facts);
     } else if (isWriteStatement(statement)) {
       const print = /^\s*alter\b/i.test(statement) ? printAlterResult : printWriteResult;
       await print(invocation, await lake.execute(statement, write));

@@ -1,7 +1,7 @@
 import type { StreamResult } from "../../api/types.js";
 import type { Command } from "../command.js";
 import { linesOf } from "../lines.js";
-import { COMMON_FLAGS, openTable } from "../options.js";
+import { COMMON_FLAGS, DEVICE_FLAGS, deviceOf, openTable } from "../options.js";
 import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 import { GUARD_FLAGS } from "./upsert.js";
@@ -45,6 +45,7 @@ export const stream: Command = {
       value: "SIZE",
       help: "Memory for the table's keys; by default a quarter of --memory-limit",
     },
+    ...DEVICE_FLAGS,
     ...RETENTION_FLAGS,
     ...COMMON_FLAGS,
   },
@@ -72,6 +73,7 @@ export const stream: Command = {
       deadLetter: args.text("dead-letter"),
       evolveSchema: args.has("evolve-schema"),
       exclude: args.columns("exclude"),
+      device: deviceOf(args),
       mode: args.choice("mode", ["merge-on-read", "copy-on-write"]),
       compact: !args.has("no-compact"),
       ...retention(args),

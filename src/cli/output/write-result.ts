@@ -18,7 +18,7 @@ function writtenText(result: WriteResult): string {
   return `${files}, ${vectors} (${sizeText(result.bytesWritten)})`;
 }
 
-function costLines(result: WriteResult): string[] {
+function costLines(result: WriteResult, showsDevice: boolean): string[] {
   const milliseconds = Object.values(result.timings).reduce((sum, phase) => sum + phase, 0);
   const lines = factLines({
     "files pruned": countText(result.filesPruned),
@@ -31,6 +31,7 @@ function costLines(result: WriteResult): string[] {
     "rows copied": result.copied > 0 ? countText(result.copied) : undefined,
     "lost race":
       result.resolution === "none" ? undefined : `${result.resolution}, ${result.attempts} attempts`,
+    device: showsDevice ? `${result.device}: ${result.deviceReason}` : undefined,
     time: `${countText(Math.round(milliseconds))} ms`,
   });
   return lines.map((line) => `  ${line}`);
@@ -48,7 +49,7 @@ function previewLines(result: WriteResult): string[] {
 
 export function printWriteResult({ args, terminal }: Invocation, result: WriteResult): Promise<void> {
   if (args.has("json")) return terminal.print([jsonText(result)]);
-  const details = result.skipped ? [] : [...costLines(result), ...previewLines(result)];
+  const details = result.skipped ? [] : [...costLines(result, args.has("device")), ...previewLines(result)];
   return terminal.print([headline(result, args.has("dry-run")), ...details]);
 }
 
