@@ -183,7 +183,7 @@ test("a table that is made anew gets none of the old one's keys, though its file
 test("long keys that outgrow the budget are given up early, and not tried again", async () => {
   const { table: rival, location } = await tableWith("delta", "id VARCHAR", { lake: scanning });
   await rival.append(sql`SELECT repeat('k', 200) || range AS id FROM range(30000)`);
-  const setBytes = vi.spyOn(KeyTable.prototype, "setBytes");
+  const setBytes = vi.spyOn(PackedKeys.prototype, "setBytes");
   onTestFinished(() => setBytes.mockRestore());
   const table = await (await tempLake({ keyIndexSize: "1MB" })).openTable(location);
   for (let turn = 0; turn < 6; turn++)

@@ -160,6 +160,35 @@ test("keys give way when a batch finds no memory", async () => {
   });
 });
 
+test("a very long key in the table is no obstacle", async () => {
+  const { table } = await tableWith("delta", "id VARCHAR", {
+    files: [[{ id: "k".repeat(20_000) }, { id: "z" }]],
+  });
+  expect(await table.upsert([{ id: "z" }], ON_GPU)).toMatchObject({ device: "gpu", updated: 1 });
+});
+
+test("a statement that waits for its turn ends when it is aborted", async () => {
+  let device: GPUDevice;
+  const { table } = await twoFiles({}, { gpu: { onOpen: (opened) => (device = opened) } });
+  await table.upsert(rowsOf("new", 1), ON_GPU);
+  let release = () => {};
+  const isHeld = new Promise<void>((held) => {
+    const wait = device.queue.onSubmittedWorkDone.bind(device.queue);
+    device.queue.onSubmittedWorkDone = async () => {
+      device.queue.onSubmittedWorkDone = wait;
+      await new Promise<void>((resolve) => ((release = resolve), held()));
+      return wait();
+    };
+  });
+  const first = table.upsert(rowsOf("new", 2), ON_GPU);
+  await isHeld;
+  await expect(
+    table.upsert(rowsOf("new", 3), { ...ON_GPU, signal: AbortSignal.timeout(300) }),
+  ).rejects.toMatchObject({ name: "TimeoutError" });
+  release();
+  expect(await first).toMatchObject({ device: "gpu", updated: 1 });
+});
+
 test("a source too large for one buffer runs on the CPU", async () => {
   const { table } = await twoFiles({}, { gpu: { bindingBytes: 1024 } });
   const result = await table.upsert(sql`SELECT range::INT AS id, 'new' AS v FROM range(500)`, ON_GPU);
@@ -182,7 +211,10 @@ test("EXPLAIN and a stream take the device, and auto stays on the CPU", async ()
     device: "cpu",
     deviceReason: expect.stringMatching(/"auto"/),
   });
-  await table.upsertStream(rowsOf("new", 3, 4), { ...ON_GPU, compact: false });
+  expect(await table.upsertStream(rowsOf("new", 3, 4), { ...ON_GPU, compact: false })).toMatchObject({
+    device: "gpu",
+    updated: 2,
+  });
   // Only the file that the stream wrote is not on the device yet.
   expect(await table.upsert(rowsOf("new", 1, 2), { ...ON_GPU, dryRun: true })).toMatchObject({
     updated: 2,

@@ -63,6 +63,7 @@ class Stream {
   #snapshot: Snapshot;
   #takesJson: boolean | undefined;
   #compacts: boolean;
+  #device: Pick<StreamResult, "device" | "deviceReason"> = {};
 
   constructor(
     private readonly runner: Runner,
@@ -93,7 +94,7 @@ class Stream {
   }
 
   #result(): StreamResult {
-    return { ...this.#total, offsets: Object.fromEntries(this.#progress.committed) };
+    return { ...this.#total, ...this.#device, offsets: Object.fromEntries(this.#progress.committed) };
   }
 
   async #refresh(): Promise<void> {
@@ -178,6 +179,7 @@ class Stream {
     this.#progress.noteCommitted(new Map([...committed, ...moved]));
     for (const count of ["inserted", "updated", "deleted"] as const) this.#total[count] += result[count];
     this.#total.version = result.version;
+    if (this.options.device) this.#device = { device: result.device, deviceReason: result.deviceReason };
   }
 
   /** By the table's versions and not by batches, so that short runs do their share too. */
@@ -213,5 +215,6 @@ export async function upsertStream(
     !(Symbol.iterator in given || Symbol.asyncIterator in given)
   )
     throw new InvalidInputError("INVALID_SOURCE", "A stream's events must be an array or an iterable");
+  await runner.track(() => runner.services.devices.check(options.device ?? "auto"));
   return new Stream(runner, store, options, await runner.track(() => store.snapshot())).run(events);
 }

@@ -292,6 +292,9 @@ export interface StreamResult {
   readonly inserted: number;
   readonly updated: number;
   readonly deleted: number;
+  /** If the option `device` was given: what the last batch ran on, and why. */
+  readonly device?: WriteResult["device"];
+  readonly deviceReason?: string;
   /** By partition: the last that is committed. */
   readonly offsets: Readonly<Record<string, bigint>>;
 }

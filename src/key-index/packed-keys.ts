@@ -14,6 +14,8 @@ export function setBit(bitmap: Uint32Array, bit: number): void {
 export class PackedKeys {
   /** A 64-bit integer takes two. Any other key is its length in bytes, and then its bytes, padded with zeros. */
   words: Uint32Array;
+  /** The words of the longest key, and at least two. */
+  longest = 2;
   #used = 0;
   readonly #starts: Uint32Array | undefined;
   readonly #isSet: Uint32Array;
@@ -40,6 +42,7 @@ export class PackedKeys {
   setBytes(row: number, bytes: Uint8Array): void {
     const start = this.#used;
     this.#used += 1 + Math.ceil(bytes.length / 4);
+    this.longest = Math.max(this.longest, this.#used - start);
     if (this.#used > this.words.length) {
       const larger = new Uint32Array(2 * this.#used);
       larger.set(this.words);

@@ -85,7 +85,8 @@ export const stream: Command = {
     const table = await openTable(invocation);
     try {
       const result = await table.upsertStream(linesOf(process.stdin, signal), options);
-      if (!isJson) await terminal.print([`${summary(result)}.`]);
+      const ran = result.deviceReason === undefined ? [] : [`The last batch: ${result.deviceReason}.`];
+      if (!isJson) await terminal.print([`${summary(result)}.`, ...ran]);
     } finally {
       // After a failure, a producer that is still there would keep the process alive.
       process.stdin.destroy();

@@ -61,7 +61,7 @@ export class Devices {
     if (device === "gpu") await this.#gpu.open();
   }
 
-  /** What a statement would run on, if memory and the device allow. */
+  /** What a statement would run on, if its keys, memory and the device allow. */
   async explain(request: DeviceRequest): Promise<DeviceUse> {
     await this.check(request.device);
     const key = await gpuKey(request);
@@ -78,7 +78,7 @@ export class Devices {
     if (typeof key === "string")
       return { matcher: await MemoryMatcher.for(this.#memory, table, request.plan), use: () => onCpu(key) };
     const matcher = new GpuMatcher(this.#gpu, await this.#gpu.open(), table, key);
-    await matcher.start(request.plan);
+    await matcher.start(request.plan, request.session.signal);
     return { matcher, use: () => matcher.use };
   }
 

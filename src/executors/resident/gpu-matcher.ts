@@ -41,14 +41,14 @@ export class GpuMatcher implements KeyMatcher {
   get use(): DeviceUse {
     const { matched, left } = this.#files;
     const why = [...this.#obstacles].join(", and ");
-    if (matched === 0) return { device: "cpu", deviceReason: why || "no file had to be probed" };
+    if (matched === 0) return { device: "cpu", deviceReason: why || "no file can hold a key of the source" };
     const rest = left > 0 ? `; the CPU scanned ${left} of ${matched + left} files, since ${why}` : "";
     return { device: "gpu", deviceReason: `keys were matched on ${this.opened.gpu.name}${rest}` };
   }
 
   /** Counts as one probe of the table. */
-  async start({ read }: Plan): Promise<void> {
-    await this.#orNothing(async () => {
+  async start({ read }: Plan, signal: AbortSignal | undefined): Promise<void> {
+    await this.#orNothing(signal, async () => {
       this.#keys = this.opened.index.open(this.table, read, this.key.columns);
       await this.#keys.forgetDead(this.table);
     });
@@ -60,7 +60,8 @@ export class GpuMatcher implements KeyMatcher {
 
   async match(context: TaskContext, files: readonly File[]): Promise<Matched> {
     const source = await this.#sourceKeys(context);
-    const matched = source && (await this.#orNothing(() => this.#join(context, source, files)));
+    const matched =
+      source && (await this.#orNothing(context.session.signal, () => this.#join(context, source, files)));
     this.#files.matched += matched?.files.length ?? 0;
     this.#files.left += files.length - (matched?.files.length ?? 0);
     return matched ?? { files: [], matches: new KeyMatches(), read: [] };
@@ -70,7 +71,9 @@ export class GpuMatcher implements KeyMatcher {
     if (this.#source) return this.#source;
     try {
       refuseOversized(this.opened.gpu, this.key.sourceRows);
-      const source = await readSourceKeys(context, this.key);
+      const source = await readSourceKeys(context, this.key, (bytes) => {
+        refuseOversized(this.opened.gpu, this.key.sourceRows, bytes);
+      });
       refuseOversized(this.opened.gpu, source.rows, source);
       return (this.#source = source);
     } catch (error) {
@@ -82,9 +85,9 @@ export class GpuMatcher implements KeyMatcher {
     }
   }
 
-  async #orNothing<T>(work: () => Promise<T>): Promise<T | undefined> {
+  async #orNothing<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T | undefined> {
     try {
-      return await this.index.inTurn(this.opened, work);
+      return await this.index.inTurn(this.opened, signal, work);
     } catch (error) {
       if (!(error instanceof GpuFailure)) throw error;
       this.#obstacles.add(error.message);

@@ -1,6 +1,6 @@
 // What finds the rows whose key a source row has, without a scan.
 import type { Footer } from "../../engine/footers.js";
-import { keyKind, readKeys } from "../../engine/key-rows.js";
+import { keyKind, type KeySink, readKeys } from "../../engine/key-rows.js";
 import { quoteName } from "../../engine/quote.js";
 import { sqlType } from "../../engine/types.js";
 import { present } from "../../errors.js";
@@ -52,12 +52,25 @@ export function sourceKeysQuery({ source }: Plan, { columns, values }: JoinKey):
   return `SELECT ${SOURCE_ROW}, ${typed.join(", ")} FROM (${query}) ${alias}`;
 }
 
-export async function readSourceKeys({ session, plan }: TaskContext, key: JoinKey): Promise<PackedKeys> {
+/** `weigh` hears how many bytes have come, and may throw. */
+export async function readSourceKeys(
+  { session, plan }: TaskContext,
+  key: JoinKey,
+  weigh?: (bytes: number) => void,
+): Promise<PackedKeys> {
   const keys = new PackedKeys(key.sourceRows, keyKind(key.columns));
+  let bytes = 0;
+  const sink: KeySink = {
+    setInteger: keys.setInteger.bind(keys),
+    setBytes(row, value) {
+      weigh?.((bytes += value.length));
+      keys.setBytes(row, value);
+    },
+  };
   await readKeys(
     session,
     { from: sourceKeysQuery(plan, key), key: key.columns, sink: "0", row: SOURCE_ROW },
-    [keys],
+    [sink],
   );
   return keys;
 }

@@ -23,10 +23,11 @@ function wordsOfRow(keys: PackedKeys, row: number): number {
   return 1 + (keys.has(row) ? keys.endOf(row) - keys.startOf(row) : 0);
 }
 
-/** A batch's keys must lie in one segment. Before they are read, their number gives the least that they take. */
-export function refuseOversized(gpu: Gpu, rows: number, keys?: PackedKeys): void {
-  let words = 2 * bitmapWords(rows) + (keys ? 0 : 2 * rows);
-  for (let row = 0; keys && row < rows; row++) words += wordsOfRow(keys, row);
+/** A batch's keys must lie in one segment. Of those that are not all read yet, their bytes so far will do. */
+export function refuseOversized(gpu: Gpu, rows: number, keys: PackedKeys | number = 0): void {
+  let words = 2 * bitmapWords(rows);
+  if (typeof keys === "number") words += 2 * rows + keys / 4;
+  else for (let row = 0; row < rows; row++) words += wordsOfRow(keys, row);
   if (words > gpu.bindingWords || rows > MAX_SEGMENT_ROWS)
     throw new GpuFailure("the source's keys are more than one of the GPU's buffers holds", "unsuited");
 }

@@ -61,8 +61,8 @@ export class GpuIndex {
     });
   }
 
-  inTurn<T>({ gpu, index }: GpuKeys, work: () => Promise<T>): Promise<T> {
-    return this.#turns.run(async () => {
+  inTurn<T>({ gpu, index }: GpuKeys, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+    return this.#turns.runUnlessAborted(signal, async () => {
       if (gpu.loss) throw new GpuFailure(gpu.loss, "broken");
       try {
         return await work();

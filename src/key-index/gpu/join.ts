@@ -4,7 +4,7 @@ import { chunked, sum } from "../../table/collections.js";
 import { Positions } from "../../table/positions.js";
 import { WordList } from "../../table/word-list.js";
 import { KeyMatches } from "../key-matches.js";
-import { bitmapWords, type KeyKind, type PackedKeys } from "../packed-keys.js";
+import { bitmapWords, type PackedKeys } from "../packed-keys.js";
 import { DeviceKeys, refuseOversized, type Segment } from "./device-keys.js";
 import { type Gpu, GpuFailure } from "./device.js";
 import { buildKernel, GROUP_ROWS, probeKernel, STEP_FIELDS, TALLY_FIELDS } from "./kernels.js";
@@ -47,7 +47,7 @@ class Join {
 
   constructor(
     private readonly gpu: Gpu,
-    private readonly kind: KeyKind,
+    private readonly keys: PackedKeys,
     private readonly source: Segment,
     private readonly files: readonly DeviceKeys[],
   ) {
@@ -75,7 +75,7 @@ class Join {
 
   /** Returns, for each file, the rows that were hit. */
   async run(): Promise<Positions[]> {
-    await this.#dispatch(buildKernel(this.kind), [{ segment: -1, first: 0, end: this.source.rows }]);
+    await this.#dispatch(buildKernel(this.keys.kind), [{ segment: -1, first: 0, end: this.source.rows }]);
     this.gpu.submit((encoder) => {
       for (const { marks } of this.#segments) encoder.clearBuffer(marks);
     });
@@ -98,6 +98,7 @@ class Join {
       const step = {
         ...span,
         source_rows: source.rows,
+        longest: this.keys.longest,
         bucket_shift: 32 - this.#bucketBits,
         rows: target?.rows ?? 0,
         capacity: this.#capacity,
@@ -136,7 +137,7 @@ class Join {
   }
 
   async #probe(spans: readonly Span[]): Promise<void> {
-    const { hits: count, overflowed } = await this.#dispatch(probeKernel(this.kind), spans);
+    const { hits: count, overflowed } = await this.#dispatch(probeKernel(this.keys.kind), spans);
     if (this.matches.files.length + count > mostPairs(this.source.rows))
       throw new GpuFailure("the keys that the kernels can take pair too many rows", "unsuited");
     if (overflowed) {
@@ -183,7 +184,7 @@ export async function joinOnDevice(
     const [source] = uploaded.segments;
     if (!source) return { matches: new KeyMatches(), hitRows: files.map(() => Positions.EMPTY) };
     return await gpu.checked(async () => {
-      join = new Join(gpu, keys.kind, source, files);
+      join = new Join(gpu, keys, source, files);
       return { hitRows: await join.run(), matches: join.matches };
     });
   } finally {

@@ -5,6 +5,7 @@ export const GROUP_ROWS = 256;
 /** The words of a `Step`, in this order. */
 export const STEP_FIELDS = [
   "source_rows",
+  "longest",
   "bucket_shift",
   "rows",
   "first",
@@ -108,6 +109,7 @@ export const probeKernel = (kind: KeyKind): string => `${SHARED}
   fn visit(row: u32) {
     if (!resident_is_live(row)) { return; }
     let start = resident_start(row);
+    if (resident_length(start) > step.longest) { return; }
     for (var link = chains[resident_bucket(start)]; link != 0u && may_go_on(); link = chains[bucket_count() + link - 1u]) {
       if (is_equal(start, source_start(link - 1u))) { report(row, link - 1u); }
     }
