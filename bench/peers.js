@@ -14,7 +14,10 @@ import { prepareTables } from "./support/tables.js";
 
 const flags = readFlags({
   only: { initial: COMPARED.join(","), help: "The workloads to run" },
-  peers: { initial: Object.keys(PEERS).join(","), help: "The peers to run" },
+  peers: {
+    initial: Object.keys(PEERS).join(","),
+    help: "The peers to run. They install on first use, which takes Python, a JDK and Maven",
+  },
   patience: { initial: 20, help: "Seconds of a peer's runs of a workload, after which no other begins" },
   limit: { initial: 120, help: "Seconds after which a peer's run is given up" },
   chart: { initial: "", help: "An SVG file to write" },
@@ -32,10 +35,11 @@ const engines = {
   floor: { label: "Floor", results: {} },
   iceberg: { label: "lakemerge, Iceberg", isOurs: true, results: {} },
   delta: { label: "lakemerge, Delta", isOurs: true, results: {} },
+  rest: { label: "lakemerge, REST catalog", isOurs: true, results: {} },
   warm: { label: "lakemerge, keys in memory", isOurs: true, results: {} },
 };
 const scratch = mkdtempSync(path.join(os.tmpdir(), "lakemerge-peers-"));
-const catalog = await startCatalog(scratch);
+const catalog = peers.some((name) => PEERS[name].usesCatalog) ? await startCatalog(scratch) : undefined;
 try {
   const setting = { ...flags, scratch, catalog };
   for (const one of cases) {
@@ -43,6 +47,10 @@ try {
     engines.floor.results[one.name] = await runFloor(one, flags.runs);
     for (const [format, location] of Object.entries(locations))
       engines[format].results[one.name] = await runLakemerge(one, location, flags.runs);
+    if (peers.includes("duckdb") && !one.workload.statement.rewrites)
+      engines.rest.results[one.name] = await runLakemerge(one, locations.iceberg, flags.runs, {
+        catalog: catalog.uri,
+      });
     // The machine's speed drifts, so the nearest rival runs next.
     if (peers.includes("duckdb")) {
       const { results, ...peer } = await runPeer(PEERS.duckdb, [one], setting);
@@ -53,16 +61,13 @@ try {
       };
     }
     if (INDEXED.includes(one.name))
-      engines.warm.results[one.name] = await runLakemerge(
-        one,
-        locations.iceberg,
-        Math.min(3, flags.runs),
-        true,
-      );
+      engines.warm.results[one.name] = await runLakemerge(one, locations.iceberg, Math.min(3, flags.runs), {
+        isWarm: true,
+      });
   }
   for (const name of peers) engines[name] ??= await runPeer(PEERS[name], cases, setting);
 } finally {
-  await catalog.stop();
+  await catalog?.stop();
   rmSync(scratch, { recursive: true, force: true });
 }
 

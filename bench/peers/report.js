@@ -70,7 +70,7 @@ export function printComparison(engines, names) {
 
 export function comparisonChart(engines, names) {
   const series = Object.entries(engines)
-    .filter(([key]) => key !== "floor" && key !== "warm")
+    .filter(([key]) => !["floor", "rest", "warm"].includes(key))
     .map(([, { label, results }]) => ({ name: label, values: names.map((name) => results[name]?.ms) }));
   return dotChart({ title: "Median time in ms, on a logarithmic scale", rows: names, series });
 }

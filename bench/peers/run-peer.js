@@ -4,8 +4,9 @@ import { fileURLToPath } from "node:url";
 import { installPeers } from "../../interop/harness/install.js";
 import { PeerProcess } from "../../interop/harness/peer-process.js";
 import { timedCheck } from "../support/checksum.js";
-import { medianRun, timed } from "../support/measure.js";
+import { timed } from "../support/measure.js";
 import { addedBytes, prepareTables, restoreTable, TABLE_KINDS, withLake } from "../support/tables.js";
+import { register } from "./catalog.js";
 
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 /** After the cold one, so that the JVM has compiled what it runs. */
@@ -60,7 +61,7 @@ class PeerRun {
       const setProperties = { ...level, ...(statement.rewrites && peer.copyOnWrite) };
       if (Object.keys(setProperties).length > 0) await table.alter({ setProperties });
     });
-    const entry = peer.usesCatalog ? await setting.catalog.register(location) : undefined;
+    const entry = peer.usesCatalog ? await register(setting.catalog.uri, location) : undefined;
     const bytesBefore = addedBytes(location);
     const { ms: wholeMs, result } = await timed(async () => {
       if (!this.#process) await this.#start();
@@ -93,7 +94,8 @@ class PeerRun {
       return { failure: `failed: ${error.message.split("\n")[0].slice(0, 200)}` };
     }
     return {
-      ms: medianRun(measured).ms,
+      // Of two middle runs the faster, since the first of few may still compile.
+      ms: measured.map(({ ms }) => ms).sort((a, b) => a - b)[(measured.length - 1) >> 1],
       runs: measured.length,
       peakRssBytes: Math.max(...measured.map((run) => run.peakRssBytes)),
       bytesWritten: measured.at(-1).bytesWritten,

@@ -43,12 +43,13 @@ export function runFloor({ workload, data, source }, runs) {
   return workerResult(startWorker("floor", { statements, output, runs, memoryLimit: workload.memoryLimit }));
 }
 
-export async function runLakemerge({ name, source, counts, expected }, location, runs, isWarm = false) {
+/** `way` may have `isWarm`, for keys in memory, or the address of a `catalog` to go through. */
+export async function runLakemerge({ name, source, counts, expected }, location, runs, way = {}) {
   console.error(`Running ${name} on ${path.basename(location)}...`);
   const measured = await workerResult(
-    startWorker("statement", { name, counts, location, source, runs, isWarm }),
+    startWorker("statement", { name, counts, location, source, runs, ...way }),
   );
-  const readMs = await timedCheck(location, expected);
+  const readMs = await timedCheck(measured.readAt, expected);
   restoreTable(location);
   return { ...measured, runs, readMs };
 }

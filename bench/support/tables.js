@@ -20,8 +20,8 @@ const POINTERS = ["version-hint.text", "_last_checkpoint"];
 const baselineFile = (location) => `${location}.baseline.json`;
 
 /** A lake remembers what it has read, so none may outlive a restore. */
-export async function withLake(work, memoryLimit) {
-  const lake = await connect({ memoryLimit });
+export async function withLake(work, memoryLimit, catalogs) {
+  const lake = await connect({ memoryLimit, catalogs });
   try {
     // As for the floor and the peers, DuckDB has started before the clock does.
     await lake.query("SELECT 1");

@@ -4,7 +4,7 @@ import os
 from importlib import resources
 
 import duckdb
-from sql_text import merge_sql
+from sql_text import merge_sql, on_keys
 
 
 def quote(text):
@@ -31,4 +31,8 @@ class Peer:
         connection.execute(f"ATTACH '' AS rest (TYPE iceberg, ENDPOINT {quote(self.catalog)}, AUTHORIZATION_TYPE 'none')")
         rows = f"read_parquet({quote(source)})"
         columns = connection.sql(f"FROM {rows}").columns
-        return lambda: connection.execute(merge_sql(f"rest.{name}", rows, columns, **statement))
+        text = merge_sql(f"rest.{name}", rows, columns, **statement)
+        if statement["kind"] == "sync":
+            # Faster here than MERGE.
+            text = f"DELETE FROM rest.{name} t WHERE NOT EXISTS (FROM {rows} s WHERE {on_keys(statement['key'])})"
+        return lambda: connection.execute(text)
