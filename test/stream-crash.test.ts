@@ -33,9 +33,11 @@ describe("a stream that is killed", () => {
         name: "new",
       }));
       let isRunning = true;
+      const updates: number[] = [];
       const others = ["writer", "caretaker"].map((role) => {
         const { child, ended } = start({ role, location }, tempDir);
         child.on("message", () => (isRunning ? setTimeout(() => child.send({}), 100) : child.disconnect()));
+        child.on("message", ({ updated }: { updated: number }) => updated > 0 && updates.push(updated));
         return ended;
       });
 
@@ -51,7 +53,8 @@ describe("a stream that is killed", () => {
           if (isDone || report.applied) timer ??= setTimeout(() => child.kill("SIGKILL"), randomInt(600));
         });
         expect(await ended).toEqual([[null, "SIGKILL"], ""]);
-        kills++;
+        // On a busy machine, the stream could end before the writer has met its rows.
+        if (++kills === 1) await expect.poll(() => updates.length, { timeout: 120_000 }).toBeGreaterThan(1);
       }
       isRunning = false;
       expect(await Promise.all(others)).toEqual([
@@ -63,6 +66,9 @@ describe("a stream that is killed", () => {
       expect(await query("SELECT id FROM t ORDER BY id")).toEqual(events.map(({ id }) => ({ id })));
       expect(await query("FROM t WHERE (name = 'touched') <> (touches IS NOT NULL)")).toEqual([]);
       expect(await query("SELECT max(touches) > 1 AS met FROM t")).toEqual([{ met: true }]);
+      expect(await query("SELECT sum(touches)::INT AS n FROM t")).toEqual([
+        { n: updates.reduce((a, b) => a + b) },
+      ]);
       expect(Object.values(await table.offsets("job"))).toEqual(Array(3).fill(BigInt(EVENTS / 3 - 1)));
     },
   );

@@ -25,13 +25,14 @@ if (role === "stream") {
   process.send({ isDone: true });
 } else {
   for (let round = 1; ; round++) {
+    let updated = 0;
     if (role === "writer")
-      await table.update({
+      ({ updated } = await table.update({
         set: { touches: sql`coalesce(touches, 0) + 1`, name: "touched" },
         where: "id % 2 = 0",
-      });
+      }));
     else await table.compact().then(() => table.vacuum({ retain: "0" }));
-    process.send({ round });
+    process.send({ round, updated });
     await once(process, "message");
   }
 }
