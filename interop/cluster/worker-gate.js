@@ -5,7 +5,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 const gate = (name) => path.join(process.env.LAKEMERGE_GATES, name);
-const load = (file) => import(new URL(`../../${file}`, pathToFileURL(process.argv[1])).href);
+const dist = path.dirname(process.argv[1]);
+
+/** The bundle's shared files export it under a short name. */
+async function findClass(chunk, name) {
+  const file = fs.readdirSync(dist).find((candidate) => candidate.startsWith(`${chunk}-`));
+  return Object.values(await import(pathToFileURL(path.join(dist, file)).href)).find(
+    (value) => value?.name === name,
+  );
+}
 
 fs.appendFileSync(
   gate("workers"),
@@ -22,10 +30,10 @@ function takes(ticket) {
   }
 }
 
-const [{ OwnedFiles }, { StorageError }] = await Promise.all([
-  load("storage/owned-files.js"),
-  load("errors.js"),
-]);
+const [OwnedFiles, StorageError] = [
+  await findClass("library", "OwnedFiles"),
+  await findClass("base", "StorageError"),
+];
 const { publish } = OwnedFiles.prototype;
 OwnedFiles.prototype.publish = async function (...call) {
   await publish.apply(this, call);
