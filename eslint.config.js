@@ -27,7 +27,7 @@ export default defineConfig(
     },
   },
   {
-    files: ["src/merge/**", "src/formats/**"],
+    files: ["src/merge/**", "src/commit/**", "src/maintenance/**", "src/formats/**"],
     rules: {
       "no-restricted-properties": [
         "error",

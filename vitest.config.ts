@@ -5,6 +5,11 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     exclude: process.env.LAKEMERGE_FULL === "1" ? [] : ["test/stream-crash.test.ts"],
+    globalSetup: "test/support/temp-root.ts",
+    // Loading the source anew for each file would take a fifth of the run.
+    isolate: false,
+    unstubEnvs: true,
+    restoreMocks: true,
     // Much of a test's time goes on waiting for the disk, so no core is left over.
     maxWorkers: availableParallelism(),
     // Tests run real queries and processes, often on a busy machine.
@@ -18,6 +23,20 @@ export default defineConfig({
       // Nor the catalogs of whoever runs it.
       LAKEMERGE_CONFIG: "",
       XDG_CONFIG_HOME: "/nonexistent",
+    },
+    // With --coverage: a mistake here can cost a table, so every branch must be taken by some test.
+    coverage: {
+      include: [
+        "src/commit/*.ts",
+        "src/merge/{write,execution,candidate,change-set,conflicts,snapshot-diff}.ts",
+        "src/maintenance/{compaction,vacuum,sweep}.ts",
+        "src/formats/delta/{commit,log-entry-claim,expiry,sidecar-expiry}.ts",
+        "src/formats/iceberg/{snapshot-draft,draft-*,metadata-updates,expiry,catalog/settle}.ts",
+        "src/storage/{claim-version,owned-files}.ts",
+        "src/table/expiry.ts",
+      ],
+      reporter: [["text", { skipFull: true }], "json"],
+      thresholds: { 100: true },
     },
   },
 });

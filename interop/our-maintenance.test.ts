@@ -1,4 +1,6 @@
 // Spark reads and writes what our stream, compaction, vacuum and restore leave.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { connectWith } from "../src/api/lake.js";
 import { LocalStorage } from "../src/storage/local.js";
@@ -87,5 +89,29 @@ test("a purge folds in Flink's kind of deletes, also one that overtakes it, and 
   await slow.compact({ purge: true });
   expect(await spark(`SELECT * FROM ${shared.sparkName}.delete_files`)).toEqual([]);
   expect(await slow.vacuum(NOW)).toMatchObject({ leftovers: [] });
+  await shared.expectEveryoneReads(model);
+});
+
+test("a vacuum deletes the sidecars of Spark's expired checkpoints, and no others", async () => {
+  const [shared, model] = [new SharedTable("delta"), new CountersModel()];
+  const properties = { "delta.checkpointPolicy": "v2", "delta.checkpointInterval": "1" };
+  await shared.createInSpark({ schema: COUNTERS_SCHEMA, properties });
+  for (const id of [1, 2, 3]) await shared.executeInSpark(`INSERT INTO target ${countersQuery([id], 1)}`);
+  model.set([1, 2, 3], 1);
+  const sidecars = () =>
+    readdirSync(join(shared.location, "_delta_log/_sidecars")).filter((name) => name.endsWith(".parquet"));
+  const [table, before] = [await shared.open(), sidecars()];
+  await table.vacuum({ retainVersions: 2, orphanGrace: "0" });
+  expect([before.length, sidecars().length]).toEqual([3, 2]);
+  await clearSparkLogCache();
+  expect(await spark(`SELECT id FROM ${shared.sparkName} VERSION AS OF 2`)).toHaveLength(2);
+
+  await table.delete({ where: "id = 1", mode: "copy-on-write" });
+  model.delete([1]);
+  expect(await table.vacuum(NOW)).toMatchObject({ leftovers: [] });
+  expect(sidecars()).toEqual([]);
+  await clearSparkLogCache();
+  await shared.executeInSpark(`INSERT INTO target ${countersQuery([4], 1)}`);
+  model.set([4], 1);
   await shared.expectEveryoneReads(model);
 });

@@ -105,8 +105,8 @@ describe.each<Place>([...S3_PLACES, ...CATALOG_PLACES])("$label", (place) => {
     await table.restore({ version: 2 });
     expect(await table.offsets("job")).toEqual({ 0: 1n });
     expect(await table.compact()).toMatchObject({ filesRemoved: 2, filesAdded: 1, purged: 1 });
-    const { filesRemoved, leftovers } = await table.vacuum({ retain: "0", orphanGrace: "0" });
-    expect([filesRemoved > 3, leftovers]).toEqual([true, []]);
+    const { filesDeleted, leftovers } = await table.vacuum({ retain: "0", orphanGrace: "0" });
+    expect([filesDeleted > 3, leftovers]).toEqual([true, []]);
     await expectRows([row(1, "one"), ...rows(2, 3, 4, 5)]);
   });
 

@@ -12,7 +12,7 @@ const LAYERS = [
   ["statement"],
   ["merge"],
   ["changes", "maintenance", "streaming"],
-  ["executors"],
+  ["commit", "executors"],
   ["key-index"],
   ["formats"],
   ["engine"],
@@ -24,6 +24,8 @@ const LAYERS = [
 /** Downward imports that are still refused. */
 const BARRED = {
   merge: { formats: "merge/ never asks which format it has; use the interfaces of table/." },
+  commit: { formats: "commit/ never asks which format it has; use the interfaces of table/." },
+  maintenance: { formats: "maintenance/ never asks which format it has; use the interfaces of table/." },
   executors: { formats: "executors/ never asks which format it has; use the interfaces of table/." },
   formats: { engine: "Formats reach Parquet through the interface in table/, not through engine/." },
 };

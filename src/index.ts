@@ -6,41 +6,31 @@ export type {
   Alteration,
   AlterOptions,
   Assignments,
-  CatalogOptions,
   CatalogTableOptions,
   Change,
   ChangesOptions,
-  CommitMark,
-  CompactOptions,
-  CompactResult,
   ConnectOptions,
   CreateTableOptions,
   DeleteOptions,
+  DescribeOptions,
   FileSource,
+  HistoryOptions,
   OpenTableOptions,
   OverwriteOptions,
-  Progress,
   QueryOptions,
   RestoreOptions,
-  RestoreResult,
   Row,
-  S3Options,
   ScanOptions,
   Source,
   SqlText,
   StagedWrite,
-  StreamEvent,
   StreamOptions,
-  StreamResult,
-  TableDescription,
   UpdateOptions,
   UpsertOptions,
-  VacuumOptions,
-  VacuumResult,
   Version,
   WriteOptions,
-  WriteResult,
 } from "./api/types.js";
+export type { CommitMark } from "./changes/feed.js";
 export {
   CommitUnknownError,
   ConflictError,
@@ -50,5 +40,22 @@ export {
   StorageError,
   UnsupportedFeatureError,
 } from "./errors.js";
+export type { Phase, Progress } from "./executors/progress.js";
+export type { CatalogOptions } from "./formats/catalog.js";
+export type {
+  CompactOptions,
+  CompactResult,
+  Leftover,
+  RestoreResult,
+  TableDescription,
+  VacuumOptions,
+  VacuumResult,
+} from "./maintenance/types.js";
+export type { PreviewRow, WriteResult } from "./merge/result.js";
 export { sql, type Sql } from "./statement/sql.js";
-export type { HistoryEntry } from "./table/snapshot.js";
+export type { S3Credentials, S3Options } from "./storage/s3/access.js";
+export type { StreamEvent, StreamResult } from "./streaming/types.js";
+export type { Txn } from "./table/change-set.js";
+export type { Duration } from "./table/durations.js";
+export type { ChangeType } from "./table/feed.js";
+export type { HistoryEntry, TableFormat, WriteMode } from "./table/snapshot.js";

@@ -250,7 +250,7 @@ test("a vacuum spares a renamed table in its folder, though their version number
   const table = await catalog.createTable("s.orders", { schema: "id INT", properties });
   for (const id of [2, 3, 4, 5]) await table.append([{ id }]);
   expect(await table.vacuum()).toMatchObject({
-    filesRemoved: 0,
+    filesDeleted: 0,
     leftovers: expect.arrayContaining([expect.objectContaining({ kind: "sharedFolder" })]),
   });
   expect(await (await catalog.openTable("s.renamed")).describe()).toMatchObject({ rows: 1 });

@@ -203,7 +203,7 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
       if (version === 4) await table.append([], { txn: { appId: "job", version: 1 } });
       if (version === 5) controller.abort(new Error("enough"));
     };
-    const follow = { follow: true, pollIntervalMs: 5 };
+    const follow = { follow: true, pollInterval: "5ms" };
     const consume = async () => {
       for await (const row of table.changes({ from: 3, ...follow, onCommit, signal: controller.signal }))
         seen.push(brief(row).slice(0, 2));
@@ -218,7 +218,7 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
     const waiting = failureOf(table, {
       from: 6,
       follow: true,
-      pollIntervalMs: 600_000,
+      pollInterval: "10m",
       onCommit: () => setTimeout(() => lake.close(), 20),
     });
     expectError(await waiting, InvalidInputError, "CLOSED");
@@ -227,7 +227,7 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
   test("a follower notices a rollback, and a table made anew", async () => {
     const { table, lake, location } = await threeAppends(format);
     const followUntil = (from: number, onCommit: () => Promise<unknown>) =>
-      failureOf(table, { from, follow: true, pollIntervalMs: 5, onCommit });
+      failureOf(table, { from, follow: true, pollInterval: "5ms", onCommit });
     const rollBack = () => (format === "delta" ? rm(commitLocation(location, 3)) : rollBackTo(location, 2));
     expectError(await followUntil(3, rollBack), ConflictError, "TABLE_CHANGED", /Version 3/);
     const replace = async () => {

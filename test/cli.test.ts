@@ -119,9 +119,10 @@ describe("help and usage", () => {
     ["append t f --txn a:1 --txn a:2", "given twice"],
     ["create t --format delta", "--schema, --from or both"],
     ["history t --limit 1.5", "whole number"],
-    ["describe t --version 1 --timestamp 2026-01-01", "cannot be used together"],
+    ["restore t", "--version is missing"],
+    ["sql x --null-text NA", "--table NAME=FILE"],
     ["sql x --param 1 --named-param a=1", "cannot be used together"],
-    ["describe t --snapshot-id x", "must be a number"],
+    ["describe t --version x", "must be a version, a snapshot id or a time"],
     ["sql x --table t", "NAME=VALUE"],
   ])("refuses %s", async (line, message) => {
     const { code, stdout, stderr } = await run(line.split(" "));
@@ -141,7 +142,7 @@ describe.each(["iceberg", "delta"])("on %s", (format) => {
     const [newest, before, ...rest] = await json(["history", "t", "--limit", "2"]);
     expect([newest.version - before.version, rest]).toEqual([1, []]);
     expect(await json(["describe", "t"])).toMatchObject([{ format, rows: 3, deletedRows: 2 }]);
-    for (const past of [`--version=${before.version}`, `--timestamp=${before.timestamp}`]) {
+    for (const past of [`--version=${before.version}`, `--version=${before.timestamp}`]) {
       expect(await json(["describe", "t", past])).toMatchObject([
         { version: before.version, deletedRows: 0 },
       ]);
@@ -225,10 +226,10 @@ describeInFullRun("flags", () => {
     expect(table).toMatchObject({ partitionBy: ["bucket(16, id)", "region"], properties: { a: "b=c" } });
   });
 
-  test("--snapshot-id takes what history prints", async () => {
+  test("--version takes the snapshot id that history prints", async () => {
     await createOrders("iceberg");
     const id = /"snapshotId":(\d+)/.exec(await text(["history", "t", "--json"]))?.[1];
-    expect(await text(["describe", "t", `--snapshot-id=${id}`])).toContain(id);
+    expect(await text(["describe", "t", `--version=${id}`])).toContain(id);
   });
 
   test("parameters are data", async () => {

@@ -372,7 +372,7 @@ test("vacuum removes the folder of a driver that died, once nothing in it is you
   await writeFile(join(full, "source-1"), "rows");
   await table.vacuum();
   expect(readFileSync(join(full, "source-1"), "utf8")).toBe("rows");
-  expect(await table.vacuum({ orphanGrace: "0" })).toMatchObject({ filesRemoved: 2, bytesRemoved: 4 });
+  expect(await table.vacuum({ orphanGrace: "0" })).toMatchObject({ filesDeleted: 2, bytesDeleted: 4 });
   expect(await new LocalStorage().list(location)).toEqual(["_delta_log"]);
 });
 

@@ -26,7 +26,7 @@ describe("Iceberg commits", () => {
     expect(snapshot).toMatchObject({
       version: 0,
       snapshotId: undefined,
-      formatVersion: "3",
+      edition: { formatVersion: 3 },
       schema: [{ type: { kind: "int" } }],
     });
     expect(snapshot.properties.get("write.merge.mode")).toBe("merge-on-read");

@@ -76,7 +76,7 @@ describe("an upgrade", () => {
       [4, "a"],
     ]);
     expect(await table.describe()).toMatchObject({
-      formatVersion: String(formatVersion),
+      formatVersion,
       deleteFiles: 0,
       deletionVectors: 1,
       deletedRows: 2,

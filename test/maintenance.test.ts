@@ -2,13 +2,13 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, symlink, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import avro from "avsc";
 import { afterAll, describe, expect, test } from "vitest";
 import { CHOSEN_TASKS } from "./support/as-cluster.js";
 import { connectWith } from "../src/api/lake.js";
 import { type CreateTableOptions, sql, type Table } from "../src/index.js";
 import { LocalStorage } from "../src/storage/local.js";
 import { systemAmbient } from "../src/table/ambient.js";
+import { avroText } from "./support/avro-text.js";
 import { formatsFor } from "./support/full-run.js";
 import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { collect, rejectionOf, tableWith } from "./support/tables.js";
@@ -19,27 +19,6 @@ afterAll(() => lake.close());
 const SCHEMA = "id INT, name VARCHAR, part INT";
 const rows = (...ids: number[]) => ids.map((id) => ({ id, name: `n${id}`, part: id % 2 }));
 const NOW = { retain: "0", orphanGrace: "0" };
-
-/** Every value of an Avro file, bytes as their text. */
-async function avroText(path: string) {
-  const records = await collect(
-    avro.createFileDecoder(path, {
-      parseHook: (schema) => avro.Type.forSchema(schema, { registry: { long: LONG }, wrapUnions: true }),
-    }),
-  );
-  return JSON.stringify(records, (_, value) =>
-    value?.type === "Buffer" ? Buffer.from(value.data).toString("latin1") : value,
-  );
-}
-
-const LONG = avro.types.LongType.__with({
-  fromBuffer: (bytes: Buffer) => String(bytes.readBigInt64LE()),
-  toBuffer: () => Buffer.alloc(8),
-  fromJSON: String,
-  toJSON: String,
-  isValid: () => true,
-  compare: () => 0,
-});
 
 /** A lake whose next commit lets `rival` go first. */
 async function overtakenBy(
@@ -172,12 +151,12 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
         await tuples(),
         await query("FROM t VERSION AS OF 5 ORDER BY id"),
       ];
-      expect(await table.vacuum()).toMatchObject({ expiredVersions: 0, filesRemoved: 0 });
+      expect(await table.vacuum()).toMatchObject({ versionsExpired: 0, filesDeleted: 0 });
       const planned = await table.vacuum({ retainVersions: 2, dryRun: true });
       expect(await listFiles(folder)).toEqual(files);
 
       expect(await table.vacuum({ retainVersions: 2 })).toMatchObject({
-        filesRemoved: planned.files?.length,
+        filesDeleted: planned.files?.length,
       });
       expect(planned.files?.filter((location) => existsSync(location))).toEqual([]);
       expect(

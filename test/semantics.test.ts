@@ -367,9 +367,7 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
     const result = await table.update({ set: { v: "c" }, where: "id = 1" });
     expect(result).toMatchObject({ updated: 1, copied: 0, deletionVectorsWritten: 1, filesRemoved: 0 });
     expect(await table.describe()).toMatchObject(
-      format === "iceberg"
-        ? { formatVersion: "3" }
-        : { properties: { "delta.enableDeletionVectors": "true" } },
+      format === "iceberg" ? { formatVersion: 3 } : { properties: { "delta.enableDeletionVectors": "true" } },
     );
   });
 

@@ -41,7 +41,7 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     const lines = [...EVENTS, EVENTS[4]].map((event) => JSON.stringify(event));
     expect(await table.upsertStream(lines, { ...ONCE, batchSize: 5 })).toMatchObject({
       events: 7,
-      skipped: 4,
+      eventsSkipped: 4,
     });
     expect(await tuples()).toEqual([
       [1, "by hand"],
@@ -61,7 +61,10 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     const twins = await Promise.all(
       [2, 3].map((batchSize) => table.upsertStream(EVENTS, { ...ONCE, batchSize })),
     );
-    expect([twins[0]!.skipped + twins[1]!.skipped, await tuples()]).toEqual([EVENTS.length, FINAL]);
+    expect([twins[0]!.eventsSkipped + twins[1]!.eventsSkipped, await tuples()]).toEqual([
+      EVENTS.length,
+      FINAL,
+    ]);
     const later = [10, 11].map((o) => ({ p: 0, o, op: "c", id: o }));
     const rewound = table.upsertStream(later, {
       ...ONCE,
@@ -91,8 +94,8 @@ describe.each(formatsFor("delta"))("%s", (format) => {
 
     const deadLetter = join(await tempFolder(), "dead.jsonl");
     expect(await table.upsertStream(lines, { ...options, deadLetter })).toMatchObject({
-      rejected: 4,
-      skipped: 1,
+      eventsRejected: 4,
+      eventsSkipped: 1,
       offsets: { 0: 4n },
     });
     const letters = (await readFile(deadLetter, "utf8"))
@@ -169,7 +172,7 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     expect(error.message).toMatch(/^Event 4 .* offset 6 comes after 7/);
     const moved = [{ op: "c", after: { id: 9, name: "__debezium_unavailable_value" } }];
     expect(
-      (await rejectionOf(table.upsertStream(moved, { key: ["id"], format: "debezium" }))).message,
+      (await rejectionOf(table.upsertStream(moved, { key: ["id"], eventFormat: "debezium" }))).message,
     ).toMatch(/"name" is unavailable/);
     expect((await tuples()).map(([id]) => id)).toEqual([5, 7]);
   });
@@ -225,7 +228,7 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     ];
     const options = {
       key: ["id"],
-      format: "debezium",
+      eventFormat: "debezium",
       appId: "job",
       offset: "offset",
       evolveSchema: true,
@@ -251,7 +254,7 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     ]).toEqual([[{ price: "-12.34" }], { 0: 6n }]);
     const bare = table.upsertStream([{ op: "c", after: { id: 3, price: "1234" } }], {
       key: ["id"],
-      format: "debezium",
+      eventFormat: "debezium",
     });
     expect((await rejectionOf(bare)).message).toMatch(/may be in base64/);
   });

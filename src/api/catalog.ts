@@ -17,6 +17,7 @@ export class Catalog {
     this.#runner = runner;
   }
 
+  /** Opens `namespace.table`. */
   async openTable<T extends object = Row>(name: string): Promise<Table<T>> {
     const table = tableNameOf(parseName(name));
     const { catalogs } = this.#runner.services;
@@ -45,7 +46,7 @@ export class Catalog {
     return new Table(this.#runner, store);
   }
 
-  /** Does nothing if it exists. */
+  /** Creates a namespace, and does nothing if it exists. */
   async createNamespace(name: string): Promise<void> {
     const namespace = parseName(name);
     await this.#using((catalog) => catalog.createNamespace(namespace));

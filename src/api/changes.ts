@@ -1,12 +1,11 @@
 import { feedBatches } from "../changes/feed.js";
 import { InvalidInputError, present } from "../errors.js";
+import { durationMsOf } from "../table/durations.js";
 import type { TableStore } from "../table/snapshot.js";
 import { onBranch, toSelector } from "./arguments.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";
 import type { ChangesOptions, Row } from "./types.js";
-
-const DEFAULT_POLL_INTERVAL_MS = 1000;
 
 export async function* changeBatches(
   runner: Runner,
@@ -14,7 +13,7 @@ export async function* changeBatches(
   options: ChangesOptions,
 ): AsyncGenerator<Row[]> {
   checkOptions("changes", options);
-  const { from, to, key, columns, follow, signal, onCommit } = options;
+  const { from, to, key, columns, follow, pollInterval = "1s", signal, onCommit } = options;
   if (follow && to !== undefined && typeof to !== "number")
     throw new InvalidInputError("INVALID_OPTION", 'With "follow", the option "to" must be a version number');
   yield* feedBatches({
@@ -24,7 +23,7 @@ export async function* changeBatches(
     to: toSelector(to),
     key,
     columns,
-    pollIntervalMs: follow ? (options.pollIntervalMs ?? DEFAULT_POLL_INTERVAL_MS) : undefined,
+    pollIntervalMs: follow ? durationMsOf(pollInterval) : undefined,
     signal,
     onCommit,
   });

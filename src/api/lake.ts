@@ -12,10 +12,11 @@ import { parseWrite } from "../statement/parser.js";
 import { RoutedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
 import { type Ambient, systemAmbient } from "../table/ambient.js";
-import { Catalog } from "./catalog.js";
 import { bytesOf } from "../table/sizes.js";
+import { Catalog } from "./catalog.js";
 import { loadConfig } from "./config.js";
 import { createTable, type TablePlace } from "./create.js";
+import { IN_BATCHES } from "./in-batches.js";
 import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import { Runner } from "./runner.js";
@@ -92,10 +93,7 @@ export class Lake implements AsyncDisposable {
   }
 
   /** Runs a SELECT, or EXPLAIN of any statement, and returns all its rows. */
-  async query<T extends object = Row>(
-    query: SqlText,
-    options: QueryOptions & Pick<WriteOptions, "device"> = {},
-  ): Promise<T[]> {
+  async query<T extends object = Row>(query: SqlText, options: QueryOptions = {}): Promise<T[]> {
     checkOptions("query", options);
     return this.#runner.track(async () => {
       const batches: Row[][] = [];
@@ -105,7 +103,7 @@ export class Lake implements AsyncDisposable {
   }
 
   /** @internal */
-  streamQuery(query: SqlText, options: WriteOptions = {}): AsyncIterable<Row[]> {
+  [IN_BATCHES](query: SqlText, options: QueryOptions): AsyncIterable<Row[]> {
     return queryBatches(this.#runner, query, options);
   }
 
@@ -114,6 +112,7 @@ export class Lake implements AsyncDisposable {
     return this.#runner.close();
   }
 
+  /** For `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

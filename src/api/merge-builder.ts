@@ -24,6 +24,7 @@ export class MergeBuilder {
     this.#draft = draft;
   }
 
+  /** `WHEN MATCHED THEN UPDATE SET …`. */
   whenMatchedUpdate(set: Assignments, condition?: SqlText): MergeBuilder {
     return this.#with("matched", condition, (parameters) => toAssignments(set, parameters));
   }
@@ -33,11 +34,12 @@ export class MergeBuilder {
     return this.#with("matched", condition, () => ({ kind: "star" }));
   }
 
+  /** `WHEN MATCHED THEN DELETE`. */
   whenMatchedDelete(condition?: SqlText): MergeBuilder {
     return this.#with("matched", condition, () => ({ kind: "delete" }));
   }
 
-  /** Columns that are left out are NULL. */
+  /** `WHEN NOT MATCHED THEN INSERT …`. A column that is left out gets its default, or NULL. */
   whenNotMatchedInsert(values: Assignments, condition?: SqlText): MergeBuilder {
     return this.#with("notMatched", condition, (parameters) => toAssignments(values, parameters));
   }
@@ -47,10 +49,12 @@ export class MergeBuilder {
     return this.#with("notMatched", condition, () => ({ kind: "star" }));
   }
 
+  /** Updates the table's rows that no source row matches. It sees only `t`. */
   whenNotMatchedBySourceUpdate(set: Assignments, condition?: SqlText): MergeBuilder {
     return this.#with("notMatchedBySource", condition, (parameters) => toAssignments(set, parameters));
   }
 
+  /** Deletes the table's rows that no source row matches. It sees only `t`. */
   whenNotMatchedBySourceDelete(condition?: SqlText): MergeBuilder {
     return this.#with("notMatchedBySource", condition, () => ({ kind: "delete" }));
   }

@@ -6,6 +6,7 @@ import { InvalidInputError } from "../errors.js";
 import { Sql } from "../statement/sql.js";
 import { DURATION_EXAMPLES, durationMsOf } from "../table/durations.js";
 import { isSize } from "../table/sizes.js";
+import { suggestion } from "../table/suggestion.js";
 
 interface Rule {
   readonly expected: string;
@@ -70,6 +71,7 @@ const newTable = {
   changeFeed: flag,
   clusterBy: texts,
   ifNotExists: flag,
+  onProgress: callback,
   signal,
 };
 const query = {
@@ -165,7 +167,10 @@ const RULES = {
     columns: names,
     branch: text,
     follow: flag,
-    pollIntervalMs: count,
+    pollInterval: rule(
+      'a duration such as "1s", above zero',
+      (value) => isText(value) && (durationMsOf(value) ?? 0) > 0,
+    ),
     onCommit: callback,
     signal,
   },
@@ -218,7 +223,7 @@ const RULES = {
     evolveSchema: flag,
     mode: write.mode,
     device,
-    format: oneOf("rows", "debezium"),
+    eventFormat: oneOf("rows", "debezium"),
     envelopeColumns: textsByName,
     appId: rule("a name", (value) => isText(value) && value !== "" && value.isWellFormed()),
     offset: text,
@@ -262,8 +267,12 @@ export function checkOptions(call: keyof typeof RULES, options: unknown): void {
   const rules: Rules = RULES[call];
   if (!isPlainObject(options)) throw invalid(`The options of ${call} must be an object`);
   const unknown = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
-  if (unknown !== undefined)
-    throw invalid(`"${unknown}" is not an option of ${call}. It takes: ${Object.keys(rules).join(", ")}`);
+  if (unknown !== undefined) {
+    const known = optionNames(call);
+    throw invalid(
+      `"${unknown}" is not an option of ${call}.${suggestion(unknown, known)} It takes: ${known.join(", ")}`,
+    );
+  }
   if ((call === "update" || call === "overwrite") && "where" in options && options.where === undefined) {
     throw invalid(`The option "where" of ${call} is undefined. To ${call} every row, leave it out`);
   }

@@ -1,34 +1,27 @@
 import { stopClock } from "../engine/clock.js";
-import type { Engine } from "../engine/engine.js";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
-import type { Clusters } from "../executors/clusters.js";
 import type { Devices } from "../executors/resident/devices.js";
 import type { Catalogs } from "../formats/catalogs.js";
 import type { Tables } from "../formats/tables.js";
+import type { MaintenanceServices } from "../maintenance/services.js";
 import { Write, type WriteRequest } from "../merge/write.js";
 import { bind } from "../statement/bind.js";
 import { Inputs } from "../statement/inputs.js";
 import { Parameters } from "../statement/parameters.js";
 import { expressionsOf, type Input, type Statement, type ValuesList } from "../statement/tree.js";
 import { withCallSignal } from "../storage/call-signal.js";
-import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import { repeatedName } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { onBranch, toInput } from "./arguments.js";
-import type { QueryOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
+import { commitAndClose, stagedWrite } from "./staged-write.js";
+import type { SqlOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
 
-export interface Services {
-  readonly engine: Engine;
-  readonly storage: Storage;
-  readonly ambient: Ambient;
+interface Services extends MaintenanceServices {
   readonly tables: Tables;
   readonly catalogs: Catalogs;
-  /** Writers with the same one queue their commits. */
-  readonly writerGroup: object;
   readonly devices: Devices;
-  readonly clusters?: Clusters;
   readonly filesPerTask: number;
 }
 
@@ -79,7 +72,7 @@ export class Runner {
 
   /** The caller must close the session. `ownTexts` is the call's SQL beside that of its inputs. */
   async open(
-    options: QueryOptions,
+    options: SqlOptions,
     parameters: Parameters,
     ownTexts: readonly string[],
     named: NamedInputs = [],
@@ -116,7 +109,7 @@ export class Runner {
     const texts = [...expressionsOf(statement), ...queryOf(statement.source?.input)];
     const workspace = await this.open(options, parameters, texts, namedQueries);
     try {
-      const store = typeof target === "string" ? await workspace.inputs.resolveTarget(target) : target;
+      const store = typeof target === "string" ? await workspace.inputs.names.resolveTarget(target) : target;
       return aimedAt(onBranch(store, options), statement, workspace, options);
     } catch (error) {
       await workspace.session.close();
@@ -125,8 +118,13 @@ export class Runner {
   }
 
   /** Runs a write in a workspace that has read its input already. */
-  async executeIn(workspace: Workspace, store: TableStore, statement: Statement): Promise<WriteResult> {
-    return commitAndClose(await this.#stageOpen(aimedAt(store, statement, workspace, {}), {}));
+  async executeIn(
+    workspace: Workspace,
+    store: TableStore,
+    statement: Statement,
+    options: WriteOptions,
+  ): Promise<WriteResult> {
+    return commitAndClose(await this.#stageOpen(aimedAt(store, statement, workspace, options), options));
   }
 
   execute(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<WriteResult> {
@@ -134,10 +132,16 @@ export class Runner {
   }
 
   stage(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<StagedWrite> {
-    return this.track(
-      async () => this.#handle(await this.#stage(options, describe), options.signal),
-      options.signal,
-    );
+    const { signal } = options;
+    return this.track(async () => {
+      const write = await this.#stage(options, describe);
+      this.#staged.add(write);
+      return stagedWrite(write, {
+        signal,
+        track: (commit) => this.track(commit, signal),
+        release: () => this.#staged.delete(write),
+      });
+    }, signal);
   }
 
   /** Waits for the calls under way, and aborts the writes that are only staged. */
@@ -148,14 +152,14 @@ export class Runner {
       const { engine, catalogs, storage, clusters, devices } = this.services;
       devices.close();
       await engine.close();
-      await Promise.all([catalogs.close(), clusters?.close(), storage.close?.()]);
+      await Promise.all([catalogs.close(), clusters.close(), storage.close?.()]);
     })();
     return this.#closing;
   }
 
   async #stage(options: RunOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
     const parameters = new Parameters(options.params);
-    const cluster = await this.services.clusters?.open(options);
+    const cluster = await this.services.clusters.open(options);
     if (!cluster) await this.services.devices.check(options.device ?? "auto");
     const opened = await this.openWrite(options, parameters, describe(parameters));
     return this.#stageOpen({ ...opened, cluster }, options);
@@ -189,29 +193,6 @@ export class Runner {
     }
     return write;
   }
-
-  #handle(write: Write, signal: AbortSignal | undefined): StagedWrite {
-    let ending: Promise<unknown> | undefined;
-    const end = <T>(work: () => Promise<T>): Promise<T> => {
-      this.#staged.delete(write);
-      signal?.removeEventListener("abort", onAbort);
-      return (ending = work());
-    };
-    const abort = async (): Promise<void> => {
-      await (ending?.catch(() => undefined) ?? end(() => write.close()));
-    };
-    const onAbort = (): void => void abort();
-    const commit = (): Promise<WriteResult> =>
-      this.track(async () => {
-        if (!ending) return end(() => commitAndClose(write));
-        await abort();
-        signal?.throwIfAborted();
-        throw new InvalidInputError("CLOSED", "This staged write has been committed or aborted already");
-      }, signal);
-    this.#staged.add(write);
-    signal?.addEventListener("abort", onAbort);
-    return { commit, abort, [Symbol.asyncDispose]: abort };
-  }
 }
 
 function aimedAt(
@@ -236,12 +217,4 @@ function aimedAt(
 function queryOf(input: Input | ValuesList | undefined): string[] {
   if (input?.kind === "values") return input.rows.flat();
   return input?.kind === "query" ? [input.sql] : [];
-}
-
-async function commitAndClose(write: Write): Promise<WriteResult> {
-  try {
-    return await write.commit();
-  } finally {
-    await write.close();
-  }
 }

@@ -6,19 +6,14 @@ import type { WriteRequest } from "../merge/write.js";
 import { alterStatement } from "../statement/parser.js";
 import type { Input } from "../statement/tree.js";
 import { onDisk } from "../storage/local.js";
-import { type DecodedRow, DELETES } from "../streaming/debezium.js";
+import { DELETES } from "../streaming/debezium.js";
+import type { StreamRow } from "../streaming/stream.js";
 import { printJson } from "../table/json.js";
 import { fillsItself, findNamed, foldName, type Schema } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { toUpsertRule } from "./arguments.js";
 import type { Runner } from "./runner.js";
 import type { StreamOptions, WriteResult } from "./types.js";
-
-export interface StreamRow extends Partial<Omit<DecodedRow, "row">> {
-  readonly row: object;
-  /** Whether it is parsed JSON, whose numbers have kept their spelling. */
-  readonly isJson: boolean;
-}
 
 function fieldsOf(row: object): Set<string> {
   return new Set(propertiesOf(row).flatMap(([name, value]) => (value === undefined ? [] : foldName(name))));
@@ -41,7 +36,7 @@ export class StreamWriter {
   ): Promise<WriteResult> {
     const { runner, store, options } = this;
     const { key, guard, softDelete, exclude = [], evolveSchema, mode, device, params } = options;
-    const isDebezium = options.format === "debezium";
+    const isDebezium = options.eventFormat === "debezium";
     const mustKeep = [...new Set(rows.flatMap(({ unavailable }) => unavailable ?? []))];
     const leavesDefaults = !options.partial && this.#lacksDefaulted(rows, schema);
     const partial = Boolean(options.partial) || leavesDefaults || mustKeep.length > 0;
@@ -58,7 +53,7 @@ export class StreamWriter {
       deleteWhen: isDebezium ? `s.${quoteName(DELETES)}` : options.deleteWhen,
     };
     const objects = isDebezium ? rows.map(({ row }) => row) : this.#padded(rows, schema, leavesDefaults);
-    return this.#withInput(
+    const result = await this.#withInput(
       objects,
       rows.some(({ isJson }) => isJson),
       (input) =>
@@ -73,6 +68,8 @@ export class StreamWriter {
           },
         })),
     );
+    const excluded = rule.exclude.map((name) => ({ name }));
+    return { ...result, ignoredColumns: result.ignoredColumns.filter((name) => !findNamed(excluded, name)) };
   }
 
   /** A column with a default keeps its value in an event that lacks it. Only a partial write tells those events apart. */

@@ -1,6 +1,18 @@
 import { isPlainObject } from "../engine/literals.js";
 import { helperName, quoteName } from "../engine/quote.js";
 import { InvalidInputError, present } from "../errors.js";
+import { compact } from "../maintenance/compact.js";
+import { describeSnapshot } from "../maintenance/describe.js";
+import { restore } from "../maintenance/restore.js";
+import type {
+  CompactOptions,
+  CompactResult,
+  RestoreResult,
+  TableDescription,
+  VacuumOptions,
+  VacuumResult,
+} from "../maintenance/types.js";
+import { vacuum } from "../maintenance/vacuum.js";
 import type { Parameters } from "../statement/parameters.js";
 import {
   alterStatement,
@@ -11,6 +23,7 @@ import {
 import { Sql } from "../statement/sql.js";
 import type { Statement } from "../statement/tree.js";
 import { eachWithCallSignal } from "../storage/call-signal.js";
+import type { StreamEvent, StreamResult } from "../streaming/types.js";
 import type { HistoryEntry, TableFormat, TableStore } from "../table/snapshot.js";
 import {
   onBranch,
@@ -23,12 +36,10 @@ import {
   toUpsertRule,
 } from "./arguments.js";
 import { changeBatches } from "./changes.js";
-import { compact } from "./compact.js";
-import { describeSnapshot } from "./describe.js";
+import { IN_BATCHES } from "./in-batches.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
-import { restore } from "./restore.js";
 import type { Runner } from "./runner.js";
 import { upsertStream } from "./stream.js";
 import type {
@@ -36,29 +47,21 @@ import type {
   AlterOptions,
   Change,
   ChangesOptions,
-  CompactOptions,
-  CompactResult,
   DeleteOptions,
+  DescribeOptions,
+  HistoryOptions,
   OverwriteOptions,
   RestoreOptions,
-  RestoreResult,
   Row,
   ScanOptions,
   Source,
   SqlText,
-  StreamEvent,
   StreamOptions,
-  StreamResult,
-  TableDescription,
   UpdateOptions,
   UpsertOptions,
-  VacuumOptions,
-  VacuumResult,
-  Version,
   WriteOptions,
   WriteResult,
 } from "./types.js";
-import { vacuum } from "./vacuum.js";
 
 const SCANNED = helperName("scanned");
 
@@ -140,6 +143,7 @@ export class Table<T extends object = Row> {
     return this.#execute(options, () => alterStatement(toAlterSteps(alteration)));
   }
 
+  /** Sets columns in the rows that `where` takes. */
   async update(options: UpdateOptions): Promise<WriteResult> {
     checkOptions("update", options);
     return this.#execute(options, (parameters) =>
@@ -147,6 +151,7 @@ export class Table<T extends object = Row> {
     );
   }
 
+  /** Deletes the rows that `where` takes. Their values stay in the files until `compact` and `vacuum` have run. */
   async delete(options: DeleteOptions): Promise<WriteResult> {
     checkOptions("delete", options);
     return this.#execute(options, (parameters) =>
@@ -177,20 +182,18 @@ export class Table<T extends object = Row> {
 
   /** Streams what commits changed: by commit, and within one deletes, preimages, postimages and inserts. */
   async *changes(options: ChangesOptions): AsyncGenerator<Change<T>, void, undefined> {
-    for await (const batch of this.changeBatches(options)) yield* batch as Change<T>[];
+    for await (const batch of this[IN_BATCHES](options)) yield* batch as Change<T>[];
   }
 
   /** @internal */
-  changeBatches(options: ChangesOptions): AsyncGenerator<Row[]> {
+  [IN_BATCHES](options: ChangesOptions): AsyncGenerator<Row[]> {
     const signal =
       isPlainObject(options) && options.signal instanceof AbortSignal ? options.signal : undefined;
     return eachWithCallSignal(signal, changeBatches(this.#runner, this.#store, options));
   }
 
   /** The schema, partitioning, properties and size. */
-  async describe(
-    options: { readonly version?: Version; readonly branch?: string } = {},
-  ): Promise<TableDescription> {
+  async describe(options: DescribeOptions = {}): Promise<TableDescription> {
     checkOptions("describe", options);
     const { engine, storage } = this.#runner.services;
     return this.#runner.track(async () => {
@@ -200,9 +203,7 @@ export class Table<T extends object = Row> {
   }
 
   /** The commits that the table still remembers, newest first. */
-  async history(
-    options: { readonly limit?: number; readonly branch?: string } = {},
-  ): Promise<HistoryEntry[]> {
+  async history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
     checkOptions("history", options);
     return this.#runner.track(() => onBranch(this.#store, options).history(options.limit ?? Infinity));
   }
@@ -226,8 +227,9 @@ export class Table<T extends object = Row> {
   async restore(options: RestoreOptions): Promise<RestoreResult> {
     checkOptions("restore", options);
     const at = present(toSelector(options.version));
-    return this.#runner.track(() =>
-      restore(this.#runner.services, onBranch(this.#store, options), at, options),
+    return this.#runner.track(
+      () => restore(this.#runner.services, onBranch(this.#store, options), at, options),
+      options.signal,
     );
   }
 

@@ -1,17 +1,19 @@
-// The shapes that cross the public interface.
+// What the calls of the public interface take. Results are defined where they are made.
 import type { CommitMark } from "../changes/feed.js";
+import type { Progress, TaskOptions } from "../executors/progress.js";
 import type { CatalogOptions } from "../formats/catalog.js";
-import type { Phase } from "../merge/phases.js";
+import type { MaintenanceOptions, VacuumOptions } from "../maintenance/types.js";
 import type { WriteResult } from "../merge/result.js";
 import type { Sql } from "../statement/sql.js";
 import type { S3Options } from "../storage/s3/access.js";
-import type { StreamEvent } from "../streaming/events.js";
+import type { EventOptions } from "../streaming/types.js";
 import type { Txn } from "../table/change-set.js";
+import type { Duration } from "../table/durations.js";
 import type { ChangeType } from "../table/feed.js";
 import type { TableFormat, WriteMode } from "../table/snapshot.js";
 import type { Table } from "./table.js";
 
-export type { CatalogOptions, CommitMark, Phase, S3Options, StreamEvent, WriteResult };
+export type { CatalogOptions, S3Options, WriteResult };
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
@@ -45,11 +47,13 @@ export type Source = Iterable<object> | AsyncIterable<object> | string | FileSou
 export type Version =
   number | Date | { readonly timestamp: string | Date } | { readonly snapshotId: bigint | string };
 
+/** How `lake.openTable` finds a table's files. */
 export interface OpenTableOptions {
   /** Takes the files of a copied or moved Iceberg table from its folder, and not from the location that it records. */
   readonly allowMoved?: boolean;
 }
 
+/** A lake's resources, and how it reaches S3 and catalogs. */
 export interface ConnectOptions extends OpenTableOptions {
   /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
   readonly memoryLimit?: string;
@@ -70,6 +74,7 @@ export interface ConnectOptions extends OpenTableOptions {
   readonly config?: string;
 }
 
+/** A new table. It needs `schema`, `from` or both. */
 export interface CreateTableOptions {
   readonly format: TableFormat;
   /** Column definitions, such as `"id BIGINT NOT NULL, name VARCHAR"`. */
@@ -87,9 +92,12 @@ export interface CreateTableOptions {
   readonly clusterBy?: readonly string[];
   /** Opens the table if it exists, and then loads nothing. */
   readonly ifNotExists?: boolean;
+  /** Hears of the load of `from`. */
+  readonly onProgress?: (progress: Progress) => void;
   readonly signal?: AbortSignal;
 }
 
+/** A new table in a catalog. */
 export interface CatalogTableOptions extends Omit<CreateTableOptions, "format"> {
   /** A catalog holds no other. */
   readonly format?: "iceberg";
@@ -97,7 +105,8 @@ export interface CatalogTableOptions extends Omit<CreateTableOptions, "format"> 
   readonly location?: string;
 }
 
-export interface QueryOptions {
+/** What every call with SQL in it takes. */
+export interface SqlOptions {
   /** The catalog of the tables that the SQL names as `namespace.table`. */
   readonly catalog?: string;
   /** Values for `?` and `$1` (an array), or for `$name` (an object). */
@@ -107,7 +116,29 @@ export interface QueryOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface ScanOptions extends QueryOptions {
+/** What `lake.query` takes. */
+export interface QueryOptions extends SqlOptions {
+  /** For EXPLAIN of a write: the `device` that the write would be given. */
+  readonly device?: WriteOptions["device"];
+}
+
+/** Which state of a table `table.describe` describes. By default the newest. */
+export interface DescribeOptions {
+  readonly version?: Version;
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+}
+
+/** Which commits `table.history` lists. */
+export interface HistoryOptions {
+  /** Only this many of the newest. */
+  readonly limit?: number;
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+}
+
+/** Which rows and columns `table.scan` streams. */
+export interface ScanOptions extends SqlOptions {
   readonly where?: SqlText;
   readonly columns?: readonly string[];
   readonly version?: Version;
@@ -115,6 +146,7 @@ export interface ScanOptions extends QueryOptions {
   readonly branch?: string;
 }
 
+/** Which commits `table.changes` reads. */
 export interface ChangesOptions {
   /** The first commit. A moment means the first commit at or after it. */
   readonly from: Version;
@@ -123,12 +155,12 @@ export interface ChangesOptions {
   /** Pairs updates where rows have no ids. By default the table's identifier fields. */
   readonly key?: readonly string[];
   readonly columns?: readonly string[];
-  /** Iceberg only. */
+  /** Iceberg: a branch other than `main`. */
   readonly branch?: string;
   /** Waits for new commits, until `to`, the signal or the closing of the lake. */
   readonly follow?: boolean;
-  /** By default 1000. */
-  readonly pollIntervalMs?: number;
+  /** How often `follow` looks for them. By default `"1s"`. */
+  readonly pollInterval?: Duration;
   /** Awaited once a commit's last row has been consumed, also if it has none. */
   readonly onCommit?: (commit: CommitMark) => unknown;
   readonly signal?: AbortSignal;
@@ -141,14 +173,7 @@ export type Change<T extends object = Row> = T & {
   _commit_timestamp: string;
 };
 
-/** Reported as each step of a write begins, and as its tasks end. */
-export interface Progress {
-  readonly phase: Phase;
-  readonly attempt: number;
-  /** On a cluster, and in a compaction. */
-  readonly tasks?: { readonly done: number; readonly total: number };
-}
-
+/** What `table.alter` takes, as does every write. */
 export interface AlterOptions {
   readonly signal?: AbortSignal;
   /** Iceberg: a branch other than `main`. */
@@ -159,13 +184,8 @@ export interface AlterOptions {
   readonly dryRun?: boolean;
 }
 
-interface TaskOptions {
-  /** `"local"`, the default, or a Spark Connect address such as `"sc://host:15002"`, whose executors then do the work. */
-  readonly executor?: string;
-  readonly onProgress?: (progress: Progress) => void;
-}
-
-export interface WriteOptions extends QueryOptions, AlterOptions, TaskOptions {
+/** What every write takes. */
+export interface WriteOptions extends SqlOptions, AlterOptions, TaskOptions {
   /** Overrides the table's properties. */
   readonly mode?: WriteMode;
   /** Where keys are matched. `"gpu"` needs the package `webgpu` and an adapter. `"auto"`, the default, takes the CPU. */
@@ -177,6 +197,7 @@ export interface WriteOptions extends QueryOptions, AlterOptions, TaskOptions {
   readonly maxDeleted?: number;
 }
 
+/** Which rows `table.overwrite` replaces. */
 export interface OverwriteOptions extends WriteOptions {
   /** The rows to replace. Every source row must meet it too. */
   readonly where?: SqlText;
@@ -202,6 +223,7 @@ export interface Alteration {
   readonly fastForwardTo?: string;
 }
 
+/** How `table.upsert` matches rows, and what it does with them. */
 export interface UpsertOptions extends WriteOptions {
   /** The columns that identify a row. By default an Iceberg table's identifier fields. */
   readonly key?: readonly string[];
@@ -228,21 +250,22 @@ export interface UpsertOptions extends WriteOptions {
 /** By column, or by `column.field`. A plain value is data; an expression needs the `sql` tag. */
 export type Assignments = Readonly<Record<string, unknown>>;
 
+/** What `table.update` sets, and where. Without `where`, in every row. */
 export interface UpdateOptions extends WriteOptions {
   readonly set: Assignments;
   readonly where?: SqlText;
 }
 
+/** Which rows `table.delete` deletes. */
 export interface DeleteOptions extends WriteOptions {
   /** Required, so that a slip cannot empty the table. `"true"` deletes every row. */
   readonly where: SqlText;
 }
 
-/** Such as `"7d"`, `"12h"`, `"30m"`, `"10s"`, `"500ms"` or `"0"`. */
-export type Duration = string;
-
+/** What `table.upsertStream` takes. With `retain` or `retainVersions`, it vacuums as it goes. */
 export interface StreamOptions
   extends
+    EventOptions,
     Pick<
       UpsertOptions,
       | "key"
@@ -256,128 +279,13 @@ export interface StreamOptions
       | "device"
       | "params"
     >,
-    Pick<VacuumOptions, "retain" | "retainVersions"> {
-  /** By default each event is a row. */
-  readonly format?: "rows" | "debezium";
-  /** Debezium: by column, a path in the envelope to fill it from, such as `{ lsn: "source.lsn" }`. */
-  readonly envelopeColumns?: Readonly<Record<string, string>>;
-  /** With `offset`, it names the job whose events are applied exactly once. */
-  readonly appId?: string;
-  /** The event's field, or dotted path, with a whole number that ascends within its partition. */
-  readonly offset?: string;
-  /** The field that names the event's source partition. Without it there is one, `"0"`. */
-  readonly partition?: string;
-  /** The most events of one commit. By default 10,000. */
-  readonly batchSize?: number;
-  /** The longest that an event waits for its batch to fill. By default `"1s"`. */
-  readonly batchTime?: Duration;
-  /** A local file to which bad events are added, as JSON Lines. Without it, a bad event stops the stream. */
-  readonly deadLetter?: string;
-  /** Whether small files are merged as the stream goes. By default true. */
-  readonly compact?: boolean;
-  /** Commits the batch under way, and ends the stream without an error. */
-  readonly signal?: AbortSignal;
-  /** Awaited after each batch's commit, with the totals so far. */
-  readonly onBatch?: (totals: StreamResult) => unknown;
-}
+    Pick<VacuumOptions, "retain" | "retainVersions"> {}
 
-export interface StreamResult {
-  readonly version: number;
-  readonly batches: number;
-  readonly events: number;
-  /** Events whose offset had been reached before. */
-  readonly skipped: number;
-  /** Events that went to the dead-letter file. */
-  readonly rejected: number;
-  readonly inserted: number;
-  readonly updated: number;
-  readonly deleted: number;
-  /** If the option `device` was given: what the last batch ran on, and why. */
-  readonly device?: WriteResult["device"];
-  readonly deviceReason?: string;
-  /** By partition: the last that is committed. */
-  readonly offsets: Readonly<Record<string, bigint>>;
-}
-
-export interface MaintenanceOptions {
-  /** Says what would be done, and changes nothing. */
-  readonly dryRun?: boolean;
-  readonly signal?: AbortSignal;
-}
-
-export interface CompactOptions extends MaintenanceOptions, TaskOptions {
-  /** Such as `"256MB"`. By default the table's own. Files of under half that size are merged. */
-  readonly targetFileSize?: string;
-  /** A file is written again if at least this share of its rows is deleted. By default 0.2. */
-  readonly deletedShare?: number;
-  /** Writes every file again that holds a deleted row. */
-  readonly purge?: boolean;
-  /** Columns, each with an optional `DESC`. Every partition is written again, in that order. */
-  readonly sortBy?: readonly string[];
-  /** Iceberg: a branch other than `main`. */
-  readonly branch?: string;
-}
-
-export interface CompactResult {
-  readonly version: number;
-  readonly filesRemoved: number;
-  readonly filesAdded: number;
-  /** Files that were left, since another writer replaced them or their group first. */
-  readonly filesSkipped: number;
-  /** Live rows that were written again. */
-  readonly copied: number;
-  /** Deleted rows that were left out. */
-  readonly purged: number;
-  readonly bytesWritten: number;
-}
-
-export interface VacuumOptions extends MaintenanceOptions {
-  /** Keeps every version that was current within this time. By default the table's own, or 7 days. */
-  readonly retain?: Duration;
-  /** Keeps at least this many of the newest versions. Without `retain`, it keeps no others. */
-  readonly retainVersions?: number;
-  /** Keeps files that no version refers to for this long. Less than the table's own is safe only while nobody writes. */
-  readonly orphanGrace?: Duration;
-}
-
-/** Something that vacuum has left, and that may still hold deleted values. */
-export interface Leftover {
-  readonly kind:
-    | "deletedRows"
-    | "versions"
-    | "refs"
-    | "sideFiles"
-    | "logFiles"
-    | "youngFiles"
-    | "outsideFiles"
-    | "sharedFolder";
-  readonly count: number;
-  readonly message: string;
-}
-
-export interface VacuumResult {
-  readonly version: number;
-  readonly expiredVersions: number;
-  readonly filesRemoved: number;
-  readonly bytesRemoved: number;
-  /** A dry run's: those that would be removed. */
-  readonly files?: readonly string[];
-  /** Empty when the table's files hold nothing but its live rows. */
-  readonly leftovers: readonly Leftover[];
-}
-
+/** The version that `table.restore` brings back. */
 export interface RestoreOptions extends MaintenanceOptions {
   readonly version: Version;
   /** Iceberg: a branch other than `main`. */
   readonly branch?: string;
-}
-
-export interface RestoreResult {
-  /** The table's, afterwards. Delta makes a new one, and Iceberg returns to the old one. */
-  readonly version: number;
-  /** Iceberg only. */
-  readonly snapshotId?: bigint;
-  readonly restoredVersion: number;
 }
 
 /** A write whose files are written, and which nobody sees yet. Commit it or abort it. */
@@ -386,48 +294,4 @@ export interface StagedWrite extends AsyncDisposable {
   commit(): Promise<WriteResult>;
   /** Deletes the files. Does nothing after a commit. */
   abort(): Promise<void>;
-}
-
-export interface TableDescription {
-  readonly format: TableFormat;
-  /** `catalog.namespace.table`, for a table in a catalog. */
-  readonly name?: string;
-  readonly health: {
-    readonly smallestFileBytes: number;
-    readonly medianFileBytes: number;
-    readonly largestFileBytes: number;
-    /** Of the rows in the live files, from 0 to 1. */
-    readonly deletedShare: number;
-    /** Above zero, `compact` is worth running. */
-    readonly filesToCompact: number;
-  };
-  readonly location: string;
-  /** Iceberg's format version, or Delta's reader and writer versions. */
-  readonly formatVersion: string;
-  readonly version: number;
-  /** Iceberg only. */
-  readonly snapshotId?: bigint;
-  readonly columns: readonly {
-    readonly name: string;
-    readonly type: string;
-    readonly nullable: boolean;
-    /** How the table fills it, as DDL spells that. */
-    readonly filledBy?: string;
-    readonly comment?: string;
-  }[];
-  /** Iceberg's identifier fields. */
-  readonly key: readonly string[];
-  /** Iceberg only. */
-  readonly branches: readonly string[];
-  readonly partitionBy: readonly string[];
-  readonly properties: Readonly<Record<string, string>>;
-  /** Live rows. */
-  readonly rows: number;
-  /** Rows that deletion vectors and delete files hide. */
-  readonly deletedRows: number;
-  readonly files: number;
-  readonly deletionVectors: number;
-  /** Iceberg's position and equality delete files. */
-  readonly deleteFiles: number;
-  readonly sizeBytes: number;
 }

@@ -24,7 +24,7 @@ import { UsageError } from "./failures.js";
 import { commandHelp, overview, usageLine } from "./help.js";
 import { connectOptions } from "./options.js";
 import type { Terminal } from "./output/terminal.js";
-import { suggestion } from "./suggestion.js";
+import { suggestion } from "../table/suggestion.js";
 
 const COMMANDS: readonly Command[] = [
   create,

@@ -15,6 +15,8 @@ for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 const terminal = new Terminal(process.stdout, process.stderr, interruption.signal);
 try {
   await dispatch(process.argv.slice(2), terminal, interruption.signal);
+  // Clears a progress line that no output has replaced.
+  await terminal.note([]);
 } catch (error) {
   const { exitCode, lines } = describeFailure(error, interruption.signal);
   await terminal.note(lines);

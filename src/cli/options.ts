@@ -1,6 +1,8 @@
 // The flags that several commands share, and the library options that they stand for.
 import type { Table } from "../api/table.js";
 import type { ConnectOptions, QueryOptions, WriteOptions } from "../api/types.js";
+import type { Phase, Progress } from "../executors/progress.js";
+import type { VacuumOptions } from "../maintenance/types.js";
 import type { Arguments, Flags } from "./arguments.js";
 import type { Invocation } from "./command.js";
 import { UsageError } from "./failures.js";
@@ -67,6 +69,20 @@ export const DEVICE_FLAGS: Flags = {
 export const deviceOf = (args: Arguments): WriteOptions["device"] =>
   args.choice("device", ["auto", "cpu", "gpu"]);
 
+export const GUARD_FLAGS: Flags = {
+  guard: { value: "COLUMN", help: "Leave out a row whose value here is lower than the table's" },
+  "soft-delete": { value: "COLUMN", help: "Set this BOOLEAN column in the place of deleting" },
+};
+
+export const RETENTION_FLAGS: Flags = {
+  retain: { value: "DURATION", help: "Keep the versions of this span, such as 7d, 12h or 0" },
+  "retain-versions": { value: "N", help: "Keep the newest N versions" },
+};
+
+export function retention(args: Arguments): Pick<VacuumOptions, "retain" | "retainVersions"> {
+  return { retain: args.text("retain"), retainVersions: args.integer("retain-versions", 1) };
+}
+
 export const WRITE_FLAGS: Flags = {
   ...DRY_RUN_FLAGS,
   ...EXECUTOR_FLAGS,
@@ -88,14 +104,24 @@ function txnOf(text: string | undefined): WriteOptions["txn"] {
   return { appId, version: BigInt(version) };
 }
 
-export function taskOptions({ args, terminal }: Invocation): Pick<WriteOptions, "executor" | "onProgress"> {
-  return {
-    executor: args.text("executor"),
-    onProgress: ({ phase, attempt, tasks }) => {
-      const more = [attempt > 1 && `attempt ${attempt}`, tasks && `${tasks.done} of ${tasks.total} tasks`];
-      terminal.showProgress([phase, ...more.filter((part) => typeof part === "string")].join(", "));
-    },
+const PHASE_WORK: Readonly<Record<Phase, string>> = {
+  bind: "reading the source",
+  prune: "choosing files",
+  probe: "matching rows",
+  apply: "writing files",
+  commit: "publishing",
+};
+
+export function progressPrinter({ terminal }: Invocation): (progress: Progress) => void {
+  return ({ phase, attempt, tasks }) => {
+    const more = [attempt > 1 && `attempt ${attempt}`, tasks && `${tasks.done} of ${tasks.total} tasks`];
+    const parts = [`${phase}: ${PHASE_WORK[phase]}`, ...more.filter((part) => typeof part === "string")];
+    terminal.showProgress(parts.join(", "));
   };
+}
+
+export function taskOptions(invocation: Invocation): Pick<WriteOptions, "executor" | "onProgress"> {
+  return { executor: invocation.args.text("executor"), onProgress: progressPrinter(invocation) };
 }
 
 export function writeOptions(invocation: Invocation): WriteOptions {

@@ -4,10 +4,10 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import os from "node:os";
 import path from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { Source } from "../api/types.js";
+import type { FileSource, Source } from "../api/types.js";
 import { LakemergeError } from "../errors.js";
 import { onDisk } from "../storage/local.js";
-import type { Flags } from "./arguments.js";
+import type { Arguments, Flags } from "./arguments.js";
 import type { Invocation } from "./command.js";
 
 export const SOURCE_FLAGS: Flags = {
@@ -23,12 +23,10 @@ export const SOURCE_FLAGS: Flags = {
 export const FILE_DETAILS =
   "FILE is a CSV, JSON, JSON Lines or Parquet file, a quoted glob, or - for standard input.";
 
-export async function withSource<T>(
-  { args, terminal, signal }: Invocation,
-  file: string,
-  use: (source: Source) => Promise<T>,
-): Promise<T> {
-  const options = {
+/** Undefined if no flag gives one. */
+export function readOptions(args: Arguments): Omit<FileSource, "path"> | undefined {
+  if (!Object.keys(SOURCE_FLAGS).some((name) => args.has(name))) return undefined;
+  return {
     format: args.choice("input-format", ["csv", "json", "parquet"]),
     delimiter: args.text("delimiter")?.replace(/^\\t$/, "\t"),
     nullText: args.text("null-text"),
@@ -37,10 +35,16 @@ export async function withSource<T>(
     dateFormat: args.text("date-format"),
     decimalSeparator: args.choice("decimal-separator", [".", ","]),
   };
-  if (file !== "-") {
-    // A bare path may also be another table.
-    return use(Object.keys(SOURCE_FLAGS).some((name) => args.has(name)) ? { path: file, ...options } : file);
-  }
+}
+
+export async function withSource<T>(
+  { args, terminal, signal }: Invocation,
+  file: string,
+  use: (source: Source) => Promise<T>,
+): Promise<T> {
+  const options = readOptions(args);
+  // A bare path may also be another table.
+  if (file !== "-") return use(options ? { path: file, ...options } : file);
 
   const parent = path.resolve(args.text("temp-dir") ?? os.tmpdir());
   const folder = await onDisk("create a folder in", parent, async () => {

@@ -1,4 +1,5 @@
 import { InvalidInputError, LakemergeError, messageOf, StorageError } from "../errors.js";
+import { suggestion } from "../table/suggestion.js";
 import { quoteText } from "./quote.js";
 
 const RAISED = /^Invalid Input Error: lakemerge:([A-Z_]+):(.*)$/s;
@@ -14,6 +15,20 @@ export function isValueFailure(error: unknown): boolean {
     error instanceof InvalidInputError &&
     ["BAD_CAST", "INVALID_VALUE", "CHECK_VIOLATION"].includes(error.code)
   );
+}
+
+const MISTYPED =
+  /^(?:Table ".*" does not have a column named "(.*)"|Referenced column "(.*)" not found in FROM clause!)(?:\s+Candidate bindings: .*)?/;
+
+/** DuckDB suggests nothing for a name behind an alias, and lists unlike names for one without. */
+export function withColumnSuggestion(error: unknown, columns: readonly string[]): unknown {
+  if (!(error instanceof InvalidInputError) || error.code !== "UNKNOWN_COLUMN") return error;
+  const [found = "", aliased, bare] = MISTYPED.exec(error.message) ?? [];
+  const hint = found && suggestion(aliased ?? bare ?? "", columns);
+  if (!hint) return error;
+  const fault = bare === undefined ? found.split("\n")[0] : `There is no column "${bare}"`;
+  const rest = error.message.slice(found.length);
+  return new InvalidInputError(error.code, `${fault ?? ""}.${hint}${rest}`, { cause: error.cause });
 }
 
 const CRASH = "DuckDB failed, and this lake must be closed";

@@ -15,7 +15,8 @@ import type { NewFile } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout, WriteLayout } from "../table/snapshot.js";
-import type { Output, TaskFile, TaskProgress } from "./tasks.js";
+import type { TaskProgress } from "./progress.js";
+import type { Output, TaskFile } from "./tasks.js";
 
 export interface SortKey {
   readonly column: Field;

@@ -89,11 +89,6 @@ export interface Output {
 }
 
 /** How far the tasks of one step have come. */
-export interface TaskProgress {
-  readonly done: number;
-  readonly total: number;
-}
-
 export function isOneOf(files: readonly { readonly id: number }[]): string {
   const ids = files.map((file) => file.id).sort((a, b) => a - b);
   const [first = 0, last = 0] = [ids[0], ids.at(-1)];

@@ -1,6 +1,7 @@
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
 import type { ParquetCodec } from "../table/parquet-codec.js";
+import type { Check } from "../table/revision.js";
 import type { TableDefinition, TableStore } from "../table/snapshot.js";
 
 /** All that a format borrows from outside. */
@@ -23,6 +24,8 @@ export interface Format {
   open(context: FormatContext, location: string, opening?: Opening): TableStore;
   /** Whether vacuum deletes such a file, if no version refers to it. The path is relative to the table's folder. */
   mayBeOrphan(path: string): boolean;
+  /** The constraints among a table's properties, in a format that stores them there. */
+  checksAmong?(properties: ReadonlyMap<string, string>): Check[];
   /** Commits an empty table at version 0. Returns false if another writer made one first. `uri` is how it records its location. */
   create(
     context: FormatContext,

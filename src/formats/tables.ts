@@ -1,6 +1,7 @@
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
 import { storageLocation } from "../storage/locations.js";
 import { recordedUri } from "../storage/storage.js";
+import type { Check } from "../table/revision.js";
 import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
 import type { Format, FormatContext } from "./format.js";
 
@@ -12,6 +13,13 @@ async function loadFormat(name: TableFormat): Promise<Format> {
   return name === "delta"
     ? (await import("./delta/delta.js")).delta
     : (await import("./iceberg/iceberg.js")).iceberg;
+}
+
+export async function checksAmong(
+  name: TableFormat,
+  properties: ReadonlyMap<string, string>,
+): Promise<Check[]> {
+  return (await loadFormat(name)).checksAmong?.(properties) ?? [];
 }
 
 /** Finds the table at a location, whichever its format, and keeps one store for each. */
@@ -49,7 +57,13 @@ export class Tables {
   async open(location: string, allowMoved?: boolean): Promise<TableStore> {
     const store = await this.find(location, allowMoved);
     if (store) return store;
-    throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Iceberg or Delta table at ${location}`);
+    const hint = /^\w+(\.\w+)+$/.test(location)
+      ? ". A catalog's table is opened through lake.catalog(name), or with --catalog"
+      : "";
+    throw new InvalidInputError(
+      "TABLE_NOT_FOUND",
+      `There is no Iceberg or Delta table at ${location}${hint}`,
+    );
   }
 
   /** Returns false if there is a table already. */

@@ -1,5 +1,5 @@
 // A hash table over packed keys, in this process's memory.
-import type { KeyHome } from "./key-index.js";
+import type { KeyHome } from "./table-keys.js";
 import type { PackedKeys } from "./packed-keys.js";
 
 function hashOf(words: Uint32Array, start: number, end: number): number {

@@ -1,5 +1,7 @@
 // Which files a compaction writes again, and which of them together.
 import { groupBy, packed, smallestTier, sum } from "../table/collections.js";
+import { refuseUnwritable } from "../table/schema.js";
+import type { Snapshot, WriteLayout } from "../table/snapshot.js";
 
 export interface SizedFile {
   readonly partitionId: string;
@@ -24,11 +26,17 @@ export const DEFAULT_DELETED_SHARE = 0.2;
 const SMALL_SHARE = 0.5;
 const INCREMENTAL_MIN_FILES = 5;
 
+/** Refuses a table that we cannot compact. */
+export function compactionLayout(snapshot: Snapshot): WriteLayout {
+  refuseUnwritable(snapshot.schema);
+  return snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "copy-on-write" });
+}
+
 export function liveBytes({ sizeBytes, recordCount, deletedRows }: SizedFile): number {
   return recordCount === 0 ? 0 : sizeBytes * (1 - deletedRows / recordCount);
 }
 
-export function isSmall(file: SizedFile, targetBytes: number): boolean {
+function isSmall(file: SizedFile, targetBytes: number): boolean {
   return file.sizeBytes < targetBytes * SMALL_SHARE;
 }
 

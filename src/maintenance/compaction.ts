@@ -101,11 +101,9 @@ export class Compaction {
       group.inputs.filter((input) => !standings.get(input)?.deleted.equals(input.base));
     const mayMask = this.#groups.some((group) => changed(group).length > 0) && takesVectors(newest);
     const isWorthIt = (group: Group): boolean => {
-      const [lost, kept] = [false, true].map((stands) =>
-        group.inputs.filter((input) => Boolean(standings.get(input)) === stands),
-      );
       if (changed(group).length === 0) return true;
-      return mayMask && Boolean(kept?.length) && sum(lost ?? [], liveRowsOf) <= sum(kept ?? [], liveRowsOf);
+      const kept = group.inputs.filter((input) => standings.has(input));
+      return mayMask && kept.length > 0 && sum(group.inputs, liveRowsOf) <= 2 * sum(kept, liveRowsOf);
     };
     const dropped = this.#groups.filter((group) => !isWorthIt(group));
     this.#groups = this.#groups.filter((group) => !dropped.includes(group));

@@ -1,4 +1,5 @@
 // Which of the files in a table's folders vacuum may delete.
+import { present } from "../errors.js";
 import { isOrLiesInScratch } from "../storage/scratch.js";
 import type { Storage } from "../storage/storage.js";
 import { mapConcurrently } from "../table/collections.js";
@@ -29,7 +30,7 @@ function split(location: string): [folder: string, name: string] {
 export async function listFolders(storage: Storage, folders: readonly string[]): Promise<Folders> {
   const canonical = [...new Set(await mapConcurrently(folders, (folder) => storage.canonical(folder)))];
   const roots = canonical.filter(
-    (folder, index) => index === 0 || !folder.startsWith(`${canonical[0] ?? ""}/`),
+    (folder, index) => index === 0 || !folder.startsWith(`${present(canonical[0])}/`),
   );
   const stored = (await mapConcurrently(roots, (root) => storage.listTree(root))).flat();
   return { roots, stored: [...new Map(stored.map((file) => [file.location, file])).values()] };
@@ -63,7 +64,7 @@ export async function planSweep(
       .filter((location) => !listed.has(location))
       .map((location) => split(location)[1].toLowerCase()),
   );
-  const prefix = `${roots[0] ?? ""}/`;
+  const prefix = `${present(roots[0])}/`;
   const pathOf = ({ location }: StoredFile): string =>
     location.startsWith(prefix) ? location.slice(prefix.length) : "";
   const nested = [...new Set(stored.flatMap((file) => NESTED_TABLE.exec(pathOf(file))?.[1] ?? []))];

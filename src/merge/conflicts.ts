@@ -4,7 +4,7 @@ import type { Plan } from "../executors/plan.js";
 import { deletesId, hasDeletes } from "../table/files.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { type Candidate, isActedOn } from "./candidate.js";
-import { MERGE_VECTORS, mergesVectors } from "./commit-properties.js";
+import { MERGE_VECTORS, mergesVectors } from "../commit/commit-properties.js";
 import type { Pruned } from "./prune.js";
 import type { FileTouches } from "./snapshot-diff.js";
 

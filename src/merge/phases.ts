@@ -1,4 +1,4 @@
-export type Phase = "bind" | "prune" | "probe" | "apply" | "commit";
+import type { Phase } from "../executors/progress.js";
 
 /** Times the steps of a write, and announces each. */
 export class Phases {

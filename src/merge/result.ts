@@ -1,5 +1,6 @@
-import type { Phase } from "./phases.js";
+import type { Phase } from "../executors/progress.js";
 
+/** A row that a dry run would change. */
 export interface PreviewRow {
   readonly change: "insert" | "update" | "delete";
   readonly row: Record<string, unknown>;

@@ -3,7 +3,7 @@ import type { Session } from "../engine/session.js";
 import { ConflictError, present } from "../errors.js";
 import type { Cluster } from "../executors/cluster/cluster.js";
 import { type Device, type Devices, onCpu } from "../executors/resident/devices.js";
-import type { TaskProgress } from "../executors/tasks.js";
+import type { TaskOptions, TaskProgress } from "../executors/progress.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import type { Storage } from "../storage/storage.js";
 import type { Ambient } from "../table/ambient.js";
@@ -11,9 +11,10 @@ import { newDataFiles, type Offsets, type OffsetsUpdate, type Txn } from "../tab
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import type { BoundStatement } from "./bound.js";
 import { checkBalance } from "./change-set.js";
-import { type Attempt, commitLoop, type Committed, VanishedFiles } from "./commit-loop.js";
+import { type Attempt, commitLoop, type Committed } from "../commit/commit-loop.js";
+import { onNewest } from "../commit/vanished-files.js";
 import { Execution } from "./execution.js";
-import { type Phase, Phases } from "./phases.js";
+import { Phases } from "./phases.js";
 import type { WriteResult } from "./result.js";
 
 export interface WriteRequest {
@@ -34,8 +35,7 @@ export interface WriteRequest {
   readonly txn: Txn | undefined;
   /** The write is skipped unless the table has the `expected` offsets for the partitions that it moves. */
   readonly offsets?: OffsetsUpdate & { readonly expected: Offsets };
-  readonly onProgress:
-    ((progress: { phase: Phase; attempt: number; tasks?: TaskProgress }) => void) | undefined;
+  readonly onProgress: TaskOptions["onProgress"];
   /** Step 1. When called again, it uses the same external input. */
   readonly bind: (snapshot: Snapshot) => Promise<BoundStatement>;
 }
@@ -61,16 +61,14 @@ export class Write {
   async stage(): Promise<void> {
     const { store, ambient } = this.request;
     this.#startedMs = ambient.nowMs();
-    for (const vanished = new VanishedFiles(store); ; this.#attempts++) {
-      const snapshot = (this.#snapshot = await store.snapshot());
-      try {
-        if (!this.#isReplayOn(snapshot)) await this.#execute(snapshot);
-        return;
-      } catch (error) {
-        await vanished.excuse(error, snapshot);
+    await onNewest(store, async (snapshot) => {
+      if (this.#snapshot) {
+        this.#attempts++;
         await this.#owned.discard();
       }
-    }
+      this.#snapshot = snapshot;
+      if (!this.#isReplayOn(snapshot)) await this.#execute(snapshot);
+    });
   }
 
   async commit(): Promise<WriteResult> {
@@ -151,19 +149,11 @@ export class Write {
     if (this.#isReplayOn(next)) {
       this.#execution = undefined;
     } else if (this.#isSpoiled) {
-      this.#refuseToStartOver(next, "files");
-      await this.#owned.discard();
-      await this.#execute(next);
-      [this.#resolution, this.#isSpoiled] = ["repaired", false];
-    } else if (
-      next.writeRulesId !== previous.writeRulesId ||
-      (execution.bound.readsOwnTarget && next.version !== previous.version)
-    ) {
-      await this.#startOver(
-        execution,
-        next,
-        next.writeRulesId === previous.writeRulesId ? "queried rows" : "schema or settings",
-      );
+      await this.#startOver(next, "files", this.#owned);
+    } else if (next.writeRulesId !== previous.writeRulesId) {
+      await this.#startOver(next, "schema or settings", execution);
+    } else if (execution.bound.readsOwnTarget && next.version !== previous.version) {
+      await this.#startOver(next, "queried rows", execution);
     } else {
       const resolution = await execution.advance(next, this.request.onConflict);
       if (this.#resolution !== "repaired") this.#resolution = resolution;
@@ -171,19 +161,15 @@ export class Write {
     return this.#execution;
   }
 
-  #refuseToStartOver({ location }: Snapshot, changed: string): void {
-    if (this.request.onConflict !== "fail") return;
-    throw new ConflictError(
-      "TABLE_CHANGED",
-      `Another writer changed the ${changed} of ${location}. Nothing was committed`,
-    );
-  }
-
-  async #startOver(execution: Execution, next: Snapshot, changed: string): Promise<void> {
-    this.#refuseToStartOver(next, changed);
-    await execution.discard();
+  async #startOver(next: Snapshot, changed: string, work: Execution | OwnedFiles): Promise<void> {
+    if (this.request.onConflict === "fail")
+      throw new ConflictError(
+        "TABLE_CHANGED",
+        `Another writer changed the ${changed} of ${next.location}. Nothing was committed`,
+      );
+    await work.discard();
     await this.#execute(next);
-    this.#resolution = "repaired";
+    [this.#resolution, this.#isSpoiled] = ["repaired", false];
   }
 
   #result(commit?: Committed): WriteResult {

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Session } from "../engine/session.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
-import { checkCommitProperties } from "../merge/commit-properties.js";
+import { checkCommitProperties } from "../commit/commit-properties.js";
 import { isRenamed, isRetyped, pairFields, type Revision, withChanges } from "../table/revision.js";
 import {
   childrenOf,

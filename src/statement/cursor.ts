@@ -1,4 +1,5 @@
 import { InvalidInputError } from "../errors.js";
+import { asWritten } from "./as-written.js";
 import { is, render, type Token } from "./tokens.js";
 
 /** Walks over tokens for a recursive-descent parser. */
@@ -92,10 +93,9 @@ export class Cursor {
   }
 
   unexpected(expected: string): InvalidInputError {
-    const before = render(this.tokens.slice(Math.max(0, this.#index - 6), this.#index)).slice(-80);
-    const found = this.isAtEnd
-      ? "the end"
-      : `"${render(this.tokens.slice(this.#index, this.#index + 3)).slice(0, 60)}"`;
+    const shown = (start: number, end: number): string => asWritten(render(this.tokens.slice(start, end)));
+    const before = shown(Math.max(0, this.#index - 6), this.#index).slice(-80);
+    const found = this.isAtEnd ? "the end" : `"${shown(this.#index, this.#index + 3).slice(0, 60)}"`;
     return new InvalidInputError(
       "SYNTAX",
       `Expected ${expected}${before && ` after "${before}"`}, but found ${found}`,

@@ -1,4 +1,5 @@
 import { blameFile } from "../engine/blame.js";
+import { withColumnSuggestion } from "../engine/failures.js";
 import { tableQueries, tableQuery, type TableRead } from "../engine/live-rows.js";
 import { quoteName } from "../engine/quote.js";
 import { castText } from "../engine/literals.js";
@@ -6,46 +7,29 @@ import { type ScanFile, toScanFile } from "../engine/scan.js";
 import type { Session } from "../engine/session.js";
 import { stageIterable } from "../engine/sources/arrow.js";
 import { blameCell, type StorableRows } from "../engine/sources/blame-cell.js";
-import {
-  formatByExtension,
-  hasFileExtension,
-  parquetQuery,
-  stageFile,
-  type StagingOptions,
-} from "../engine/sources/files.js";
+import { formatByExtension, parquetQuery, stageFile, type StagingOptions } from "../engine/sources/files.js";
 import { isReadFailure } from "../engine/sources/file-reads.js";
 import { sourceQuery, type StagedSource, stageQuery } from "../engine/sources/staged.js";
 import { typeSource } from "../engine/sources/typed.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../engine/syntax.js";
+import { UsedColumns } from "../engine/used-columns.js";
 import { InvalidInputError, present } from "../errors.js";
-import type { Catalogs } from "../formats/catalogs.js";
-import type { Tables } from "../formats/tables.js";
 import { mayHold } from "../merge/prune.js";
-import { isOnS3, storageLocation } from "../storage/locations.js";
-import type { Storage } from "../storage/storage.js";
 import { ALWAYS, type Predicate } from "../table/predicate.js";
 import { type Field, findNamed, foldName, type Schema } from "../table/schema.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
-import { catalogNameParts, shownName } from "./catalog-names.js";
+import { asWritten } from "./as-written.js";
+import { shownName } from "./catalog-names.js";
 import { hideFromStars } from "./hidden-columns.js";
-import { unmarkTimeTravel } from "./time-travel.js";
+import { InputNames, type NameContext, type Resolved } from "./input-names.js";
 import { mayHaveKeyword } from "./tokens.js";
 import type { Input } from "./tree.js";
-import { UsedColumns } from "../engine/used-columns.js";
 
-export interface InputContext {
+export interface InputContext extends NameContext {
   readonly session: Session;
-  readonly storage: Storage;
-  readonly tables: Tables;
-  readonly catalogs: Catalogs;
-  /** For the names of tables that name no catalog. */
-  readonly defaultCatalog: string | undefined;
   /** All the SQL of the call. */
   readonly texts: readonly string[];
-  readonly bindings: readonly { readonly name: string; readonly input: Input }[];
 }
-
-type Resolved = Exclude<Input, { kind: "name" | "location" }>;
 
 interface View {
   readonly name: string;
@@ -82,12 +66,12 @@ export interface TableScan {
  * statement is bound; only what depends on the target is made again.
  */
 export class Inputs {
+  readonly names: InputNames;
   readonly scans: TableScan[] = [];
   /** Where to look for the cell behind an error. */
   storableRows: StorableRows | undefined;
   #target: Snapshot | undefined;
   #targetReads = 0;
-  readonly #resolved = new Map<string, Resolved>();
   readonly #snapshots = new Map<TableStore, Snapshot>();
   readonly #pastSnapshots = new Map<Resolved, Snapshot>();
   readonly #staged = new Map<Resolved, { readonly source: StagedSource; readonly readsTarget: boolean }>();
@@ -99,7 +83,9 @@ export class Inputs {
   readonly #usedColumns = new UsedColumns();
   #postponed: { readonly name: string; readonly read: TableRead } | undefined;
 
-  constructor(private readonly context: InputContext) {}
+  constructor(private readonly context: InputContext) {
+    this.names = new InputNames(context);
+  }
 
   get mayCollate(): boolean {
     return this.context.texts.some((text) => /\bcollate\b/i.test(text) && mayHaveKeyword(text, "COLLATE"));
@@ -126,21 +112,8 @@ export class Inputs {
     }
   }
 
-  async resolveTarget(name: string): Promise<TableStore> {
-    const parts = catalogNameParts(name);
-    if (parts) return this.context.catalogs.openQualified(parts, this.context.defaultCatalog);
-    const input = findNamed(this.context.bindings, name)?.input ?? { kind: "location", location: name };
-    if (input.kind === "location" && unmarkTimeTravel(name).name === name)
-      return this.context.tables.open(input.location);
-    if (input.kind === "table") return input.store;
-    throw new InvalidInputError(
-      "INVALID_STATEMENT",
-      `Only a table's newest version can be written to, and "${shownName(unmarkTimeTravel(name).name)}" is not one`,
-    );
-  }
-
   async stage(unresolved: Input, options: StagingOptions = {}): Promise<StagedSource> {
-    const input = await this.#resolve(unresolved);
+    const input = await this.names.resolve(unresolved);
     const known = this.#staged.get(input);
     this.#targetReads += Number(known?.readsTarget ?? false);
     if (known) return known.source;
@@ -176,7 +149,7 @@ export class Inputs {
         definition,
         isLasting,
         hidden = [],
-      } = await this.#define(name, await this.#resolve({ kind: "name", name }), exposure);
+      } = await this.#define(name, await this.names.resolve({ kind: "name", name }), exposure);
       await this.#createView(name, definition);
       this.#views.set(foldName(name), {
         name,
@@ -201,13 +174,23 @@ export class Inputs {
     }
   }
 
-  /** The error to throw in place of one that a query met, if a table's file is at fault. */
+  /** The error to throw in place of one that a query met, if a table's file or a mistyped column is at fault. */
   async blame(error: unknown): Promise<unknown> {
     for (const { snapshot, files } of this.scans) {
       const blamed = await blameFile(error, this.context, snapshot, files);
       if (blamed !== error) return blamed;
     }
-    return error;
+    if (error instanceof InvalidInputError && error.code === "SYNTAX")
+      error.message = asWritten(error.message);
+    const columns = [
+      ...(this.#target?.schema ?? []),
+      ...this.scans.flatMap(({ snapshot }) => snapshot.schema),
+      ...[...this.#staged.values()].flatMap(({ source }) => source.columns),
+    ];
+    return withColumnSuggestion(
+      error,
+      columns.map(({ name }) => name),
+    );
   }
 
   /** The error with its place in the source, if that is damaged or a cell there could not be stored. */
@@ -218,52 +201,6 @@ export class Inputs {
       if (damage instanceof InvalidInputError && damage.code === "INVALID_SOURCE") return damage;
     }
     return this.storableRows ? await blameCell(error, this.context.session, this.storableRows) : error;
-  }
-
-  async #resolve(input: Input): Promise<Resolved> {
-    if (input.kind !== "name" && input.kind !== "location") return input;
-    const key = input.kind === "name" ? `name:${input.name}` : `location:${input.location}`;
-    const resolved =
-      this.#resolved.get(key) ??
-      (input.kind === "name" ? await this.#lookUp(input.name) : await this.#locate(input.location));
-    this.#resolved.set(key, resolved);
-    return resolved;
-  }
-
-  async #lookUp(marked: string): Promise<Resolved> {
-    const { name, at, branch } = unmarkTimeTravel(marked);
-    const binding = findNamed(this.context.bindings, name);
-    const parts = catalogNameParts(name);
-    const input: Resolved = parts
-      ? {
-          kind: "table",
-          store: await this.context.catalogs.openQualified(parts, this.context.defaultCatalog),
-        }
-      : await this.#resolve(binding?.input ?? { kind: "location", location: name });
-    if (!binding && input.kind === "file" && !hasFileExtension(name)) {
-      throw new InvalidInputError(
-        "TABLE_NOT_FOUND",
-        `"${name}" is not bound to a table, and there is no table at that location`,
-      );
-    }
-    if (name === marked) return input;
-    if (input.kind === "table")
-      return branch === undefined
-        ? { ...input, at }
-        : { ...input, store: input.store.onBranch(branch), namesBranch: true };
-    throw new InvalidInputError("INVALID_STATEMENT", `"${name}" is no table, so it has no earlier versions`);
-  }
-
-  async #locate(location: string): Promise<Resolved> {
-    const { storage, tables } = this.context;
-    // Looking for a table takes listings, which one who may read a file need not be allowed.
-    const isFile =
-      isOnS3(location) &&
-      hasFileExtension(location) &&
-      !/\.metadata\.json(\.gz)?$/.test(location) &&
-      (await storage.stat(storageLocation(location)).catch(() => undefined));
-    const store = isFile ? undefined : await tables.find(location);
-    return store ? { kind: "table", store } : { kind: "file", file: { path: location } };
   }
 
   async #read(input: Resolved, options: StagingOptions): Promise<StagedSource> {

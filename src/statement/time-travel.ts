@@ -2,14 +2,11 @@
 import { helperName } from "../engine/quote.js";
 import { InvalidInputError } from "../errors.js";
 import { parseScalar } from "../table/scalar.js";
-import type { VersionSelector } from "../table/snapshot.js";
+import { isSnapshotId, type VersionSelector } from "../table/snapshot.js";
 import { aliasFor, nameToken } from "./catalog-names.js";
 import { is, type Token } from "./tokens.js";
 
 const PREFIX = helperName("past:");
-
-/** Versions count commits, so a number above this is one of Iceberg's random snapshot ids, as in Spark. */
-const HIGHEST_VERSION = 2n ** 32n;
 
 export function momentSelector(text: string): VersionSelector {
   const micros = parseScalar({ kind: "timestamptz" }, text);
@@ -28,7 +25,7 @@ export function unmarkTimeTravel(name: string): { name: string; at?: VersionSele
     throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number or a branch, not "${value}"`);
   return {
     name: table,
-    at: BigInt(value) > HIGHEST_VERSION ? { snapshotId: BigInt(value) } : { version: Number(value) },
+    at: isSnapshotId(BigInt(value)) ? { snapshotId: BigInt(value) } : { version: Number(value) },
   };
 }
 

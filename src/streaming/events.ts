@@ -2,12 +2,10 @@
 import { propertiesOf } from "../engine/js-values.js";
 import { InvalidInputError, messageOf } from "../errors.js";
 import { isJsonObject, parseJson, primitiveText } from "../table/json.js";
+import type { StreamEvent } from "./types.js";
 
 export const MAX_EVENT_BYTES = 16e6;
 const MAX_OFFSET = 2n ** 63n - 1n;
-
-/** An object, or one line of JSON as text or UTF-8. */
-export type StreamEvent = object | string | Uint8Array;
 
 export interface Place {
   readonly partition: string;
@@ -68,7 +66,9 @@ export function placeOf(event: object, fields: EventFields): Place | undefined {
   const [value, digits] = [valueAt(event, fields.offset), textAt(event, fields.offset) ?? ""];
   const isExact = typeof value !== "number" || Number.isSafeInteger(value);
   if (!isExact || !/^\d{1,19}$/.test(digits) || BigInt(digits) > MAX_OFFSET)
-    throw badEvent(`Its offset, "${fields.offset}", is no exact whole number from 0`);
+    throw badEvent(
+      `Its offset, "${fields.offset}", is ${digits === "" ? "missing" : JSON.stringify(digits.slice(0, 40))}, and must be a whole number from 0 to 2^63 - 1 (past 2^53, a bigint or text)`,
+    );
   const partition = fields.partition === undefined ? "0" : textAt(event, fields.partition);
   if (partition === undefined || partition.length > 256 || !partition.isWellFormed())
     throw badEvent(`Its partition, "${fields.partition ?? ""}", is no number or short text`);

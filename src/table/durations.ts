@@ -1,3 +1,6 @@
+/** Such as `"7d"`, `"12h"`, `"30m"`, `"10s"`, `"500ms"` or `"0"`. */
+export type Duration = string;
+
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 export const DURATION_EXAMPLES = '"7d", "12h", "30m", "10s", "500ms" or "0"';

@@ -9,6 +9,7 @@ export const COMMIT_VERSION = "_commit_version";
 export const COMMIT_TIMESTAMP = "_commit_timestamp";
 export const FEED_COLUMNS = [CHANGE_TYPE, COMMIT_VERSION, COMMIT_TIMESTAMP];
 
+/** What happened to a row of the change feed. */
 export type ChangeType = "insert" | "delete" | "update_preimage" | "update_postimage";
 
 /** One data file on both sides of a commit. A side on which it is not live is undefined. */

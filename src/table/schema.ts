@@ -1,4 +1,5 @@
 import { InvalidInputError, present, UnsupportedFeatureError } from "../errors.js";
+import { suggestion } from "./suggestion.js";
 
 export type SimpleKind =
   | "boolean"
@@ -117,7 +118,6 @@ export function allFields(fields: Schema): Field[] {
   return fields.flatMap((field) => [field, ...allFields(childrenOf(field.type))]);
 }
 
-/** The way down to every field at every level. */
 /** DuckDB has no fixed-length binary, and would change variants in the copying: it takes their null for NULL. */
 export function refuseUnwritable(schema: Schema): void {
   const path = allPaths(schema).find((fields) => {
@@ -130,6 +130,7 @@ export function refuseUnwritable(schema: Schema): void {
   );
 }
 
+/** The way down to every field at every level. */
 export function allPaths(fields: Schema, parents: readonly Field[] = []): Field[][] {
   return fields.flatMap((field) => {
     const path = [...parents, field];
@@ -195,10 +196,10 @@ export function requireNamed<T extends { readonly name: string }>(
 ): T {
   const found = findNamed(items, name);
   if (found) return found;
-  const names = items.map((item) => item.name).join(", ");
+  const names = items.map((item) => item.name);
   throw new InvalidInputError(
     "UNKNOWN_COLUMN",
-    `${owner} has no column "${name}". Its columns are: ${names}`,
+    `${owner} has no column "${name}".${suggestion(name, names)} Its columns are: ${names.join(", ")}`,
   );
 }
 

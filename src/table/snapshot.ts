@@ -6,12 +6,20 @@ import type { PartitionField } from "./partitioning.js";
 import type { Check, Revision } from "./revision.js";
 import type { Field, PrimitiveType, Schema } from "./schema.js";
 
+/** The two table formats. */
 export type TableFormat = "iceberg" | "delta";
+
+/** Whether a changed file gets a deletion vector, or is written again. */
 export type WriteMode = "merge-on-read" | "copy-on-write";
 
 /** Names a past state of a table. */
 export type VersionSelector =
   { readonly version: number } | { readonly timestampMs: number } | { readonly snapshotId: bigint };
+
+/** Versions count commits, so a larger number is one of Iceberg's random snapshot ids, as in Spark. */
+export function isSnapshotId(number: bigint): boolean {
+  return number > 2n ** 32n;
+}
 
 /** The hidden columns that follow a row through its versions, under the names that queries give them. */
 export interface Lineage {
@@ -81,7 +89,10 @@ export interface Snapshot extends ReadLayout {
   readonly stateId: string;
   /** Differs when anything changed that bears on how rows are bound or written. */
   readonly writeRulesId: string;
-  readonly formatVersion: string;
+  /** Which edition of its format the table is in. It is only shown. */
+  readonly edition:
+    | { readonly formatVersion: number }
+    | { readonly protocol: { readonly minReaderVersion: number; readonly minWriterVersion: number } };
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
   /** The columns that the table says identify a row. */

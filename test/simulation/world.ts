@@ -7,6 +7,7 @@ import { Runner } from "../../src/api/runner.js";
 import { Engine } from "../../src/engine/engine.js";
 import { parquetCodec } from "../../src/engine/parquet-codec.js";
 import { present } from "../../src/errors.js";
+import { Clusters } from "../../src/executors/clusters.js";
 import { Devices } from "../../src/executors/resident/devices.js";
 import { Catalogs } from "../../src/formats/catalogs.js";
 import { Tables } from "../../src/formats/tables.js";
@@ -52,8 +53,18 @@ export class World {
     const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
     const [tables, catalogs] = [new Tables(context), new Catalogs(context)];
     const devices = new Devices({ memoryBytes: 0, gpuBytes: 0 });
+    const clusters = new Clusters({ engine, storage, ambient });
     return new Lake(
-      new Runner({ ...context, engine, tables, catalogs, devices, writerGroup: storage, filesPerTask }),
+      new Runner({
+        ...context,
+        engine,
+        tables,
+        catalogs,
+        devices,
+        clusters,
+        writerGroup: storage,
+        filesPerTask,
+      }),
     );
   }
 

@@ -26,7 +26,7 @@ export async function writableCopy(lake, entry) {
       if (/^(\d.*\.json|version-hint.*)$/.test(name)) await rm(join(folder, name));
   }
   const table = await lake.openTable(copy);
-  if (entry.format === "iceberg" && (await table.describe()).formatVersion === "1")
+  if (entry.format === "iceberg" && (await table.describe()).formatVersion === 1)
     await table.alter({ formatVersion: 2 });
   return table;
 }

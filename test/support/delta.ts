@@ -2,7 +2,7 @@
 import { mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { Engine } from "../../src/engine/engine.js";
 import { parquetCodec } from "../../src/engine/parquet-codec.js";
 import { present } from "../../src/errors.js";
@@ -18,8 +18,8 @@ import type { Snapshot, TableDefinition } from "../../src/table/snapshot.js";
 import { changes, PLAIN_DEFINITION } from "./change-sets.js";
 
 export { changes };
+/** It serves all files of one worker, and ends with it. */
 export const engine = await Engine.start({});
-afterAll(() => engine.close());
 
 export const storage = new LocalStorage();
 export const context = { storage, ambient: systemAmbient, parquet: parquetCodec(engine, storage) };

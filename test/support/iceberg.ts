@@ -30,6 +30,15 @@ export function failure(code: string, text: string) {
   return (error: unknown) => (error as { code?: string }).code === code && String(error).includes(text);
 }
 
+/** Commits a change of metadata alone, as another engine would. */
+export async function editNewestMetadata(root: string, change: (json: MetadataJson) => object) {
+  const names = await readdir(join(root, "metadata"));
+  const newest = Math.max(...names.map((name) => Number(/^v(\d+)\./.exec(name)?.[1] ?? 0)));
+  const fileOf = (number: number) => join(root, "metadata", `v${number}.metadata.json`);
+  const json = parseJson(await readFile(fileOf(newest), "utf8")) as MetadataJson;
+  await writeFile(fileOf(newest + 1), printJson({ ...json, ...change(json) }));
+}
+
 interface TableOptions {
   columns?: Record<string, DataType | string>;
   partitionBy?: [string, Transform][];
@@ -100,11 +109,7 @@ export async function icebergTable(options: TableOptions = {}) {
       deletedBefore: (await live(name)).vector?.cardinality ?? 0,
       copies: [],
     }),
-    /** Commits a change of metadata alone, as another engine would. */
-    async alter(change: (json: MetadataJson) => Partial<MetadataJson>) {
-      const { json } = await metadata();
-      await writeFile(await versionFile(1), printJson({ ...json, ...change(json) }));
-    },
+    alter: (change: (json: MetadataJson) => Partial<MetadataJson>) => editNewestMetadata(root, change),
     /** The newest snapshot's manifests, each with its entries. */
     async manifests() {
       const read = (path: string) => readFile(storageLocation(path));

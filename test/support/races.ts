@@ -1,5 +1,5 @@
 // Two writers that share no commit queue. Our own storage calls are recorded, and a test can step into them.
-import { afterAll, beforeEach, expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { connectWith } from "../../src/api/lake.js";
 import type { CreateTableOptions, WriteOptions } from "../../src/index.js";
 import { LocalStorage } from "../../src/storage/local.js";
@@ -24,11 +24,6 @@ let interceptor = passThrough;
 let calls: StorageCall[] = [];
 let waits: number[] = [];
 
-beforeEach(() => {
-  interceptor = passThrough;
-  waits = [];
-});
-
 const storage = new Proxy(new LocalStorage(), {
   get: (local, method: keyof Storage) =>
     method in local
@@ -47,9 +42,9 @@ const ambient = {
   sleep: async (ms: number) => void waits.push(ms),
 };
 
+// They serve all files of one worker, and end with it.
 const ourLake = await connectWith({ threads: 2 }, { ...CHOSEN_TASKS, storage, ambient });
 const rivalLake = await connectWith({ threads: 2 }, { storage: new LocalStorage() });
-afterAll(() => Promise.all([ourLake.close(), rivalLake.close()]));
 
 export function intercept(given = passThrough) {
   interceptor = given;
@@ -86,6 +81,10 @@ interface Setup extends Partial<CreateTableOptions> {
 
 /** By default one file, with the ids 1 to 4 and `v` at 0. In statements the table is `t`. */
 export async function racedTable(format: CreateTableOptions["format"], setup: Setup = {}) {
+  onTestFinished(() => {
+    interceptor = passThrough;
+    [calls, waits] = [[], []];
+  });
   const files = [rowsOf([1, 2, 3, 4])];
   const ours = await tableWith(format, "id INTEGER, p VARCHAR, v INTEGER", {
     files,

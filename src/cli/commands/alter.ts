@@ -13,7 +13,7 @@ export const alter: Command = {
     "drop-columns": { value: "COLUMNS", repeats: true, help: "Columns to drop" },
     "widen-columns": { value: "NAME=TYPE", repeats: true, help: "New types" },
     "set-property": { value: "NAME=VALUE", repeats: true, help: "A table property" },
-    "unset-properties": { value: "NAMES", repeats: true, help: "Table properties to remove" },
+    "unset-property": { value: "NAME", repeats: true, help: "A table property to remove" },
     "format-version": { value: "N", help: "Iceberg: upgrade the table, for good" },
     "create-branch": { value: "NAME", help: "Iceberg: start a branch at the newest version" },
     "drop-branch": { value: "NAME", help: "Iceberg: remove a branch" },
@@ -35,7 +35,7 @@ export const alter: Command = {
       dropColumns: args.columns("drop-columns"),
       widenColumns: args.pairs("widen-columns", args.list("widen-columns")),
       setProperties: args.pairs("set-property"),
-      unsetProperties: args.list("unset-properties"),
+      unsetProperties: args.all("unset-property"),
       formatVersion: args.integer("format-version", 1),
       createBranch: args.text("create-branch"),
       dropBranch: args.text("drop-branch"),
@@ -43,6 +43,7 @@ export const alter: Command = {
     };
     const options = { dryRun: args.has("dry-run"), branch: args.text("branch"), signal };
     const table = await openTable(invocation);
+    invocation.terminal.showProgress("altering the table");
     await printAlterResult(invocation, await table.alter(alteration, options));
   },
 };

@@ -1,21 +1,11 @@
-import type { ChangesOptions, Row, Version } from "../../api/types.js";
+import { IN_BATCHES } from "../../api/in-batches.js";
+import type { ChangesOptions, Row } from "../../api/types.js";
 import { CHANGE_TYPE, COMMIT_TIMESTAMP, COMMIT_VERSION } from "../../table/feed.js";
-import type { Arguments } from "../arguments.js";
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
-import { COMMON_FLAGS, openTable } from "../options.js";
+import { BRANCH_FLAGS, COMMON_FLAGS, openTable } from "../options.js";
 import { printFacts, printRows } from "../output/rows.js";
-
-/** As in VERSION AS OF, a number above this is one of Iceberg's random snapshot ids. */
-const HIGHEST_VERSION = 2 ** 32;
-
-function versionOf(args: Arguments, flag: string): Version | undefined {
-  const text = args.text(flag);
-  if (text === undefined) return undefined;
-  if (/^\d+$/.test(text)) return Number(text) > HIGHEST_VERSION ? { snapshotId: text } : Number(text);
-  if (/^\d{4}-/.test(text)) return { timestamp: text };
-  throw new UsageError(`--${flag} must be a version, a snapshot id or a time in ISO 8601, not "${text}".`);
-}
+import { VERSION_DETAILS, versionOf } from "../versions.js";
 
 function commitPrinter(invocation: Invocation): ChangesOptions["onCommit"] {
   const { args } = invocation;
@@ -49,18 +39,18 @@ export const changes: Command = {
   operands: ["TABLE"],
   requiredFlags: "--from VERSION",
   details: [
-    "A VERSION is a number, a time in ISO 8601 or an Iceberg snapshot id. Both ends are included.",
+    `${VERSION_DETAILS} Both ends are included.`,
     "Rows come by commit, and within one as deletes, preimages, postimages and inserts.",
   ],
   flags: {
     from: { value: "VERSION", help: "The first commit" },
     to: { value: "VERSION", help: "The last commit; by default the newest" },
     follow: { help: "Wait for new commits" },
-    "poll-interval-ms": { value: "N", help: "How often --follow looks for them; by default 1000" },
-    key: { value: "COLUMNS", help: "Pairs updates where rows have no ids" },
-    columns: { value: "COLUMNS", help: "Only these of the table's columns" },
-    branch: { value: "NAME", help: "An Iceberg branch; by default main" },
+    "poll-interval": { value: "DURATION", help: "How often --follow looks for them; by default 1s" },
+    key: { value: "COLUMNS", repeats: true, help: "Pairs updates where rows have no ids" },
+    columns: { value: "COLUMNS", repeats: true, help: "Only these of the table's columns" },
     "commit-marks": { help: "With --json, print a line at the end of each commit" },
+    ...BRANCH_FLAGS,
     ...COMMON_FLAGS,
   },
   examples: [
@@ -76,7 +66,7 @@ export const changes: Command = {
       from,
       to: versionOf(args, "to"),
       follow: args.has("follow"),
-      pollIntervalMs: args.integer("poll-interval-ms", 1),
+      pollInterval: args.text("poll-interval"),
       key: args.columns("key"),
       columns: args.columns("columns"),
       branch: args.text("branch"),
@@ -84,6 +74,7 @@ export const changes: Command = {
       signal,
     };
     const table = await openTable(invocation);
-    await printByColumns(invocation, table.changeBatches(options));
+    invocation.terminal.showProgress("reading changes");
+    await printByColumns(invocation, table[IN_BATCHES](options));
   },
 };

@@ -1,7 +1,7 @@
 import type { Source } from "../../api/types.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
-import { COMMON_FLAGS } from "../options.js";
+import { COMMON_FLAGS, progressPrinter } from "../options.js";
 import { printDescription } from "../output/description.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -60,6 +60,7 @@ export const create: Command = {
       formatVersion: args.integer("format-version", 1),
       properties: args.pairs("property"),
       ifNotExists: args.has("if-not-exists"),
+      onProgress: progressPrinter(invocation),
       signal,
     };
     const createFrom = async (from?: Source): Promise<void> => {

@@ -1,42 +1,25 @@
-import type { Version } from "../../api/types.js";
-import type { Arguments, Flags } from "../arguments.js";
 import type { Command } from "../command.js";
-import { UsageError } from "../failures.js";
 import { BRANCH_FLAGS, COMMON_FLAGS, openTable } from "../options.js";
 import { printDescription } from "../output/description.js";
-
-export const VERSION_FLAGS: Flags = {
-  version: { value: "N", help: "As of this version" },
-  timestamp: { value: "TIME", help: "As of this moment, in ISO 8601" },
-  "snapshot-id": { value: "ID", help: "As of this Iceberg snapshot" },
-};
-
-export function versionOf(args: Arguments): Version | undefined {
-  args.atMostOneOf("version", "timestamp", "snapshot-id");
-  const timestamp = args.text("timestamp");
-  if (timestamp !== undefined) return { timestamp };
-  const snapshotId = args.text("snapshot-id");
-  if (snapshotId === undefined) return args.integer("version", 0);
-  if (!/^-?\d+$/.test(snapshotId))
-    throw new UsageError(`--snapshot-id must be a number, not "${snapshotId}".`);
-  return { snapshotId };
-}
+import { VERSION_DETAILS, versionOf } from "../versions.js";
 
 export const describe: Command = {
   name: "describe",
   summary: "Show a table's columns, size, health and properties",
   operands: ["TABLE"],
+  details: [VERSION_DETAILS],
   flags: {
-    ...VERSION_FLAGS,
+    version: { value: "VERSION", help: "As of this version; by default the newest" },
     ...BRANCH_FLAGS,
     ...COMMON_FLAGS,
   },
-  examples: ["describe lake/orders", "describe lake/orders --timestamp 2026-01-31T12:00:00Z --json"],
+  examples: ["describe lake/orders", "describe lake/orders --version 2026-01-31T12:00:00Z --json"],
 
   async run(invocation) {
-    const { args } = invocation;
-    const version = versionOf(args);
+    const { args, terminal } = invocation;
+    const version = versionOf(args, "version");
     const table = await openTable(invocation);
+    terminal.showProgress("listing files");
     await printDescription(invocation, await table.describe({ version, branch: args.text("branch") }));
   },
 };

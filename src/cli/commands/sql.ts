@@ -1,24 +1,29 @@
 import { addAbortSignal } from "node:stream";
 import { text as readText } from "node:stream/consumers";
-import type { Catalog } from "../../api/catalog.js";
+import { IN_BATCHES } from "../../api/in-batches.js";
 import type { Source } from "../../api/types.js";
-import type { Command } from "../command.js";
+import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";
 import { printFacts, printRows } from "../output/rows.js";
 import { printAlterResult, printWriteResult } from "../output/write-result.js";
+import { readOptions, SOURCE_FLAGS } from "../source.js";
 
-/** What has a slash or a file's extension stays a location. */
-async function inCatalog(
-  catalog: Catalog,
-  bound: Readonly<Record<string, string>> = {},
-): Promise<Record<string, Source>> {
+/** With --catalog, what has a slash or a file's extension stays a location. */
+async function boundSources({ args, openLake }: Invocation): Promise<Record<string, Source>> {
+  const [bound, options, catalog] = [args.pairs("table"), readOptions(args), args.text("catalog")];
   const { hasFileExtension } = await import("../../engine/sources/files.js");
-  const entries = Object.entries(bound).map(async ([name, text]) => {
-    const isLocation = /[/\\]/.test(text) || hasFileExtension(text);
-    return [name, isLocation ? text : await catalog.openTable(text)] as const;
-  });
-  return Object.fromEntries(await Promise.all(entries));
+  if (options && !Object.values(bound).some(hasFileExtension))
+    throw new UsageError("The flags for reading a file need one: --table NAME=FILE, with its extension.");
+  const sourceOf = async (text: string): Promise<Source> => {
+    if (hasFileExtension(text)) return options ? { path: text, ...options } : text;
+    return catalog === undefined || /[/\\]/.test(text)
+      ? text
+      : (await openLake()).catalog(catalog).openTable(text);
+  };
+  const sources: [string, Source][] = [];
+  for (const [name, text] of Object.entries(bound)) sources.push([name, await sourceOf(text)]);
+  return Object.fromEntries(sources);
 }
 
 export const sql: Command = {
@@ -28,11 +33,13 @@ export const sql: Command = {
   details: [
     "Name a table or a file by its quoted path, or bind a name to it with --table.",
     "A table in a catalog is CATALOG.NAMESPACE.TABLE, or NAMESPACE.TABLE with --catalog.",
+    "The flags for reading a file apply to each one that --table binds.",
     "If STATEMENT is -, it is read from standard input.",
   ],
   flags: {
     table: { value: "NAME=TABLE", repeats: true, help: "Lets the statement call a table or a file NAME" },
     ...PARAMETER_FLAGS,
+    ...SOURCE_FLAGS,
     ...WRITE_FLAGS,
     ...COMMON_FLAGS,
   },
@@ -44,13 +51,12 @@ export const sql: Command = {
 
   async run(invocation) {
     const { args, signal, openLake } = invocation;
-    const [bound, params, options] = [args.pairs("table"), parameters(args), writeOptions(invocation)];
+    const [params, options] = [parameters(args), writeOptions(invocation)];
     const operand = args.operand(0);
     const statement = operand === "-" ? await readText(addAbortSignal(signal, process.stdin)) : operand;
+    const tables = await boundSources(invocation);
     const lake = await openLake();
-    const catalog = args.text("catalog");
-    const tables = catalog === undefined ? bound : await inCatalog(lake.catalog(catalog), bound);
-    const query = { tables, catalog, params, signal };
+    const query = { tables, catalog: args.text("catalog"), params, signal };
     const write = { ...options, ...query };
     const { isWriteStatement } = await import("../../statement/parser.js");
 
@@ -64,7 +70,7 @@ export const sql: Command = {
       throw new UsageError("--branch names the target of a write. A query reads TABLE VERSION AS OF 'NAME'.");
     } else {
       invocation.terminal.showProgress("running the query");
-      await printRows(invocation, lake.streamQuery(statement, query));
+      await printRows(invocation, lake[IN_BATCHES](statement, query));
     }
   },
 };

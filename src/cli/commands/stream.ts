@@ -1,13 +1,30 @@
-import type { StreamResult } from "../../api/types.js";
+import type { StreamResult } from "../../streaming/types.js";
 import type { Command } from "../command.js";
 import { linesOf } from "../lines.js";
-import { COMMON_FLAGS, DEVICE_FLAGS, deviceOf, openTable } from "../options.js";
+import {
+  COMMON_FLAGS,
+  DEVICE_FLAGS,
+  deviceOf,
+  GUARD_FLAGS,
+  openTable,
+  PARAMETER_FLAGS,
+  parameters,
+  retention,
+  RETENTION_FLAGS,
+} from "../options.js";
 import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
-import { GUARD_FLAGS } from "./upsert.js";
-import { retention, RETENTION_FLAGS } from "./vacuum.js";
 
-function summary({ events, skipped, rejected, inserted, updated, deleted, version }: StreamResult): string {
+function summary(totals: StreamResult): string {
+  const {
+    events,
+    eventsSkipped: skipped,
+    eventsRejected: rejected,
+    inserted,
+    updated,
+    deleted,
+    version,
+  } = totals;
   const counts = Object.entries({ inserted, updated, deleted, skipped, rejected }).map(
     ([name, count]) => `${countText(count)} ${name}`,
   );
@@ -19,10 +36,13 @@ export const stream: Command = {
   summary: "Upsert JSON Lines from standard input, in batches, until it ends",
   operands: ["TABLE"],
   requiredFlags: "--key COLUMNS",
-  details: ["The last event of each key wins. Ctrl-C commits what has been read, and exits with 0."],
+  details: [
+    "The last event of each key wins. Ctrl-C commits what has been read, and exits with 0.",
+    "A table with a PRIMARY KEY (Iceberg's identifier fields) needs no --key.",
+  ],
   flags: {
     key: { value: "COLUMNS", repeats: true, help: "The columns that identify a row" },
-    format: { value: "FORMAT", help: "rows (the default) or debezium" },
+    "event-format": { value: "FORMAT", help: "rows (the default) or debezium" },
     "delete-when": { value: "EXPR", help: "An event (s) for which this holds deletes its key" },
     partial: { help: "An absent field keeps its value, and null clears it" },
     ...GUARD_FLAGS,
@@ -35,7 +55,7 @@ export const stream: Command = {
     offset: { value: "FIELD", help: "A whole number that ascends within a partition" },
     partition: { value: "FIELD", help: "The event's source partition" },
     "batch-size": { value: "N", help: "The most events of one commit; by default 10000" },
-    "batch-time": { value: "TIME", help: "The longest wait for a batch to fill; by default 1s" },
+    "batch-time": { value: "DURATION", help: "The longest wait for a batch to fill; by default 1s" },
     "dead-letter": { value: "FILE", help: "Add bad events to this file, and go on" },
     "evolve-schema": { help: "Add the events' new columns" },
     exclude: { value: "COLUMNS", repeats: true, help: "Fields that are never stored" },
@@ -45,13 +65,14 @@ export const stream: Command = {
       value: "SIZE",
       help: "Memory for the table's keys; by default a quarter of --memory-limit",
     },
+    ...PARAMETER_FLAGS,
     ...DEVICE_FLAGS,
     ...RETENTION_FLAGS,
     ...COMMON_FLAGS,
   },
   examples: [
     `stream lake/orders --key id --delete-when "s.op = 'd'" < changes.jsonl`,
-    "stream lake/orders --key id --format debezium --app-id orders --partition partition --offset offset",
+    "stream lake/orders --key id --event-format debezium --app-id orders --partition partition --offset offset",
   ],
 
   async run(invocation) {
@@ -59,7 +80,8 @@ export const stream: Command = {
     const isJson = args.has("json");
     const options = {
       key: args.columns("key"),
-      format: args.choice("format", ["rows", "debezium"]),
+      params: parameters(args),
+      eventFormat: args.choice("event-format", ["rows", "debezium"]),
       deleteWhen: args.text("delete-when"),
       partial: args.has("partial") || undefined,
       guard: args.text("guard"),
@@ -86,7 +108,9 @@ export const stream: Command = {
     try {
       const result = await table.upsertStream(linesOf(process.stdin, signal), options);
       const ran = result.deviceReason === undefined ? [] : [`The last batch: ${result.deviceReason}.`];
-      if (!isJson) await terminal.print([`${summary(result)}.`, ...ran]);
+      const ignored =
+        result.ignoredColumns.length > 0 ? [`Ignored fields: ${result.ignoredColumns.join(", ")}.`] : [];
+      if (!isJson) await terminal.print([`${summary(result)}.`, ...ignored, ...ran]);
     } finally {
       // After a failure, a producer that is still there would keep the process alive.
       process.stdin.destroy();

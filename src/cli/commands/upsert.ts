@@ -1,7 +1,7 @@
-import type { Flags } from "../arguments.js";
 import type { Command } from "../command.js";
 import {
   COMMON_FLAGS,
+  GUARD_FLAGS,
   openTable,
   PARAMETER_FLAGS,
   parameters,
@@ -11,17 +11,12 @@ import {
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
-export const GUARD_FLAGS: Flags = {
-  guard: { value: "COLUMN", help: "Leave out a row whose value here is lower than the table's" },
-  "soft-delete": { value: "COLUMN", help: "Set this BOOLEAN column in the place of deleting" },
-};
-
 export const upsert: Command = {
   name: "upsert",
   summary: "Insert, update or delete rows by key",
   operands: ["TABLE", "FILE"],
   requiredFlags: "--key COLUMNS",
-  details: [FILE_DETAILS, "An Iceberg table with identifier fields needs no --key."],
+  details: [FILE_DETAILS, "A table with a PRIMARY KEY (Iceberg's identifier fields) needs no --key."],
   flags: {
     key: { value: "COLUMNS", repeats: true, help: "The columns that identify a row, such as region,id" },
     "order-by": {

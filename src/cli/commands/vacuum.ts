@@ -1,18 +1,7 @@
-import type { VacuumOptions } from "../../api/types.js";
-import type { Arguments, Flags } from "../arguments.js";
 import type { Command } from "../command.js";
-import { COMMON_FLAGS, DRY_RUN_FLAGS, openTable } from "../options.js";
+import { COMMON_FLAGS, DRY_RUN_FLAGS, openTable, retention, RETENTION_FLAGS } from "../options.js";
 import { countText, sizeText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
-
-export const RETENTION_FLAGS: Flags = {
-  retain: { value: "TIME", help: "Keep the versions of this span, such as 7d, 12h or 0" },
-  "retain-versions": { value: "N", help: "Keep the newest N versions" },
-};
-
-export function retention(args: Arguments): Pick<VacuumOptions, "retain" | "retainVersions"> {
-  return { retain: args.text("retain"), retainVersions: args.integer("retain-versions", 1) };
-}
 
 export const vacuum: Command = {
   name: "vacuum",
@@ -22,13 +11,17 @@ export const vacuum: Command = {
   flags: {
     ...RETENTION_FLAGS,
     "orphan-grace": {
-      value: "TIME",
-      help: "Keep uncommitted files this long; below the table's 3d, only while nobody writes",
+      value: "DURATION",
+      help: "Keep uncommitted and old log files this long; below the table's 3d, only while nobody writes",
     },
     ...DRY_RUN_FLAGS,
     ...COMMON_FLAGS,
   },
-  examples: ["vacuum lake/orders --dry-run", "vacuum lake/orders --retain 1d"],
+  examples: [
+    "vacuum lake/orders --dry-run",
+    "vacuum lake/orders --retain 1d",
+    "vacuum lake/orders --retain 0 --orphan-grace 0",
+  ],
 
   async run(invocation) {
     const { args, terminal, signal } = invocation;
@@ -41,8 +34,8 @@ export const vacuum: Command = {
     const table = await openTable(invocation);
     terminal.showProgress("vacuuming");
     const result = await table.vacuum(options);
-    const versions = countText(result.expiredVersions, "version");
-    const files = `${countText(result.filesRemoved, "file")} (${sizeText(result.bytesRemoved)})`;
+    const versions = countText(result.versionsExpired, "version");
+    const files = `${countText(result.filesDeleted, "file")} (${sizeText(result.bytesDeleted)})`;
     const lines = [
       options.dryRun
         ? `Would expire ${versions}, and delete ${files}.`

@@ -1,4 +1,4 @@
-import type { TableDescription } from "../../api/types.js";
+import type { TableDescription } from "../../maintenance/types.js";
 import type { Invocation } from "../command.js";
 import { factLines, tableLines } from "./layout.js";
 import { countText, sizeText } from "./text.js";
@@ -6,13 +6,15 @@ import { jsonText } from "./values.js";
 
 function descriptionLines(table: TableDescription): string[] {
   const unlessZero = (count: number): string | undefined => (count > 0 ? countText(count) : undefined);
-  const { health } = table;
+  const { health, protocol } = table;
   const properties = Object.entries(table.properties).map(([property, value]) => ({ property, value }));
   return [
     ...factLines({
       name: table.name,
       location: table.location,
-      format: `${table.format} (${table.formatVersion})`,
+      format: table.format,
+      "format version": table.formatVersion,
+      protocol: protocol && `reader ${protocol.minReaderVersion}, writer ${protocol.minWriterVersion}`,
       version: table.version,
       "snapshot id": table.snapshotId,
       rows: countText(table.rows),

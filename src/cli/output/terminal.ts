@@ -9,11 +9,12 @@ export class OutputClosed extends Error {}
 
 /** The only way out to standard output and standard error. No control character in a line gets through. */
 export class Terminal {
-  #showsProgress = false;
+  /** Redraws the progress line, for as long as there is one. */
+  #ticker: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly stdout: Writable,
-    private readonly stderr: Writable & { readonly isTTY?: boolean },
+    private readonly stderr: Writable & { readonly isTTY?: boolean; readonly columns?: number },
     private readonly signal: AbortSignal,
   ) {
     // Each write's callback gets the error; without a listener, the event would end the process.
@@ -32,16 +33,25 @@ export class Terminal {
     await this.#write(this.stderr, lines);
   }
 
-  /** One line that the next output replaces. Only a terminal gets it. */
+  /** One line that the next output replaces. It counts the seconds of a long step. Only a terminal gets it. */
   showProgress(step: string): void {
     if (!this.stderr.isTTY || process.env.TERM === "dumb") return;
-    this.stderr.write(`${CLEAR_LINE}${step}...`);
-    this.#showsProgress = true;
+    const startMs = performance.now();
+    const draw = (): void => {
+      const seconds = Math.round((performance.now() - startMs) / 1000);
+      const line = `${step}...${seconds > 0 ? ` ${seconds} s` : ""}`;
+      // A line that wraps could not be cleared.
+      this.stderr.write(CLEAR_LINE + line.slice(0, (this.stderr.columns || Infinity) - 1));
+    };
+    clearInterval(this.#ticker);
+    this.#ticker = setInterval(draw, 1000).unref();
+    draw();
   }
 
   #write(stream: Writable, lines: readonly string[]): Promise<NodeJS.ErrnoException | null | undefined> {
-    if (this.#showsProgress) this.stderr.write(CLEAR_LINE);
-    this.#showsProgress = false;
+    if (this.#ticker) this.stderr.write(CLEAR_LINE);
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
     return new Promise((resolve) => {
       const finish = (error?: Error | null): void => {
         this.signal.removeEventListener("abort", stopWaiting);

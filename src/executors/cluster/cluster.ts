@@ -1,7 +1,7 @@
 import type { Executor, ExecutorSettings } from "../executor.js";
 import type { Plan } from "../plan.js";
 import type { RewritePlan, Rewriter, RewriteSettings } from "../rewrite-task.js";
-import type { TaskProgress } from "../tasks.js";
+import type { TaskProgress } from "../progress.js";
 import type { JobTicket, Receipt } from "./messages.js";
 
 /** What runs, retries and places tasks. */

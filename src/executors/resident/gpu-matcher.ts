@@ -6,7 +6,7 @@ import { type DeviceKeys, refuseOversized } from "../../key-index/gpu/device-key
 import { GpuFailure } from "../../key-index/gpu/device.js";
 import type { GpuIndex, GpuKeys } from "../../key-index/gpu/gpu-index.js";
 import { joinOnDevice } from "../../key-index/gpu/join.js";
-import type { OpenedFile, TableKeys } from "../../key-index/key-index.js";
+import type { OpenedFile, TableKeys } from "../../key-index/table-keys.js";
 import { KeyMatches } from "../../key-index/key-matches.js";
 import type { PackedKeys } from "../../key-index/packed-keys.js";
 import { hasDeletes, type ReadableDeletes } from "../../table/files.js";
@@ -96,15 +96,7 @@ export class GpuMatcher implements KeyMatcher {
   }
 
   async #join(context: TaskContext, source: PackedKeys, given: readonly File[]): Promise<Matched> {
-    const keys = present(this.#keys);
-    const read = await keys.load(
-      context,
-      given.filter((file) => !keys.find(file)),
-    );
-    const held = given.flatMap((file) => {
-      const found = keys.find(file);
-      return found ? [{ file, keys: found.keys, rowIds: found.rowIds }] : [];
-    });
+    const { held, read } = await present(this.#keys).keysOf(context, given);
     if (held.length < given.length) this.#obstacles.add("gpuMemory or the GPU has no room for more keys");
     await this.#setDeleted(context, held);
     const { matches, hitRows } = await joinOnDevice(

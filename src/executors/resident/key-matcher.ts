@@ -4,7 +4,7 @@ import { keyKind, type KeySink, readKeys } from "../../engine/key-rows.js";
 import { quoteName } from "../../engine/quote.js";
 import { sqlType } from "../../engine/types.js";
 import { present } from "../../errors.js";
-import type { OpenedFile } from "../../key-index/key-index.js";
+import type { OpenedFile } from "../../key-index/table-keys.js";
 import type { KeyMatches } from "../../key-index/key-matches.js";
 import { PackedKeys } from "../../key-index/packed-keys.js";
 import type { Positions } from "../../table/positions.js";

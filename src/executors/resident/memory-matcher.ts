@@ -1,9 +1,10 @@
 import type { Footer } from "../../engine/footers.js";
 import { quoteName } from "../../engine/quote.js";
 import { present } from "../../errors.js";
-import type { KeyIndex, OpenedFile, TableKeys } from "../../key-index/key-index.js";
+import type { KeyIndex } from "../../key-index/key-index.js";
 import { KeyMatches } from "../../key-index/key-matches.js";
 import { KeyTable } from "../../key-index/key-table.js";
+import type { OpenedFile, TableKeys } from "../../key-index/table-keys.js";
 import type { Snapshot } from "../../table/snapshot.js";
 import type { Plan } from "../plan.js";
 import type { ProbeFile, TaskContext } from "../tasks.js";
@@ -41,14 +42,7 @@ export class MemoryMatcher implements KeyMatcher {
   }
 
   async match(context: TaskContext, given: readonly (ProbeFile & OpenedFile)[]): Promise<Matched> {
-    const read = await this.keys.load(
-      context,
-      given.filter((file) => !this.keys.find(file)),
-    );
-    const files = given.flatMap((file) => {
-      const found = this.keys.find(file);
-      return found ? [{ file, keys: found.keys, rowIds: found.rowIds }] : [];
-    });
+    const { held: files, read } = await this.keys.keysOf(context, given);
     const matches = new KeyMatches();
     for (const [index, { keys }] of files.entries()) {
       this.#source ??= new KeyTable(await readSourceKeys(context, this.key));

@@ -5,7 +5,7 @@ import { helperName, quoteName } from "../../engine/quote.js";
 import { fenced, POSITION } from "../../engine/scan.js";
 import { appendWords } from "../../engine/words.js";
 import { present } from "../../errors.js";
-import type { OpenedFile } from "../../key-index/key-index.js";
+import type { OpenedFile } from "../../key-index/table-keys.js";
 import { Positions } from "../../table/positions.js";
 import type { Field } from "../../table/schema.js";
 import { FILE_ID, lateNeeds, lateRead } from "../late-read.js";

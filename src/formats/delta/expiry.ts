@@ -14,6 +14,7 @@ import type { LogState } from "./log-state.js";
 import { floorAction, sweptUntilAction, sweptUntilMs, vacuumFloor } from "./marks.js";
 import { resolvePath } from "./paths.js";
 import { logRetentionMs, tombstoneRetentionMs } from "./settings.js";
+import { oldSidecars } from "./sidecar-expiry.js";
 import { allowsCheckpoints, writeCheckpoint } from "./write-checkpoint.js";
 import { writeLayout } from "./write-rules.js";
 
@@ -45,11 +46,17 @@ function actionsIn(entries: readonly LogEntry[], ...kinds: ("add" | "remove" | "
 }
 
 /** The oldest version that the log can still rebuild. */
-function oldestReadable({ commits, checkpoints }: LogListing): number {
+function oldestReadable({ commits, checkpoints, newest }: LogListing): number {
   const [first = Infinity] = commits;
-  return first === 0
-    ? 0
-    : ((checkpoints.find(({ version }) => version >= first - 1) ?? checkpoints.at(-1))?.version ?? 0);
+  return first === 0 ? 0 : (checkpoints.find(({ version }) => version >= first - 1)?.version ?? newest);
+}
+
+/** An earlier vacuum, or another engine's, may have taken it. */
+function entryUnlessGone({ log, state }: CommitBase, version: number): Promise<LogEntry | undefined> {
+  return readEntry(log.context.storage, state.root, version).catch((error: unknown) => {
+    if (isMissingFile(error)) return undefined;
+    throw error;
+  });
 }
 
 class DeltaExpiry implements Expiry {
@@ -80,10 +87,7 @@ class DeltaExpiry implements Expiry {
     const floor = await this.#floorState();
     const kept = await mapConcurrently(range(now + 1, state.version), read);
     const expired = await mapConcurrently(range(before, now), (version) =>
-      read(version).catch((error: unknown) => {
-        if (isMissingFile(error)) return [];
-        throw error;
-      }),
+      entryUnlessGone(this.base, version),
     );
     const tombstones = [...floor.tombstones.values()];
     // Where the log is shorter than the retention, a reader of a cleaned version may still be at work.
@@ -96,7 +100,14 @@ class DeltaExpiry implements Expiry {
         locationsOf(state.root, [...live, ...recent, ...actionsIn(kept, "add", "remove", "cdc")]),
       ),
       expired: new Set(
-        locationsOf(state.root, [...tombstones, ...actionsIn(expired.flat(), "remove", "cdc")]),
+        locationsOf(state.root, [
+          ...tombstones,
+          ...actionsIn(
+            expired.filter((entry) => entry !== undefined),
+            "remove",
+            "cdc",
+          ),
+        ]),
       ),
       sideFiles: locationsOf(state.root, actionsIn(kept, "cdc")),
     };
@@ -126,12 +137,12 @@ class DeltaExpiry implements Expiry {
       start = limit;
     }
     if (listsFeature(shape.protocol, "checkpointProtection")) start = 0;
-    const sidecars = stored.filter(
-      ({ location }) => location.startsWith(`${prefix}_sidecars/`) && location.endsWith(".parquet"),
-    );
+    const checkpoints = this.listing.checkpoints.filter(({ version }) => version >= start);
+    const remaining = { root: state.root, checkpoints, floor: this.floors.now };
+    const sidecars = await oldSidecars(log.context, remaining, stored, agedBeforeMs);
     return {
-      removable: old.filter((file) => versionOf(file) < start),
-      waiting: [...old.filter((file) => versionOf(file) >= start), ...sidecars],
+      removable: [...old.filter((file) => versionOf(file) < start), ...sidecars.removable],
+      waiting: [...old.filter((file) => versionOf(file) >= start), ...sidecars.waiting],
       isShared: false,
     };
   }
@@ -149,7 +160,8 @@ function firstUnswept(
   stored: readonly StoredFile[],
 ): number {
   const left = new Set(stored.map(({ location }) => location));
-  const isEarly = ({ deletionTimestamp }: RemoveFile): boolean => (deletionTimestamp ?? Infinity) < limitMs;
+  const timeOf = ({ deletionTimestamp }: RemoveFile): number => deletionTimestamp ?? Infinity;
+  const isEarly = (removal: RemoveFile): boolean => timeOf(removal) < limitMs;
   const removals = [...tombstones.values()];
   const later = [
     ...Array.from(files.values(), ({ action }) => action),
@@ -160,17 +172,14 @@ function firstUnswept(
     .filter(
       (removal) => isEarly(removal) && locationsOf(root, [removal]).some((location) => left.has(location)),
     )
-    .reduce((first, { deletionTimestamp }) => Math.min(first, deletionTimestamp ?? first), limitMs);
+    .reduce((first, removal) => Math.min(first, timeOf(removal)), limitMs);
 }
 
 /** When the floor of the vacuum before was committed. */
-async function timeOfOldFloor({ log, state }: CommitBase): Promise<number> {
-  const floor = vacuumFloor(state);
+async function timeOfOldFloor(base: CommitBase): Promise<number> {
+  const floor = vacuumFloor(base.state);
   if (floor === 0) return 0;
-  const entry = await readEntry(log.context.storage, state.root, floor).catch((error: unknown) => {
-    if (isMissingFile(error)) return undefined;
-    throw error;
-  });
+  const entry = await entryUnlessGone(base, floor);
   const timestamp = entry && commitInfoOf(entry).timestamp;
   return Number.isSafeInteger(timestamp) ? (timestamp as number) : 0;
 }

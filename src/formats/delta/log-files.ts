@@ -32,6 +32,10 @@ export function logFolder(root: string): string {
   return `${root}/_delta_log`;
 }
 
+export function sidecarFolder(root: string): string {
+  return `${logFolder(root)}/_sidecars`;
+}
+
 function versionedLocation(root: string, version: number, suffix: string): string {
   return `${logFolder(root)}/${String(version).padStart(20, "0")}.${suffix}`;
 }

@@ -5,7 +5,7 @@ import { mapConcurrently } from "../../table/collections.js";
 import { isJsonObject } from "../../table/json.js";
 import type { FormatContext } from "../format.js";
 import { type Action, type AddFile, parseAction, parseActionLines } from "./actions.js";
-import { type Checkpoint, logFolder } from "./log-files.js";
+import { type Checkpoint, sidecarFolder } from "./log-files.js";
 import { resolvePath } from "./paths.js";
 
 interface CheckpointPart {
@@ -49,19 +49,18 @@ async function readPart({ storage, parquet }: FormatContext, location: string): 
   return { location, actions };
 }
 
-/** The actions of a checkpoint of any kind, by the file that holds them. */
-export async function readCheckpoint(
+async function readTop(
   context: FormatContext,
   root: string,
   checkpoint: Checkpoint,
-): Promise<CheckpointPart[]> {
+): Promise<{ parts: CheckpointPart[]; sidecars: { location: string; listedIn: string }[] }> {
   const parts = await mapConcurrently(checkpoint.locations, (location) => readPart(context, location));
   for (const name of ["protocol", "metaData"] as const) {
     if (!parts.some((part) => part.actions.some((action) => action[name]))) {
       throw damagedFile(checkpoint.locations.join(", "), `it has no ${name} action`);
     }
   }
-  const folder = `${logFolder(root)}/_sidecars`;
+  const folder = sidecarFolder(root);
   const sidecars = parts.flatMap(({ location, actions }) =>
     decoding(location, () =>
       actions.flatMap(({ sidecar }) =>
@@ -69,6 +68,24 @@ export async function readCheckpoint(
       ),
     ),
   );
+  return { parts, sidecars };
+}
+
+export async function sidecarsOf(
+  context: FormatContext,
+  root: string,
+  checkpoint: Checkpoint,
+): Promise<string[]> {
+  return (await readTop(context, root, checkpoint)).sidecars.map(({ location }) => location);
+}
+
+/** The actions of a checkpoint of any kind, by the file that holds them. */
+export async function readCheckpoint(
+  context: FormatContext,
+  root: string,
+  checkpoint: Checkpoint,
+): Promise<CheckpointPart[]> {
+  const { parts, sidecars } = await readTop(context, root, checkpoint);
   const sidecarParts = await mapConcurrently(sidecars, ({ location, listedIn }) =>
     readPart(context, location).catch((error: unknown) => {
       throw withReferrer(error, listedIn);

@@ -1,6 +1,7 @@
 // The table properties that we interpret. Each reader throws if its value is malformed.
 import { InvalidInputError } from "../../errors.js";
 import { booleanProperty, choiceProperty, integerProperty } from "../../table/properties.js";
+import type { Check } from "../../table/revision.js";
 
 export type Properties = ReadonlyMap<string, string>;
 export type MappingMode = "none" | "name" | "id";
@@ -115,4 +116,10 @@ const WRITE_RULES = new Set([
 /** Whether a change of the property can make rows or files that are already written invalid. */
 export function bearsOnWrites(key: string): boolean {
   return WRITE_RULES.has(key) || /^delta\.(constraints\.|rowTracking\.|enableIceberg)/i.test(key);
+}
+
+export function constraintsIn(properties: Properties): Check[] {
+  return [...properties]
+    .filter(([key]) => CHECK_PREFIX.test(key))
+    .map(([key, expression]) => ({ name: key.replace(CHECK_PREFIX, ""), expression }));
 }

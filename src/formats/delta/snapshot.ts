@@ -89,7 +89,9 @@ export function deltaSnapshot(
     snapshotId: undefined,
     stateId: `${metadata.id}:${state.version}:${state.entryDigest ?? ""}`,
     writeRulesId: shape.writeRulesId,
-    formatVersion: `${protocol.minReaderVersion}/${protocol.minWriterVersion}`,
+    edition: {
+      protocol: { minReaderVersion: protocol.minReaderVersion, minWriterVersion: protocol.minWriterVersion },
+    },
     schema: shape.schema,
     findColumnsBy: shape.findColumnsBy,
     lineage: shape.lineage,

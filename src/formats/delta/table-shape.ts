@@ -10,7 +10,7 @@ import { digestOf } from "./log-files.js";
 import type { Logged } from "./log-state.js";
 import { lineageOf } from "./row-tracking.js";
 import { Key, type ParsedSchema, parseSchema } from "./schema-json.js";
-import { bearsOnWrites, CHECK_PREFIX, type MappingMode, mappingMode, type Properties } from "./settings.js";
+import { bearsOnWrites, constraintsIn, type MappingMode, mappingMode, type Properties } from "./settings.js";
 import { assertOnlyWidened } from "./type-changes.js";
 
 /** All that the protocol and the metadata say of a table that we can read. */
@@ -40,10 +40,7 @@ function checksOf({ notes }: ParsedSchema, properties: Properties): Check[] {
     if (typeof expression !== "string") throw new Error(`the invariant of "${name}" has no expression`);
     return [{ name: `invariant of ${name}`, expression }];
   });
-  const constraints = [...properties]
-    .filter(([key]) => CHECK_PREFIX.test(key))
-    .map(([key, expression]) => ({ name: key.replace(CHECK_PREFIX, ""), expression }));
-  return [...invariants, ...constraints];
+  return [...invariants, ...constraintsIn(properties)];
 }
 
 function identityMarksOf({ notes }: ParsedSchema): Map<number, bigint> {

@@ -1,5 +1,5 @@
 // The metadata documents that we write: a table's first, and the one after a commit.
-import { UnsupportedFeatureError } from "../../errors.js";
+import { present, UnsupportedFeatureError } from "../../errors.js";
 import type { Ambient } from "../../table/ambient.js";
 import type { Txn } from "../../table/change-set.js";
 import { optionalBigInt, toBigInt } from "../../table/json.js";
@@ -68,7 +68,7 @@ function withSnapshot(
   return {
     ...withHead(json, branch, snapshot["snapshot-id"]),
     "last-sequence-number": snapshot["sequence-number"],
-    ...(formatVersion >= 3 && { "next-row-id": nextRowId + toBigInt(snapshot["added-rows"] ?? 0) }),
+    ...(formatVersion >= 3 && { "next-row-id": nextRowId + toBigInt(present(snapshot["added-rows"])) }),
     snapshots: [...(json.snapshots ?? []), snapshot],
   };
 }

@@ -58,7 +58,7 @@ export class IcebergSnapshot implements Snapshot {
   readonly snapshotId: bigint | undefined;
   readonly stateId: string;
   readonly writeRulesId: string;
-  readonly formatVersion: string;
+  readonly edition: Snapshot["edition"];
   readonly schema: Schema;
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
@@ -102,7 +102,7 @@ export class IcebergSnapshot implements Snapshot {
     this.version = state.snapshot?.sequenceNumber ?? 0;
     this.snapshotId = state.snapshot?.id;
     this.stateId = `${file.digest}:${this.snapshotId ?? ""}`;
-    this.formatVersion = String(metadata.formatVersion);
+    this.edition = { formatVersion: metadata.formatVersion };
     this.schema = state.schema;
     this.partitioning = state.partitioning;
     this.properties = new Map([...metadata.properties].filter(([key]) => !isOwnProperty(key)));

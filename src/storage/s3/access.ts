@@ -1,3 +1,4 @@
+/** AWS keys, as the SDK has them. */
 export interface S3Credentials {
   readonly accessKeyId: string;
   readonly secretAccessKey: string;

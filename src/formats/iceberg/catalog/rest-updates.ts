@@ -88,13 +88,13 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
   const formerId = formerSchemaId(base, next);
   const added = [...next.snapshots.values()].filter(({ id }) => !base.snapshots.has(id));
   const expired = [...base.snapshots.keys()].filter((id) => !next.snapshots.has(id));
-  const only = (condition: unknown, update: object): object[] => (condition ? [update] : []);
+  const when = (condition: unknown, update: object): object[] => (condition ? [update] : []);
   return [
-    ...only(next.formatVersion !== base.formatVersion, {
+    ...when(next.formatVersion !== base.formatVersion, {
       action: "upgrade-format-version",
       "format-version": next.formatVersion,
     }),
-    ...only(next.location !== base.location, { action: "set-location", location: next.location }),
+    ...when(next.location !== base.location, { action: "set-location", location: next.location }),
     ...(formerId === undefined
       ? schemaUpdates(base, next)
       : [{ action: "set-current-schema", "schema-id": formerId }]),
@@ -106,12 +106,12 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
       const ref = ownValue(refs, name);
       return { ...ref, action: ref ? "set-snapshot-ref" : "remove-snapshot-ref", "ref-name": name };
     }),
-    ...only(expired.length, { action: "remove-snapshots", "snapshot-ids": expired }),
-    ...only(set.length, {
+    ...when(expired.length, { action: "remove-snapshots", "snapshot-ids": expired }),
+    ...when(set.length, {
       action: "set-properties",
       updates: Object.fromEntries(set.map((key) => [key, next.properties.get(key)])),
     }),
-    ...only(removals.length, { action: "remove-properties", removals }),
+    ...when(removals.length, { action: "remove-properties", removals }),
   ];
 }
 

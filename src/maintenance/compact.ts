@@ -2,23 +2,24 @@ import type { Session } from "../engine/session.js";
 import { InvalidInputError } from "../errors.js";
 import type { Cluster } from "../executors/cluster/cluster.js";
 import type { SortKey } from "../executors/rewrite-task.js";
-import type { TaskProgress } from "../executors/tasks.js";
-import { Compaction, type CompactionSettings } from "../maintenance/compaction.js";
+import type { TaskProgress } from "../executors/progress.js";
+import { Compaction, type CompactionSettings } from "./compaction.js";
 import {
   compactionGroups,
+  compactionLayout,
   DEFAULT_DELETED_SHARE,
   liveBytes,
   outputCount,
-} from "../maintenance/compaction-plan.js";
-import { type MeasuredFile, measureFiles } from "../maintenance/measure.js";
-import { commitLoop, VanishedFiles } from "../merge/commit-loop.js";
+} from "./compaction-plan.js";
+import { type MeasuredFile, measureFiles } from "./measure.js";
+import { commitLoop } from "../commit/commit-loop.js";
+import { onNewest } from "../commit/vanished-files.js";
 import { type ChangeSet, newDataFiles } from "../table/change-set.js";
 import { packed, sum } from "../table/collections.js";
-import { findNamed, refuseUnwritable, requireNamed, type Schema } from "../table/schema.js";
+import { findNamed, requireNamed, type Schema } from "../table/schema.js";
 import { bytesOf } from "../table/sizes.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
-import { committerFor } from "./maintenance.js";
-import type { Services } from "./runner.js";
+import { committerFor, type MaintenanceServices } from "./services.js";
 import type { CompactOptions, CompactResult } from "./types.js";
 
 /** Work is committed in steps of about this size, so that a failure loses little. */
@@ -51,7 +52,7 @@ class CompactRun {
   };
 
   constructor(
-    private readonly services: Services,
+    private readonly services: MaintenanceServices,
     private readonly store: TableStore,
     private readonly session: Session,
     private readonly request: Request,
@@ -61,8 +62,7 @@ class CompactRun {
   async runOn(snapshot: Snapshot): Promise<void> {
     const { session, request, tally } = this;
     const { targetFileSize, sortBy = [], deletedShare = DEFAULT_DELETED_SHARE } = request;
-    refuseUnwritable(snapshot.schema);
-    const own = snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "copy-on-write" });
+    const own = compactionLayout(snapshot);
     const targetBytes = targetFileSize === undefined ? own.targetFileSizeBytes : bytesOf(targetFileSize);
     if (targetBytes < 1) throw new InvalidInputError("INVALID_OPTION", "targetFileSize must be above zero");
     const settings = {
@@ -141,17 +141,14 @@ class CompactRun {
   }
 }
 
-export function compact(services: Services, store: TableStore, request: Request): Promise<CompactResult> {
+export function compact(
+  services: MaintenanceServices,
+  store: TableStore,
+  request: Request,
+): Promise<CompactResult> {
   return services.engine.withSession(async (session) => {
-    const run = new CompactRun(services, store, session, request, await services.clusters?.open(request));
-    for (const vanished = new VanishedFiles(store); ;) {
-      const snapshot = await store.snapshot();
-      try {
-        await run.runOn(snapshot);
-        return run.tally;
-      } catch (error) {
-        await vanished.excuse(error, snapshot);
-      }
-    }
+    const run = new CompactRun(services, store, session, request, await services.clusters.open(request));
+    await onNewest(store, (snapshot) => run.runOn(snapshot));
+    return run.tally;
   }, request.signal);
 }

@@ -1,5 +1,5 @@
 // The one loop by which anything is committed: catch up, try the swap, wait, and again.
-import { CommitUnknownError, ConflictError, isMissingFile } from "../errors.js";
+import { CommitUnknownError, ConflictError } from "../errors.js";
 import type { OwnedFiles } from "../storage/owned-files.js";
 import type { Ambient } from "../table/ambient.js";
 import type { CommitOutcome } from "../table/change-set.js";
@@ -7,6 +7,7 @@ import { ORPHAN_GRACE, orphanGraceMs } from "../table/expiry.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import { inCommitQueue } from "./commit-queue.js";
 import { Retries } from "./retry.js";
+import { onNewest } from "./vanished-files.js";
 
 export type Committed = CommitOutcome & { readonly status: "committed" };
 export type Attempt = (commitId: string) => Promise<CommitOutcome>;
@@ -27,19 +28,8 @@ export interface Committer {
   readonly during?: (swap: () => Promise<CommitOutcome>) => Promise<CommitOutcome>;
 }
 
-/** Tells a file that vacuum took from a version which is no longer the newest, from one that the table has lost. */
-export class VanishedFiles {
-  readonly #seen = new Set<string>();
-
-  constructor(private readonly store: TableStore) {}
-
-  /** Throws the error, unless starting again on the newest version may help. */
-  async excuse(error: unknown, readAt: Snapshot): Promise<void> {
-    if (!isMissingFile(error) || this.#seen.has(error.message)) throw error;
-    this.#seen.add(error.message);
-    if ((await this.store.snapshot()).stateId === readAt.stateId) throw error;
-  }
-}
+/** Brings the work up to a state, and returns nothing if there is then nothing to commit. */
+type CatchUp = (newest: Snapshot) => Promise<Attempt | undefined>;
 
 function refuseOldWork({ ambient, startedMs, owned }: Committer, { location, properties }: Snapshot): void {
   if (owned.isEmpty || ambient.nowMs() - startedMs <= orphanGraceMs(properties) / 2) return;
@@ -49,35 +39,35 @@ function refuseOldWork({ ambient, startedMs, owned }: Committer, { location, pro
   );
 }
 
-async function tryUntilSettled(
+async function tryOn(
+  newest: Snapshot,
   committer: Committer,
-  catchUp: (newest: Snapshot) => Promise<Attempt | undefined>,
-): Promise<Committed | undefined> {
+  catchUp: CatchUp,
+  commitId: string,
+): Promise<CommitOutcome | undefined> {
+  const { signal, owned, base, during = (swap) => swap() } = committer;
+  if (newest.tableId !== base.tableId)
+    throw new ConflictError(
+      "TABLE_REPLACED",
+      `${newest.location} was replaced by another table. Nothing was committed`,
+    );
+  const attempt = await catchUp(newest);
+  if (!attempt) return undefined;
+  return during(async () => {
+    await owned.assertPresent();
+    refuseOldWork(committer, newest);
+    signal?.throwIfAborted();
+    return attempt(commitId);
+  });
+}
+
+async function tryUntilSettled(committer: Committer, catchUp: CatchUp): Promise<Committed | undefined> {
   const { store, ambient, signal, owned, base } = committer;
-  const during: NonNullable<Committer["during"]> = committer.during ?? ((swap) => swap());
   const commitId = ambient.uuid();
-  const [retries, vanished] = [new Retries(ambient, base), new VanishedFiles(store)];
+  const retries = new Retries(ambient, base);
   for (;;) {
-    const newest = await store.snapshot();
-    if (newest.tableId !== base.tableId)
-      throw new ConflictError(
-        "TABLE_REPLACED",
-        `${newest.location} was replaced by another table. Nothing was committed`,
-      );
-    let outcome: CommitOutcome;
-    try {
-      const attempt = await catchUp(newest);
-      if (!attempt) return undefined;
-      outcome = await during(async () => {
-        await owned.assertPresent();
-        refuseOldWork(committer, newest);
-        signal?.throwIfAborted();
-        return attempt(commitId);
-      });
-    } catch (error) {
-      await vanished.excuse(error, newest);
-      continue;
-    }
+    const outcome = await onNewest(store, (newest) => tryOn(newest, committer, catchUp, commitId));
+    if (!outcome) return undefined;
     if (outcome.status === "lost") {
       await retries.backOff(signal);
       continue;
@@ -92,11 +82,8 @@ async function tryUntilSettled(
   }
 }
 
-/** `catchUp` brings the work up to a state, and returns nothing if there is then nothing to commit. */
-export function commitLoop(
-  committer: Committer,
-  catchUp: (newest: Snapshot) => Promise<Attempt | undefined>,
-): Promise<Committed | undefined> {
+/** Undefined if there was nothing to commit. */
+export function commitLoop(committer: Committer, catchUp: CatchUp): Promise<Committed | undefined> {
   const { writerGroup, store, signal } = committer;
   return inCommitQueue(writerGroup, store.location, signal, () => tryUntilSettled(committer, catchUp));
 }

@@ -1,15 +1,18 @@
-import { measureFiles } from "../maintenance/measure.js";
-import { checksumsOf, type Folders, listFolders, planSweep } from "../maintenance/sweep.js";
-import { commitLoop, VanishedFiles } from "../merge/commit-loop.js";
+import { measureFiles } from "./measure.js";
+import { checksumsOf, type Folders, listFolders, planSweep } from "./sweep.js";
+import { commitLoop } from "../commit/commit-loop.js";
+import { onNewest } from "../commit/vanished-files.js";
+import { present } from "../errors.js";
 import { mapConcurrently, sum } from "../table/collections.js";
 import { durationMsOf } from "../table/durations.js";
 import { type Expiry, orphanGraceMs } from "../table/expiry.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
-import { committerFor } from "./maintenance.js";
-import type { Services } from "./runner.js";
+import { committerFor, type MaintenanceServices } from "./services.js";
 import type { Leftover, VacuumOptions, VacuumResult } from "./types.js";
 
 const SHOWN_NAMES = 5;
+const WHEN_AGED =
+  'vacuum again once they are older than retain and orphanGrace, or stop all writers and set both to "0" (--retain 0 --orphan-grace 0)';
 
 interface Expired {
   /** The state that the expiry was planned on. */
@@ -33,7 +36,7 @@ function leftover(
 
 /** First the commit, and only then the deleting, so that no restore can bring back what is about to go. */
 async function expire(
-  services: Services,
+  services: MaintenanceServices,
   store: TableStore,
   first: Snapshot,
   { stored }: Folders,
@@ -47,22 +50,17 @@ async function expire(
     versions,
     stored,
   };
-  const plan = async (snapshot: Snapshot): Promise<Expired> => ({
-    snapshot,
-    expiry: await snapshot.planExpiry(retention),
-    version: snapshot.version,
-  });
   const last: { expired?: Expired } = {};
-  const commit = await commitLoop(committerFor(services, store, first, options.signal), async (newest) => {
-    last.expired = await plan(newest);
+  const commit = await commitLoop(committerFor(services, store, first, options.signal), async (snapshot) => {
+    last.expired = { snapshot, expiry: await snapshot.planExpiry(retention), version: snapshot.version };
     return options.dryRun ? undefined : last.expired.expiry.commit;
   });
-  const expired = last.expired ?? (await plan(first));
+  const expired = present(last.expired);
   return { ...expired, version: commit?.version ?? expired.version };
 }
 
 async function sweep(
-  { storage, engine }: Services,
+  { storage, engine }: MaintenanceServices,
   { snapshot, expiry, version }: Expired,
   folders: Folders,
   agedBeforeMs: number,
@@ -90,17 +88,21 @@ async function sweep(
   const removed = [...unordered, ...old.removable];
   return {
     version,
-    expiredVersions: expiry.expiredVersions,
-    filesRemoved: removed.length,
-    bytesRemoved: sum(removed, (file) => file.sizeBytes),
+    versionsExpired: expiry.expiredVersions,
+    filesDeleted: removed.length,
+    bytesDeleted: sum(removed, (file) => file.sizeBytes),
     ...(dryRun && { files: removed.map(({ location }) => location).sort() }),
     leftovers: [
       ...leftover(
         "deletedRows",
         sum(measured, (file) => file.deletedRows),
-        "deleted row(s) are still in live files; compact with purge",
+        "deleted row(s) are still in live files; compact with purge (--purge), and vacuum again",
       ),
-      ...leftover("versions", expiry.keptVersions, "earlier version(s) are kept"),
+      ...leftover(
+        "versions",
+        expiry.keptVersions,
+        'earlier version(s) are kept; retain "0" (--retain 0) expires them',
+      ),
       ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files", expiry.refs),
       ...leftover(
         "sideFiles",
@@ -111,9 +113,9 @@ async function sweep(
       ...leftover(
         "logFiles",
         old.waiting.length,
-        "log file(s) of expired versions, with their bounds, are not old enough to go",
+        `log file(s) of expired versions hold least and greatest values; ${WHEN_AGED}`,
       ),
-      ...leftover("youngFiles", young.length, "unreferenced file(s) are younger than orphanGrace"),
+      ...leftover("youngFiles", young.length, `file(s) belong to no version; ${WHEN_AGED}`),
       ...leftover(
         "outsideFiles",
         outside.length,
@@ -129,22 +131,17 @@ async function sweep(
   };
 }
 
-export async function vacuum(
-  services: Services,
+export function vacuum(
+  services: MaintenanceServices,
   store: TableStore,
   options: VacuumOptions,
 ): Promise<VacuumResult> {
-  for (const vanished = new VanishedFiles(store); ;) {
-    const first = await store.snapshot();
+  return onNewest(store, async (first) => {
     const graceMs = durationMsOf(options.orphanGrace ?? "") ?? orphanGraceMs(first.properties);
     const agedBeforeMs = services.ambient.nowMs() - graceMs;
     // Listed before the state is read, so that whatever was committed by then is known to be needed.
     const folders = await listFolders(services.storage, first.ownFolders());
     const expired = await expire(services, store, first, folders, options);
-    try {
-      return await sweep(services, expired, folders, agedBeforeMs, options);
-    } catch (error) {
-      await vanished.excuse(error, expired.snapshot);
-    }
-  }
+    return sweep(services, expired, folders, agedBeforeMs, options);
+  });
 }

@@ -2,12 +2,12 @@ import { quoteText } from "../engine/quote.js";
 import type { Session } from "../engine/session.js";
 import { sqlType } from "../engine/types.js";
 import { LakemergeError } from "../errors.js";
-import { compactionGroups, DEFAULT_DELETED_SHARE } from "../maintenance/compaction-plan.js";
-import { type MeasuredFile, measureFiles } from "../maintenance/measure.js";
+import { compactionGroups, compactionLayout, DEFAULT_DELETED_SHARE } from "./compaction-plan.js";
+import { type MeasuredFile, measureFiles } from "./measure.js";
 import type { Storage } from "../storage/storage.js";
 import { sum } from "../table/collections.js";
 import { partitionText } from "../table/partitioning.js";
-import { type Field, refuseUnwritable } from "../table/schema.js";
+import type { Field } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
 import type { TableDescription } from "./types.js";
 
@@ -38,9 +38,7 @@ function describeColumn(column: Field): TableDescription["columns"][number] {
 /** Undefined for a table that we cannot compact. */
 function targetBytesOf(snapshot: Snapshot): number | undefined {
   try {
-    refuseUnwritable(snapshot.schema);
-    return snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "copy-on-write" })
-      .targetFileSizeBytes;
+    return compactionLayout(snapshot).targetFileSizeBytes;
   } catch (error) {
     if (error instanceof LakemergeError) return undefined;
     throw error;
@@ -66,7 +64,7 @@ export async function describeSnapshot(
   storage: Storage,
   snapshot: Snapshot,
 ): Promise<TableDescription> {
-  const { format, name, location, formatVersion, version, snapshotId } = snapshot;
+  const { format, name, location, edition, version, snapshotId } = snapshot;
   const { files } = await snapshot.listFiles();
   const measured = await measureFiles({ session, storage }, snapshot, files);
   const deletedRows = sum(measured, (file) => file.deletedRows);
@@ -74,7 +72,7 @@ export async function describeSnapshot(
     format,
     ...(name === undefined ? {} : { name }),
     location,
-    formatVersion,
+    ...edition,
     version,
     ...(snapshotId === undefined ? {} : { snapshotId }),
     columns: snapshot.schema.map(describeColumn),

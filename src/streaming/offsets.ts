@@ -24,7 +24,7 @@ function wasRead({ runs }: Reading, offset: bigint): boolean {
 }
 
 /** How far a stream has come in each source partition: in the table, and in what it has read. */
-export class Progress {
+export class StreamOffsets {
   #committed: Offsets = new Map();
   readonly #readings = new Map<string, Reading>();
 

@@ -1,12 +1,11 @@
 import { missingFile } from "../errors.js";
-import { commitLoop } from "../merge/commit-loop.js";
+import { commitLoop } from "../commit/commit-loop.js";
 import type { Storage } from "../storage/storage.js";
 import { mapConcurrently } from "../table/collections.js";
 import type { DataFile } from "../table/files.js";
 import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
-import { committerFor } from "./maintenance.js";
-import type { Services } from "./runner.js";
-import type { RestoreOptions, RestoreResult } from "./types.js";
+import { committerFor, type MaintenanceServices } from "./services.js";
+import type { MaintenanceOptions, RestoreResult } from "./types.js";
 
 function locationsOf(files: readonly DataFile[]): Set<string> {
   return new Set(
@@ -30,10 +29,10 @@ async function checkFilesRemain(storage: Storage, past: Snapshot, newest: Snapsh
 }
 
 export async function restore(
-  services: Services,
+  services: MaintenanceServices,
   store: TableStore,
   at: VersionSelector,
-  { signal, dryRun }: RestoreOptions,
+  { signal, dryRun }: MaintenanceOptions,
 ): Promise<RestoreResult> {
   const [first, past] = [await store.snapshot(), await store.snapshot(at)];
   await checkFilesRemain(services.storage, past, first);

@@ -1,0 +1,41 @@
+import { InvalidInputError } from "../errors.js";
+import type { Write } from "../merge/write.js";
+import type { StagedWrite, WriteResult } from "./types.js";
+
+export async function commitAndClose(write: Write): Promise<WriteResult> {
+  try {
+    return await write.commit();
+  } finally {
+    await write.close();
+  }
+}
+
+interface Owner {
+  readonly signal: AbortSignal | undefined;
+  readonly track: (commit: () => Promise<WriteResult>) => Promise<WriteResult>;
+  /** Called once, as the commit or the abort begins. */
+  readonly release: () => void;
+}
+
+/** The caller's handle on a write, which ends once: by commit, by abort or by the signal. */
+export function stagedWrite(write: Write, { signal, track, release }: Owner): StagedWrite {
+  let ending: Promise<unknown> | undefined;
+  const end = <T>(work: () => Promise<T>): Promise<T> => {
+    release();
+    signal?.removeEventListener("abort", onAbort);
+    return (ending = work());
+  };
+  const abort = async (): Promise<void> => {
+    await (ending?.catch(() => undefined) ?? end(() => write.close()));
+  };
+  const onAbort = (): void => void abort();
+  const commit = (): Promise<WriteResult> =>
+    track(async () => {
+      if (!ending) return end(() => commitAndClose(write));
+      await abort();
+      signal?.throwIfAborted();
+      throw new InvalidInputError("CLOSED", "This staged write has been committed or aborted already");
+    });
+  signal?.addEventListener("abort", onAbort);
+  return { commit, abort, [Symbol.asyncDispose]: abort };
+}

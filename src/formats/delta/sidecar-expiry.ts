@@ -1,0 +1,41 @@
+// A sidecar's name has no version, so only the checkpoints tell which are still needed.
+import type { OldMetadata, StoredFile } from "../../table/expiry.js";
+import type { FormatContext } from "../format.js";
+import { type Checkpoint, sidecarFolder } from "./log-files.js";
+import { sidecarsOf } from "./read-checkpoint.js";
+
+interface Remaining {
+  readonly root: string;
+  /** Those that vacuum leaves. */
+  readonly checkpoints: readonly Checkpoint[];
+  /** The oldest version that is kept. */
+  readonly floor: number;
+}
+
+/** By name alone, since a checkpoint may spell the folder in another way than the listing does. */
+function nameOf(location: string): string {
+  return location.slice(location.lastIndexOf("/") + 1);
+}
+
+export async function oldSidecars(
+  context: FormatContext,
+  { root, checkpoints, floor }: Remaining,
+  stored: readonly StoredFile[],
+  agedBeforeMs: number,
+): Promise<Pick<OldMetadata, "removable" | "waiting">> {
+  const prefix = `${sidecarFolder(root)}/`;
+  const sidecars = stored.filter(
+    ({ location }) => location.startsWith(prefix) && location.endsWith(".parquet"),
+  );
+  if (sidecars.length === 0) return { removable: [], waiting: [] };
+  // The checkpoints ascend, so each sidecar ends up with its newest.
+  const lastUses = new Map<string, number>();
+  for (const checkpoint of checkpoints)
+    for (const location of await sidecarsOf(context, root, checkpoint))
+      lastUses.set(nameOf(location), checkpoint.version);
+  const old = sidecars.filter(({ location }) => (lastUses.get(nameOf(location)) ?? -1) < floor);
+  // A young one may belong to a checkpoint that is still being written.
+  const mayGo = ({ location, modifiedMs }: StoredFile): boolean =>
+    !lastUses.has(nameOf(location)) && modifiedMs <= agedBeforeMs;
+  return { removable: old.filter(mayGo), waiting: old.filter((file) => !mayGo(file)) };
+}

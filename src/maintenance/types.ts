@@ -1,0 +1,133 @@
+// The public options and results of maintenance.
+import type { TaskOptions } from "../executors/progress.js";
+import type { Duration } from "../table/durations.js";
+import type { TableFormat } from "../table/snapshot.js";
+
+/** What `compact`, `vacuum` and `restore` all take. */
+export interface MaintenanceOptions {
+  /** Says what would be done, and changes nothing. */
+  readonly dryRun?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** Which files `table.compact` writes again, and how. */
+export interface CompactOptions extends MaintenanceOptions, TaskOptions {
+  /** Such as `"256MB"`. By default the table's own. Files of under half that size are merged. */
+  readonly targetFileSize?: string;
+  /** A file is written again if at least this share of its rows is deleted. By default 0.2. */
+  readonly deletedShare?: number;
+  /** Writes every file again that holds a deleted row. */
+  readonly purge?: boolean;
+  /** Columns, each with an optional `DESC`. Every partition is written again, in that order. */
+  readonly sortBy?: readonly string[];
+  /** Iceberg: a branch other than `main`. */
+  readonly branch?: string;
+}
+
+/** What a compaction did, or in a dry run would do. */
+export interface CompactResult {
+  readonly version: number;
+  readonly filesRemoved: number;
+  readonly filesAdded: number;
+  /** Files that were left, since another writer replaced them or their group first. */
+  readonly filesSkipped: number;
+  /** Live rows that were written again. */
+  readonly copied: number;
+  /** Deleted rows that were left out. */
+  readonly purged: number;
+  readonly bytesWritten: number;
+}
+
+/** What `table.vacuum` keeps. */
+export interface VacuumOptions extends MaintenanceOptions {
+  /** Keeps every version that was current within this time. By default the table's own, or 7 days. */
+  readonly retain?: Duration;
+  /** Keeps at least this many of the newest versions. Without `retain`, it keeps no others. */
+  readonly retainVersions?: number;
+  /** Keeps files that no version refers to for this long. Less than the table's own is safe only while nobody writes. */
+  readonly orphanGrace?: Duration;
+}
+
+/** Something that vacuum has left, and that may still hold deleted values. */
+export interface Leftover {
+  readonly kind:
+    | "deletedRows"
+    | "versions"
+    | "refs"
+    | "sideFiles"
+    | "logFiles"
+    | "youngFiles"
+    | "outsideFiles"
+    | "sharedFolder";
+  readonly count: number;
+  readonly message: string;
+}
+
+/** What a vacuum did, or in a dry run would do. */
+export interface VacuumResult {
+  readonly version: number;
+  readonly versionsExpired: number;
+  /** From storage, for good. */
+  readonly filesDeleted: number;
+  readonly bytesDeleted: number;
+  /** A dry run's: those that would be deleted. */
+  readonly files?: readonly string[];
+  /** Empty when the table's files hold nothing but its live rows. */
+  readonly leftovers: readonly Leftover[];
+}
+
+/** Where a restore has left the table. */
+export interface RestoreResult {
+  /** The table's, afterwards. Delta makes a new one, and Iceberg returns to the old one. */
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly restoredVersion: number;
+}
+
+/** One version of a table: its columns, layout and size. */
+export interface TableDescription {
+  readonly format: TableFormat;
+  /** `catalog.namespace.table`, for a table in a catalog. */
+  readonly name?: string;
+  readonly health: {
+    readonly smallestFileBytes: number;
+    readonly medianFileBytes: number;
+    readonly largestFileBytes: number;
+    /** Of the rows in the live files, from 0 to 1. */
+    readonly deletedShare: number;
+    /** Above zero, `compact` is worth running. */
+    readonly filesToCompact: number;
+  };
+  readonly location: string;
+  /** Iceberg only. */
+  readonly formatVersion?: number;
+  /** Delta only: the versions of its protocol. */
+  readonly protocol?: { readonly minReaderVersion: number; readonly minWriterVersion: number };
+  readonly version: number;
+  /** Iceberg only. */
+  readonly snapshotId?: bigint;
+  readonly columns: readonly {
+    readonly name: string;
+    readonly type: string;
+    readonly nullable: boolean;
+    /** How the table fills it, as DDL spells that. */
+    readonly filledBy?: string;
+    readonly comment?: string;
+  }[];
+  /** Its `PRIMARY KEY`, which Iceberg calls identifier fields. */
+  readonly key: readonly string[];
+  /** Iceberg only. */
+  readonly branches: readonly string[];
+  readonly partitionBy: readonly string[];
+  readonly properties: Readonly<Record<string, string>>;
+  /** Live rows. */
+  readonly rows: number;
+  /** Rows that deletion vectors and delete files hide. */
+  readonly deletedRows: number;
+  readonly files: number;
+  readonly deletionVectors: number;
+  /** Iceberg's position and equality delete files. */
+  readonly deleteFiles: number;
+  readonly sizeBytes: number;
+}

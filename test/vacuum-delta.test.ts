@@ -1,0 +1,135 @@
+// Vacuum on Delta logs that other engines, or an earlier vacuum, have left in unusual states.
+import { existsSync } from "node:fs";
+import { mkdir, readFile, rm, utimes, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { expect, test } from "vitest";
+import { StorageError } from "../src/errors.js";
+import { checkpointLocation, commitLocation } from "../src/formats/delta/log-files.js";
+import { deletion, increment, intercept, racedTable, type RacedTable, rowsOf } from "./support/races.js";
+import { rejectionOf } from "./support/tables.js";
+
+const NOW = { retain: "0", orphanGrace: "0" };
+const COPYING = { mode: "copy-on-write" } as const;
+
+const entryOf = ({ location }: RacedTable, version: number) => commitLocation(location, version);
+const dataFiles = async (table: RacedTable) =>
+  (await table.files()).filter((name) => /^table\/part-/.test(name));
+const kindsOf = ({ leftovers }: { leftovers: readonly { kind: string }[] }) =>
+  leftovers.map(({ kind }) => kind);
+
+async function actionsOf(table: RacedTable, version: number) {
+  const lines = (await readFile(entryOf(table, version), "utf8")).trim().split("\n");
+  return lines.map((line) => JSON.parse(line));
+}
+
+function writeActions(location: string, actions: object[]) {
+  return writeFile(location, actions.map((action) => JSON.stringify(action)).join("\n"));
+}
+
+test("files that were removed within the retention stay, though the log has lost their versions", async () => {
+  const table = await racedTable("delta", { properties: { "delta.checkpointInterval": "2" } });
+  await table.run(increment(1), COPYING);
+  for (const version of [0, 1, 2]) await rm(entryOf(table, version));
+  const fresh = await table.rivalLake.openTable(table.location);
+  const before = await dataFiles(table);
+  expect(await fresh.vacuum({ retain: "1h", orphanGrace: "0" })).toMatchObject({ filesDeleted: 0 });
+  expect(await fresh.vacuum(NOW)).toMatchObject({ filesDeleted: 1 });
+  expect([before.length, (await dataFiles(table)).length, await table.values()]).toEqual([
+    3,
+    2,
+    "1=1 2=0 3=0 4=0",
+  ]);
+});
+
+test("a removal without a time counts as old", async () => {
+  const table = await racedTable("delta", { files: [rowsOf([1]), rowsOf([2])] });
+  const [{ add }] = (await actionsOf(table, 1)).filter((action) => action.add);
+  await writeActions(entryOf(table, 3), [{ remove: { path: add.path, dataChange: true } }]);
+  await table.table.vacuum({ retainVersions: 2 });
+  await table.run(increment(2));
+  await table.table.vacuum({ retainVersions: 2 });
+  await table.table.vacuum({ retain: "1h" });
+  expect([existsSync(join(table.location, add.path)), await table.values()]).toEqual([false, "2=1"]);
+});
+
+test("a dry run plans the log's cleaning, and writes no checkpoint", async () => {
+  const table = await racedTable("delta");
+  await table.run(deletion(1));
+  const before = await table.files();
+  const { files } = await table.table.vacuum({ ...NOW, dryRun: true });
+  expect([files, await table.files()]).toEqual([[entryOf(table, 0), entryOf(table, 1)], before]);
+});
+
+test("it goes on after another engine has cleaned the log past its last floor", async () => {
+  const table = await racedTable("delta", { properties: { "delta.checkpointInterval": "4" } });
+  await table.run(increment(1), COPYING);
+  await table.table.vacuum({ retain: "0" });
+  for (const id of [2, 3]) await table.run(increment(id), COPYING);
+  for (const version of [0, 1, 2, 3]) await rm(entryOf(table, version));
+  expect(await table.table.vacuum(NOW)).toMatchObject({ versionsExpired: 1, leftovers: [] });
+  expect(await table.values()).toBe("1=1 2=1 3=1 4=0");
+});
+
+test("it deletes nothing if an expired entry cannot be read, or the log goes away", async () => {
+  const table = await racedTable("delta");
+  await table.run(increment(1), COPYING);
+  const before = await dataFiles(table);
+  intercept(({ method, location }, proceed) =>
+    method === "read" && location === entryOf(table, 1)
+      ? Promise.reject(new StorageError("IO", "bad"))
+      : proceed(),
+  );
+  expect(await rejectionOf(table.table.vacuum(NOW))).toMatchObject({ code: "IO" });
+  intercept(({ method }, proceed) => (method === "list" ? Promise.resolve([]) : proceed()));
+  expect(await rejectionOf(table.table.vacuum(NOW))).toMatchObject({ code: "TABLE_NOT_FOUND" });
+  expect(await dataFiles(table)).toEqual(before);
+});
+
+async function addFeature(table: RacedTable, version: number, feature: string, isForReaders: boolean) {
+  const [{ protocol }] = (await actionsOf(table, 0)).filter((action) => action.protocol);
+  protocol.writerFeatures.push(feature);
+  if (isForReaders) protocol.readerFeatures.push(feature);
+  await writeActions(entryOf(table, version), [{ protocol }]);
+  return protocol;
+}
+
+test("it leaves the log of a table that protects its checkpoints", async () => {
+  const table = await racedTable("delta");
+  await addFeature(table, 2, "checkpointProtection", false);
+  expect(kindsOf(await table.table.vacuum(NOW))).toEqual(["logFiles"]);
+  expect(existsSync(entryOf(table, 0))).toBe(true);
+});
+
+test("a sidecar goes once it is old and no checkpoint that is left names it", async () => {
+  const table = await racedTable("delta", { files: [] });
+  const protocol = await addFeature(table, 1, "v2Checkpoint", true);
+  const [metaData] = (await actionsOf(table, 0)).filter((action) => action.metaData);
+  const sidecar = (name: string) => join(table.location, "_delta_log/_sidecars", `${name}.parquet`);
+  await mkdir(join(sidecar("any"), ".."));
+  const names = ["first", "second", "abandoned", "young"];
+  // Any Parquet file without actions will do, since the table has no files.
+  const other = await racedTable("delta");
+  const bytes = await readFile(join(other.folder, (await dataFiles(other))[0]!));
+  for (const name of names) await writeFile(sidecar(name), bytes);
+  for (const name of names.slice(0, 3)) await utimes(sidecar(name), 1e9, 1e9);
+  await writeActions(entryOf(table, 2), [{ commitInfo: {} }]);
+  for (const version of [1, 2]) {
+    await writeActions(checkpointLocation(table.location, version).replace(/parquet$/, "0a.json"), [
+      { checkpointMetadata: { version } },
+      { protocol },
+      metaData,
+      {
+        sidecar: {
+          path: basename(sidecar(names[version - 1]!)),
+          sizeInBytes: bytes.length,
+          modificationTime: 0,
+        },
+      },
+    ]);
+  }
+  const left = () => names.filter((name) => existsSync(sidecar(name)));
+  expect(kindsOf(await table.table.vacuum({ retain: "0" }))).toEqual(["logFiles"]);
+  expect(left()).toEqual(["first", "second", "young"]);
+  expect(kindsOf(await table.table.vacuum({ retainVersions: 2, orphanGrace: "0" }))).toEqual(["versions"]);
+  expect(left()).toEqual(["second"]);
+});

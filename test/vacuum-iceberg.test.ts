@@ -1,0 +1,121 @@
+// Vacuum on Iceberg metadata that other engines, or an earlier vacuum, have left in unusual states.
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { expect, test } from "vitest";
+import { StorageError } from "../src/errors.js";
+import { LocalStorage } from "../src/storage/local.js";
+import { systemAmbient } from "../src/table/ambient.js";
+import { editNewestMetadata } from "./support/iceberg.js";
+import { listFiles, tempFolder, tempLake } from "./support/lake.js";
+import { deletion, increment, intercept, racedTable, type RacedTable, rowsOf } from "./support/races.js";
+import { rejectionOf, tableWith } from "./support/tables.js";
+
+const NOW = { retain: "0", orphanGrace: "0" };
+const HOUR_MS = 3_600_000;
+
+const filesLike = async (table: RacedTable, pattern: RegExp) =>
+  (await table.files()).filter((name) => pattern.test(name)).map((name) => join(table.folder, name));
+
+test("a version stays for as long after it was replaced as `retain` says", async () => {
+  let laterMs = 0;
+  const lake = await tempLake({}, { ambient: { ...systemAmbient, nowMs: () => Date.now() + laterMs } });
+  const { table } = await tableWith("iceberg", "id INT", { lake });
+  for (const id of [1, 2, 3]) {
+    await table.append([{ id }]);
+    laterMs += 2 * HOUR_MS;
+  }
+  const keptAfter = async (retain: string) => {
+    await table.vacuum({ retain });
+    return (await table.history()).map(({ version }) => version);
+  };
+  expect([await keptAfter("5h"), await keptAfter("3h"), await keptAfter("1h")]).toEqual([
+    [3, 2, 1],
+    [3, 2],
+    [3],
+  ]);
+});
+
+test("statistics files go with their snapshot, and those that stay are named", async () => {
+  const table = await racedTable("iceberg", { files: [rowsOf([1]), rowsOf([2])] });
+  const [newest, old] = (await table.table.history()).map(({ snapshotId }) => snapshotId);
+  // The last names a snapshot that the table no longer has.
+  const ids = [old, newest, newest, newest, newest, newest, 1n];
+  const paths = ids.map((_, index) => join(table.location, "metadata", `${index}.stats`));
+  for (const path of paths) await writeFile(path, "");
+  await editNewestMetadata(table.location, () => ({
+    statistics: ids.map((id, index) => ({ "snapshot-id": id, "statistics-path": paths[index] })),
+  }));
+  const { leftovers } = await table.table.vacuum({ retain: "0" });
+  expect(paths.map((path) => existsSync(path))).toEqual([false, true, true, true, true, true, true]);
+  expect(leftovers).toMatchObject([
+    { kind: "sideFiles", count: 6, message: expect.stringMatching(/5\.stats, …$/) },
+  ]);
+  await table.table.vacuum(NOW);
+  expect(paths.filter((path) => existsSync(path))).toEqual(paths.slice(1, -1));
+});
+
+test("position delete files are named as holding deleted rows", async () => {
+  const table = await racedTable("iceberg", { formatVersion: 2 });
+  await table.run(deletion(1));
+  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
+    { kind: "deletedRows", count: 1 },
+    { kind: "sideFiles", message: expect.stringContaining("-deletes.parquet") },
+  ]);
+});
+
+test("metadata of older writers, without refs, a log or manifest lists, keeps its current snapshot", async () => {
+  const table = await racedTable("iceberg", { formatVersion: 2, files: [rowsOf([1])] });
+  const manifests = await filesLike(table, /-m\d+\.avro$/);
+  await table.table.append(rowsOf([2]));
+  await editNewestMetadata(table.location, ({ snapshots = [] }) => ({
+    refs: undefined,
+    "metadata-log": undefined,
+    snapshots: [{ ...snapshots[0], "manifest-list": undefined, manifests }, snapshots[1]],
+  }));
+  expect(await table.table.vacuum(NOW)).toMatchObject({ versionsExpired: 1, leftovers: [] });
+  expect([(await filesLike(table, /snap-/)).length, await table.values()]).toEqual([1, "1=0 2=0"]);
+});
+
+test("an expired manifest list that is gone is passed over, and one that cannot be read stops it", async () => {
+  const table = await racedTable("iceberg");
+  const [first] = await filesLike(table, /snap-/);
+  await table.run(increment(1), { mode: "copy-on-write" });
+  intercept(({ location }, proceed) =>
+    location === first ? Promise.reject(new StorageError("IO", "bad")) : proceed(),
+  );
+  expect(await rejectionOf(table.table.vacuum({ ...NOW, dryRun: true }))).toMatchObject({ code: "IO" });
+  intercept();
+  await rm(first!);
+  expect(await table.table.vacuum(NOW)).toMatchObject({ leftovers: [] });
+  expect([(await filesLike(table, /parquet$/)).length, await table.values()]).toEqual([2, "1=1 2=0 3=0 4=0"]);
+});
+
+test("a live file that is not where the metadata says protects its namesake", async () => {
+  const table = await racedTable("iceberg");
+  const [live] = await filesLike(table, /parquet$/);
+  const moved = join(table.location, "data", "elsewhere", basename(live!));
+  await mkdir(join(moved, ".."));
+  await rename(live!, moved);
+  await table.table.vacuum(NOW);
+  expect(existsSync(moved)).toBe(true);
+});
+
+test("in a catalog, an old metadata file that another vacuum takes first is no sign of another table", async () => {
+  const folder = await tempFolder();
+  let isVacuuming = false;
+  class Overtaken extends LocalStorage {
+    override async read(...call: Parameters<LocalStorage["read"]>) {
+      if (isVacuuming && basename(call[0]).startsWith("00000-")) await rm(call[0], { force: true });
+      return super.read(...call);
+    }
+  }
+  const catalogs = { dev: { uri: `sqlite:///${folder}/catalog.db`, warehouse: folder } };
+  const lake = await tempLake({ catalogs }, { storage: new Overtaken() });
+  const properties = { "write.metadata.previous-versions-max": "1" };
+  const table = await lake.catalog("dev").createTable("shop.t", { schema: "id INT", properties });
+  for (const id of [1, 2]) await table.append([{ id }]);
+  isVacuuming = true;
+  expect(await table.vacuum(NOW)).toMatchObject({ leftovers: [] });
+  expect((await listFiles(table.location)).filter((name) => name.includes("/00000-"))).toEqual([]);
+});
