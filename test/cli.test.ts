@@ -81,6 +81,48 @@ const createOrders = (format = "delta") => text(["create", "t", "--format", form
 const orders = async () =>
   (await json(["sql", "SELECT * FROM 't' ORDER BY id"])).map(({ id, status }) => `${id} ${status}`);
 
+test("sql reads the files that it binds as the flags say", async () => {
+  writeFileSync(inFolder("odd.csv"), "id|status\n1|NA\n");
+  expect(await json(["sql", "FROM f", "--table", "f=odd.csv", "--null-text", "NA"])).toEqual([
+    { id: 1, status: null },
+  ]);
+});
+
+describeInFullRun("flags that only one command has", () => {
+  test("stream takes parameters and Debezium's events, and names the fields that it ignored", async () => {
+    await createOrders();
+    const byParameter = ["stream", "t", "--key", "id", "--delete-when", "s.op = ?", "--param", "gone"];
+    expect(await text(byParameter, '{"id":1,"op":"gone"}\n{"id":2,"op":"","stauts":"x"}')).toContain(
+      "Ignored fields: stauts.",
+    );
+    await text(["stream", "t", "--key", "id", "--event-format", "debezium"], '{"op":"d","before":{"id":3}}');
+    expect(await orders()).toEqual(["2 null"]);
+  });
+
+  test("alter removes a property, restore takes a time, and changes follows at an interval", async () => {
+    await createOrders();
+    await text(["alter", "t", "--set-property", "a,b=1", "--set-property", "c=2"]);
+    await text(["alter", "t", "--unset-property", "a,b"]);
+    const [{ properties }] = await json(["describe", "t"]);
+    expect([properties["a,b"], properties.c]).toEqual([undefined, "2"]);
+    const [{ timestamp }] = await json(["history", "t", "--limit", "1"]);
+    const following = json([
+      "changes",
+      "t",
+      "--from",
+      "4",
+      "--to",
+      "4",
+      "--follow",
+      "--poll-interval",
+      "50ms",
+    ]);
+    await text(["sql", "DELETE FROM 't' WHERE id = 1"]);
+    expect(await following).toMatchObject([{ id: 1, _change_type: "delete" }]);
+    expect(await json(["restore", "t", "--version", timestamp])).toMatchObject([{ restoredVersion: 3 }]);
+  });
+});
+
 describe("help and usage", () => {
   test.each([
     "",

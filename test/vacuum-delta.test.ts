@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { StorageError } from "../src/errors.js";
 import { checkpointLocation, commitLocation } from "../src/formats/delta/log-files.js";
+import { deltaTable } from "./support/delta.js";
 import { deletion, increment, intercept, racedTable, type RacedTable, rowsOf } from "./support/races.js";
 import { rejectionOf } from "./support/tables.js";
 
@@ -70,19 +71,31 @@ test("it goes on after another engine has cleaned the log past its last floor", 
   expect(await table.values()).toBe("1=1 2=1 3=1 4=0");
 });
 
-test("it deletes nothing if an expired entry cannot be read, or the log goes away", async () => {
+test("it deletes nothing if an expired entry cannot be read", async () => {
   const table = await racedTable("delta");
   await table.run(increment(1), COPYING);
   const before = await dataFiles(table);
   intercept(({ method, location }, proceed) =>
-    method === "read" && location === entryOf(table, 1)
+    method === "read" && location === entryOf(table, 0)
       ? Promise.reject(new StorageError("IO", "bad"))
       : proceed(),
   );
   expect(await rejectionOf(table.table.vacuum(NOW))).toMatchObject({ code: "IO" });
-  intercept(({ method }, proceed) => (method === "list" ? Promise.resolve([]) : proceed()));
-  expect(await rejectionOf(table.table.vacuum(NOW))).toMatchObject({ code: "TABLE_NOT_FOUND" });
   expect(await dataFiles(table)).toEqual(before);
+});
+
+test("nothing expires of a table that was made anew since it was read", async () => {
+  const table = await deltaTable();
+  await table.append("a.parquet");
+  const snapshot = await table.store.snapshot();
+  await rm(table.entry(1));
+  const planning = snapshot.planExpiry({ nowMs: 0, retainMs: 0, versions: 1, stored: [] });
+  expect(await rejectionOf(planning)).toMatchObject({ code: "TABLE_NOT_FOUND" });
+});
+
+test("no table gets a grace so short that no write could commit", async () => {
+  const creating = racedTable("delta", { properties: { "lakemerge.orphan-grace": "500ms" } });
+  expect((await rejectionOf(creating)).message).toContain('at least "1s"');
 });
 
 async function addFeature(table: RacedTable, version: number, feature: string, isForReaders: boolean) {

@@ -34,7 +34,13 @@ export async function startPostgres() {
   execFileSync(program("initdb"), ["--pgdata", data, "--encoding", "UTF8", "--no-sync", ...auth], options);
   const port = await freePort();
   const uri = `postgresql://${PG_USER}:${PG_PASSWORD}@127.0.0.1:${port}/postgres`;
-  const settings = ["listen_addresses=127.0.0.1", `port=${port}`, "unix_socket_directories=", "fsync=off"];
+  const settings = [
+    "listen_addresses=127.0.0.1",
+    `port=${port}`,
+    "unix_socket_directories=",
+    "fsync=off",
+    "wal_level=logical",
+  ];
   const stop = await startServer(
     program("postgres"),
     ["-D", data, ...settings.flatMap((one) => ["-c", one])],

@@ -45,7 +45,7 @@ async function tryOn(
   catchUp: CatchUp,
   commitId: string,
 ): Promise<CommitOutcome | undefined> {
-  const { signal, owned, base, during = (swap) => swap() } = committer;
+  const { signal, owned, base } = committer;
   if (newest.tableId !== base.tableId)
     throw new ConflictError(
       "TABLE_REPLACED",
@@ -53,12 +53,13 @@ async function tryOn(
     );
   const attempt = await catchUp(newest);
   if (!attempt) return undefined;
-  return during(async () => {
+  const swap = async (): Promise<CommitOutcome> => {
     await owned.assertPresent();
     refuseOldWork(committer, newest);
     signal?.throwIfAborted();
     return attempt(commitId);
-  });
+  };
+  return committer.during ? committer.during(swap) : swap();
 }
 
 async function tryUntilSettled(committer: Committer, catchUp: CatchUp): Promise<Committed | undefined> {

@@ -99,7 +99,7 @@ function toMap(
   return fromJson(value, to, site, transform(textEntries(sql, item, `${item}.key`), TEXT, TEXT));
 }
 
-export function membersOf({ sql, type }: TypedValue): (TypedValue & { name: string })[] {
+function membersOf({ sql, type }: TypedValue): (TypedValue & { name: string })[] {
   if (type.typeId !== Id.STRUCT) return [];
   return type.entryTypes.map((entry, index) => ({
     name: type.entryNames[index] ?? "",

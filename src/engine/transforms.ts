@@ -97,7 +97,7 @@ function truncateSql(value: string, type: PrimitiveType, width: number): string 
 }
 
 /** The partition value of a row, given the SQL of the field's source. */
-export function transformSql(field: PartitionField, value: string): string {
+function transformSql(field: PartitionField, value: string): string {
   const { transform, source } = field;
   const date = (): string => `(DATE '1970-01-01' + CAST(${epochDays(value, source.type)} AS INTEGER))`;
   switch (transform.kind) {

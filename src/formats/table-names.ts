@@ -14,7 +14,7 @@ export function printName(parts: readonly string[]): string {
 }
 
 /** Each part goes into a URL or a folder's name. */
-export function checkParts(parts: readonly string[]): void {
+function checkParts(parts: readonly string[]): void {
   if (parts.some((part) => /^\.{0,2}$|[\p{Cc}/\\]/u.test(part) || !part.isWellFormed()))
     throw badName(
       printName(parts),

@@ -2,9 +2,8 @@
 import { propertiesOf } from "../engine/js-values.js";
 import { InvalidInputError, messageOf } from "../errors.js";
 import { isJsonObject, parseJson, primitiveText } from "../table/json.js";
-import type { StreamEvent } from "./types.js";
 
-export const MAX_EVENT_BYTES = 16e6;
+const MAX_EVENT_BYTES = 16e6;
 const MAX_OFFSET = 2n ** 63n - 1n;
 
 export interface Place {

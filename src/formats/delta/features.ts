@@ -18,7 +18,7 @@ export const READER_FEATURES = new Set([
 ]);
 
 /** We know what each obliges a writer to. Some are still refused while they are in use. */
-export const WRITER_FEATURES = new Set([
+const WRITER_FEATURES = new Set([
   ...READER_FEATURES,
   "allowColumnDefaults",
   "appendOnly",

@@ -22,7 +22,7 @@ export interface TrackedDeletes extends Omit<Deletes, "path"> {
   readonly own: readonly TrackedEntry[];
 }
 
-export const NO_DELETES: TrackedDeletes = { vector: undefined, deleteFiles: [], own: [] };
+const NO_DELETES: TrackedDeletes = { vector: undefined, deleteFiles: [], own: [] };
 
 /** Not a file that Parquet's reader can open as it is. */
 export function refuseUnreadable(file: ContentFile, role: string): void {

@@ -1,5 +1,5 @@
 // Which snapshots go, and what each refers to.
-import { isMissingFile, UnsupportedFeatureError } from "../../errors.js";
+import { isMissingFile, present, UnsupportedFeatureError } from "../../errors.js";
 import { readTableFile, type Storage } from "../../storage/storage.js";
 import { mapConcurrently } from "../../table/collections.js";
 import type { Inventory, OldMetadata, Retention, StoredFile } from "../../table/expiry.js";
@@ -52,9 +52,9 @@ export function keptSnapshots(metadata: TableMetadata, retention: Retention): Se
     const count = Math.max(versions, Number(optionalBigInt(own["min-snapshots-to-keep"]) ?? 0));
     const ageMs = Math.max(retainMs, Number(optionalBigInt(own["max-snapshot-age-ms"]) ?? 0));
     const line = ancestry(metadata, branch);
-    // One was current until the next was made.
+    // One was current until the next was made. The head is kept by the count.
     const wasCurrent = (index: number): boolean =>
-      ageMs > 0 && (line[index - 1]?.timestampMs ?? Infinity) > nowMs - ageMs;
+      ageMs > 0 && present(line[index - 1]).timestampMs > nowMs - ageMs;
     for (const [index, { id }] of line.entries()) if (index < count || wasCurrent(index)) kept.add(id);
   }
   if (retainMs === 0) return kept;

@@ -6,7 +6,7 @@ import { type Node, operator } from "./tree.js";
 import { decimal, MAX_PRECISION, TYPES_BY_NAME } from "./types.js";
 import type { Value } from "./value.js";
 
-export const MAX_DEPTH = 64;
+const MAX_DEPTH = 64;
 
 /** From the loosest to the tightest. */
 const BINARY_LEVELS = [

@@ -1,0 +1,35 @@
+// Erases customers from every file of a table, whichever engine wrote it. All earlier versions go too.
+//   node erase-customers.js TABLE LIST.csv [--no-other-writers]      Both have a column customer_id.
+// It exits with 1 while a file may still hold their values. Run it again when its output says so.
+import { parseArgs } from "node:util";
+import { connect } from "lakemerge";
+
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { "no-other-writers": { type: "boolean" } },
+});
+const [location, list] = positionals;
+
+const lake = await connect();
+try {
+  const table = await lake.openTable(location);
+  const { deleted } = await table.delete({
+    where: "customer_id IN (SELECT customer_id FROM list)",
+    tables: { list },
+  });
+  console.log(`Deleted ${deleted} rows.`);
+
+  // A delete may only hide rows. This writes their files again without them.
+  await table.compact({ purge: true });
+
+  // Beside other writers, young files must stay for some days: they may be part of a commit under way.
+  const orphanGrace = values["no-other-writers"] ? "0" : undefined;
+  const { filesDeleted, leftovers } = await table.vacuum({ retain: "0", orphanGrace });
+  console.log(`Deleted ${filesDeleted} files.`);
+
+  for (const { message } of leftovers) console.log(`Not yet erased: ${message}`);
+  if (leftovers.length > 0) process.exitCode = 1;
+  else console.log("No file holds their rows.");
+} finally {
+  await lake.close();
+}

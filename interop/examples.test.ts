@@ -1,0 +1,176 @@
+// The programs of examples/, run as a user would run them. Other engines check what they leave.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import pg from "pg";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { sql } from "../src/index.js";
+import { avroText } from "../test/support/avro-text.js";
+import { tempFolder } from "../test/support/lake.js";
+import { clearSparkLogCache, spark } from "./harness/peers.js";
+import { DELTA_RS_S3, freshName, servers, sparkWith } from "./harness/places.js";
+import { lake, SharedTable } from "./harness/shared-table.js";
+
+const example = (name: string) => fileURLToPath(new URL(`../examples/${name}`, import.meta.url));
+
+function run(name: string, ...args: string[]) {
+  return promisify(execFile)(process.execPath, [example(name), ...args]).then(
+    (output) => ({ ...output, code: 0 }),
+    (failure: { stdout: string; stderr: string; code: number }) => failure,
+  );
+}
+
+async function postgresClient() {
+  const client = new pg.Client(servers.postgres);
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+test("the PostgreSQL mirror survives kills, a replay and commits out of order", async () => {
+  const [name, db, slow] = [freshName(), await postgresClient(), await postgresClient()];
+  const slot = `lakemerge_mirror_${name}`;
+  await db.query(`
+    CREATE TABLE ${name} (id bigint PRIMARY KEY, total numeric(12,2), paid boolean, at timestamptz, note text);
+    ALTER TABLE ${name} REPLICA IDENTITY FULL, ALTER note SET STORAGE EXTERNAL;
+    INSERT INTO ${name} SELECT n, n / 4.0, n % 2 = 0, now(), repeat('é' || n, 2000 / n) FROM generate_series(1, 12000) n`);
+
+  const start = () => {
+    const args = [example("postgres-mirror/mirror.js"), servers.postgres, name, "rest", `mirror.${name}`];
+    const env = { ...process.env, ...DELTA_RS_S3, LAKEMERGE_CATALOG__REST__URI: servers.rest };
+    const child = spawn(process.execPath, args, { env });
+    const closed = once(child, "close");
+    let output = "";
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
+    const kill = async () => {
+      child.kill("SIGKILL");
+      await closed;
+      await vi.waitFor(
+        async () =>
+          expect((await db.query("SELECT FROM pg_replication_slots WHERE active")).rowCount).toBe(0),
+        30_000,
+      );
+    };
+    onTestFinished(() => void child.kill("SIGKILL"));
+    return { kill, prints: (line: RegExp) => vi.waitFor(() => expect(output).toMatch(line), 60_000) };
+  };
+
+  let mirror = start();
+  await mirror.prints(/copied 12000 rows/);
+  await mirror.kill();
+  await db.query(`SELECT pg_copy_logical_replication_slot('${slot}', 'early')`);
+
+  // The first change in the log is the last to commit.
+  await slow.query(`BEGIN; INSERT INTO ${name} (id, note) VALUES (-1, 'slow')`);
+  await db.query(`UPDATE ${name} SET total = total + 1 WHERE id <= 11000`);
+  await db.query(`DELETE FROM ${name} WHERE id % 10 = 0`);
+  mirror = start();
+  await mirror.prints(/resumed\nversion 2: 0 inserted, 11000 updated/);
+  await mirror.kill();
+
+  // As if it had died before each confirmation.
+  await db.query(`SELECT pg_drop_replication_slot('${slot}')`);
+  await db.query(
+    `SELECT pg_copy_logical_replication_slot('early', '${slot}'), pg_drop_replication_slot('early')`,
+  );
+  await slow.query("COMMIT");
+  // The note of row 1 is stored apart, and so is not in the update.
+  await db.query(`UPDATE ${name} SET id = 20000, paid = NULL WHERE id = 1`);
+  mirror = start();
+  await mirror.prints(/resumed\n(.*\n)*version \d+: 2 inserted/);
+  await mirror.kill();
+
+  const { rows } = await db.query(`SELECT concat_ws('|', id, total, paid::text, md5(note),
+    (extract(epoch FROM at) * 1000000)::bigint) AS line FROM ${name} ORDER BY id`);
+  const inSpark = `SELECT concat_ws('|', id, total, paid, md5(note), unix_micros(at)) AS line FROM rest.mirror.${name} ORDER BY id`;
+  expect(rows).toHaveLength(10_801);
+  expect(await sparkWith("rest", inSpark)).toEqual(rows);
+
+  await db.query(`SELECT pg_drop_replication_slot('${slot}')`);
+  await start().prints(/The slot \w+ is gone/);
+});
+
+test("the dimension keeps each customer's history, loads a day once, and refuses an empty one", async () => {
+  const [shared, folder] = [new SharedTable("delta"), await tempFolder()];
+  const first = await run("dimension/load-days.js", shared.location);
+  expect(
+    first.stdout
+      .slice(first.stdout.indexOf("2026-03-02"))
+      .split("\n")
+      .map((line) => line.split(":")[0])
+      .sort(),
+  ).toEqual(
+    ["2026-03-02 is version 2", "  closed 2", "  closed 3", "  opened 2", "  opened 4"]
+      .concat("2026-03-03 is version 3", "  closed 1", "  opened 1", "  opened 3", "")
+      .sort(),
+  );
+  cpSync(example("dimension/days"), folder, { recursive: true });
+  writeFileSync(join(folder, "2026-03-04.csv"), "id,name,zip,credit\n");
+  expect(await run("dimension/load-days.js", shared.location, folder)).toMatchObject({
+    stdout: expect.stringMatching(/^(.* is loaded already\n){3}$/),
+    stderr: expect.stringContaining("has 0 rows"),
+  });
+  const lines = await spark(`SELECT concat_ws(' ', id, zip, credit, day(valid_from), day(valid_to)) AS line
+    FROM ${shared.sparkName} ORDER BY id, valid_from`);
+  expect(lines.map(({ line }) => line)).toEqual([
+    ...["1 01234 100.00 1 3", "1 01234 120.00 3"],
+    ...["2 20095 250.50 1 2", "2 10115 250.50 2"],
+    ...["3 80331 75.00 1 2", "3 80331 75.00 3"],
+    "4 10.00 2",
+  ]);
+  const feed = `SELECT concat(_change_type, ' ', id) AS line FROM table_changes('${shared.sparkName}', 3) ORDER BY 1`;
+  expect((await spark(feed)).map(({ line }) => line)).toEqual([
+    "insert 1",
+    "insert 3",
+    "update_postimage 1",
+    "update_preimage 1",
+  ]);
+});
+
+async function filesHolding(location: string, text: string) {
+  const holding = [];
+  for (const entry of readdirSync(location, { recursive: true, withFileTypes: true })) {
+    if (!entry.isFile()) continue;
+    const path = join(entry.parentPath, entry.name);
+    const content = path.endsWith(".parquet")
+      ? JSON.stringify(await lake.query(sql`SELECT t::VARCHAR FROM read_parquet(${path}) t`))
+      : await (path.endsWith(".avro") ? avroText(path) : readFileSync(path, "latin1"));
+    if (content.includes(text)) holding.push(entry.name);
+  }
+  return holding;
+}
+
+test.each([
+  ["iceberg", { "format-version": "2" }],
+  [
+    "delta",
+    { "delta.enableChangeDataFeed": "true", "delta.checkpointPolicy": "v2", "delta.checkpointInterval": "2" },
+  ],
+] as const)("customers are erased from every file of Spark's %s table", async (format, properties) => {
+  const [shared, list] = [new SharedTable(format), join(await tempFolder(), "erase.csv")];
+  await shared.createInSpark({ schema: "id INT, customer_id INT, email STRING", properties });
+  // The greatest of their files, and so in the statistics too.
+  await shared.executeInSpark(
+    `INSERT INTO target SELECT id, id % 5, concat(if(id % 5 < 2, 'zz-secret', 'a'), id) FROM range(20)`,
+  );
+  await shared.executeInSpark("UPDATE target SET email = concat(email, '!') WHERE id < 3");
+  writeFileSync(list, "customer_id\n0\n1\n1\n99\n");
+  expect((await filesHolding(shared.location, "zz-secret")).length).toBeGreaterThan(2);
+
+  const beside = await run("erase-customers.js", shared.location, list);
+  expect(beside.stdout).toContain("Deleted 8 rows.");
+  expect(beside.code).toBe((await filesHolding(shared.location, "zz-secret")).length > 0 ? 1 : 0);
+  expect(await run("erase-customers.js", shared.location, list, "--no-other-writers")).toMatchObject({
+    code: 0,
+  });
+  expect(await filesHolding(shared.location, "zz-secret")).toEqual([]);
+
+  await clearSparkLogCache();
+  const ids = [2, 3, 4, 7, 8, 9, 12, 13, 14, 17, 18, 19];
+  await shared.expectEveryoneReads(
+    ids.map((id) => ({ id, customer_id: id % 5, email: `a${id}${id < 3 ? "!" : ""}` })),
+  );
+});
