@@ -3,33 +3,33 @@ export { connect, type Lake } from "./api/lake.js";
 export type { MergeBuilder } from "./api/merge-builder.js";
 export type { Table } from "./api/table.js";
 export type {
-  Alteration,
-  AlterOptions,
-  Assignments,
   CatalogTableOptions,
-  Change,
-  ChangesOptions,
   ConnectOptions,
   CreateTableOptions,
-  DeleteOptions,
-  DescribeOptions,
-  FileSource,
-  HistoryOptions,
   OpenTableOptions,
-  OverwriteOptions,
+} from "./api/types/opening.js";
+export type {
+  Change,
+  ChangesOptions,
+  DescribeOptions,
+  HistoryOptions,
   QueryOptions,
-  RestoreOptions,
-  Row,
   ScanOptions,
-  Source,
-  SqlText,
+} from "./api/types/reading.js";
+export type { FileSource, Row, Source, SqlText, Version } from "./api/types/values.js";
+export type {
+  AlterOptions,
+  Alteration,
+  Assignments,
+  DeleteOptions,
+  OverwriteOptions,
+  RestoreOptions,
   StagedWrite,
   StreamOptions,
   UpdateOptions,
   UpsertOptions,
-  Version,
   WriteOptions,
-} from "./api/types.js";
+} from "./api/types/writing.js";
 export type { CommitMark } from "./changes/feed.js";
 export {
   CommitUnknownError,

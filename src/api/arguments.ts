@@ -10,15 +10,8 @@ import { momentSelector } from "../statement/time-travel.js";
 import type { Action, AlterStep, Input, UpsertRule } from "../statement/tree.js";
 import type { TableStore, VersionSelector } from "../table/snapshot.js";
 import { checkOptions } from "./options.js";
-import type {
-  Alteration,
-  Assignments,
-  FileSource,
-  Source,
-  SqlText,
-  UpsertOptions,
-  Version,
-} from "./types.js";
+import type { FileSource, Source, SqlText, Version } from "./types/values.js";
+import type { Alteration, Assignments, UpsertOptions } from "./types/writing.js";
 
 /** The store behind each `Table`, which is no part of its public shape. */
 export const storeOfTable = new WeakMap<object, TableStore>();

@@ -4,7 +4,8 @@ import { createTable } from "./create.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";
 import { Table } from "./table.js";
-import type { CatalogTableOptions, Row } from "./types.js";
+import type { CatalogTableOptions } from "./types/opening.js";
+import type { Row } from "./types/values.js";
 
 /** An Iceberg catalog. Its tables are named `namespace.table`, with double quotes around a part that holds a dot. */
 export class Catalog {

@@ -5,7 +5,8 @@ import type { TableStore } from "../table/snapshot.js";
 import { onBranch, toSelector } from "./arguments.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";
-import type { ChangesOptions, Row } from "./types.js";
+import type { ChangesOptions } from "./types/reading.js";
+import type { Row } from "./types/values.js";
 
 export async function* changeBatches(
   runner: Runner,

@@ -6,7 +6,9 @@ import { InvalidInputError, messageOf } from "../errors.js";
 import type { NamedCatalog } from "../formats/catalogs.js";
 import { foldName } from "../table/schema.js";
 import { checkOptions, optionNames } from "./options.js";
-import type { CatalogOptions, ConnectOptions, S3Options } from "./types.js";
+import type { CatalogOptions } from "../formats/catalog.js";
+import type { S3Options } from "../storage/s3/access.js";
+import type { ConnectOptions } from "./types/opening.js";
 
 type Settings = Pick<ConnectOptions, "catalogs" | "s3">;
 

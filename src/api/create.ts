@@ -15,7 +15,7 @@ import { type Field, newField, type Schema } from "../table/schema.js";
 import type { TableDefinition, TableStore } from "../table/snapshot.js";
 import { toInput } from "./arguments.js";
 import type { Runner, Workspace } from "./runner.js";
-import type { CreateTableOptions } from "./types.js";
+import type { CreateTableOptions } from "./types/opening.js";
 
 async function schemaOfSource({ session, inputs }: Workspace, input: Input): Promise<Schema> {
   const { columns } = await typeSource(session, await inputs.stage(input));

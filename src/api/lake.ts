@@ -21,17 +21,11 @@ import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import { Runner } from "./runner.js";
 import { Table } from "./table.js";
-import type {
-  ConnectOptions,
-  CreateTableOptions,
-  OpenTableOptions,
-  QueryOptions,
-  Row,
-  SqlText,
-  StagedWrite,
-  WriteOptions,
-  WriteResult,
-} from "./types.js";
+import type { WriteResult } from "../merge/result.js";
+import type { ConnectOptions, CreateTableOptions, OpenTableOptions } from "./types/opening.js";
+import type { QueryOptions } from "./types/reading.js";
+import type { Row, SqlText } from "./types/values.js";
+import type { StagedWrite, WriteOptions } from "./types/writing.js";
 
 /** An engine with its threads and memory. Calls on it may overlap. Close it when done. */
 export class Lake implements AsyncDisposable {

@@ -4,7 +4,9 @@ import type { TableStore } from "../table/snapshot.js";
 import { toAssignments, toCondition, toInput } from "./arguments.js";
 import { checkOptions } from "./options.js";
 import type { Runner, WriteCall } from "./runner.js";
-import type { Assignments, Source, SqlText, StagedWrite, WriteOptions, WriteResult } from "./types.js";
+import type { WriteResult } from "../merge/result.js";
+import type { Source, SqlText } from "./types/values.js";
+import type { Assignments, StagedWrite, WriteOptions } from "./types/writing.js";
 
 interface Draft {
   readonly runner: Runner;

@@ -9,7 +9,8 @@ import { eachWithCallSignal } from "../storage/call-signal.js";
 import { sum } from "../table/collections.js";
 import type { Schema } from "../table/schema.js";
 import type { NamedInputs, Runner, Workspace } from "./runner.js";
-import type { Row, SqlText, WriteOptions } from "./types.js";
+import type { Row, SqlText } from "./types/values.js";
+import type { WriteOptions } from "./types/writing.js";
 
 /** Binds and prunes, and reads no data file of the target. */
 async function explainWrite(

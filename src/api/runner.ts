@@ -16,7 +16,9 @@ import { repeatedName } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { onBranch, toInput } from "./arguments.js";
 import { commitAndClose, stagedWrite } from "./staged-write.js";
-import type { SqlOptions, StagedWrite, WriteOptions, WriteResult } from "./types.js";
+import type { WriteResult } from "../merge/result.js";
+import type { SqlOptions } from "./types/values.js";
+import type { StagedWrite, WriteOptions } from "./types/writing.js";
 
 interface Services extends MaintenanceServices {
   readonly tables: Tables;

@@ -13,7 +13,8 @@ import { fillsItself, findNamed, foldName, type Schema } from "../table/schema.j
 import type { TableStore } from "../table/snapshot.js";
 import { toUpsertRule } from "./arguments.js";
 import type { Runner } from "./runner.js";
-import type { StreamOptions, WriteResult } from "./types.js";
+import type { WriteResult } from "../merge/result.js";
+import type { StreamOptions } from "./types/writing.js";
 
 function fieldsOf(row: object): Set<string> {
   return new Set(propertiesOf(row).flatMap(([name, value]) => (value === undefined ? [] : foldName(name))));

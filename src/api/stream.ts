@@ -6,7 +6,7 @@ import type { StreamEvent, StreamResult } from "../streaming/types.js";
 import type { TableStore } from "../table/snapshot.js";
 import type { Runner } from "./runner.js";
 import { StreamWriter } from "./stream-writer.js";
-import type { StreamOptions } from "./types.js";
+import type { StreamOptions } from "./types/writing.js";
 
 function checkCombination(options: StreamOptions): void {
   const refuse = (reason: string): never => {

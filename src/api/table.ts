@@ -42,26 +42,26 @@ import { checkOptions } from "./options.js";
 import { queryBatches } from "./queries.js";
 import type { Runner } from "./runner.js";
 import { upsertStream } from "./stream.js";
+import type { WriteResult } from "../merge/result.js";
 import type {
-  Alteration,
-  AlterOptions,
   Change,
   ChangesOptions,
-  DeleteOptions,
   DescribeOptions,
   HistoryOptions,
+  ScanOptions,
+} from "./types/reading.js";
+import type { Row, Source, SqlText } from "./types/values.js";
+import type {
+  AlterOptions,
+  Alteration,
+  DeleteOptions,
   OverwriteOptions,
   RestoreOptions,
-  Row,
-  ScanOptions,
-  Source,
-  SqlText,
   StreamOptions,
   UpdateOptions,
   UpsertOptions,
   WriteOptions,
-  WriteResult,
-} from "./types.js";
+} from "./types/writing.js";
 
 const SCANNED = helperName("scanned");
 

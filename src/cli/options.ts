@@ -1,6 +1,8 @@
 // The flags that several commands share, and the library options that they stand for.
 import type { Table } from "../api/table.js";
-import type { ConnectOptions, QueryOptions, WriteOptions } from "../api/types.js";
+import type { ConnectOptions } from "../api/types/opening.js";
+import type { QueryOptions } from "../api/types/reading.js";
+import type { WriteOptions } from "../api/types/writing.js";
 import type { Phase, Progress } from "../executors/progress.js";
 import type { VacuumOptions } from "../maintenance/types.js";
 import type { Arguments, Flags } from "./arguments.js";

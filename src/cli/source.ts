@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import os from "node:os";
 import path from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { FileSource, Source } from "../api/types.js";
+import type { FileSource, Source } from "../api/types/values.js";
 import { LakemergeError } from "../errors.js";
 import { onDisk } from "../storage/local.js";
 import type { Arguments, Flags } from "./arguments.js";

@@ -1,4 +1,4 @@
-import type { Version } from "../api/types.js";
+import type { Version } from "../api/types/values.js";
 import { isSnapshotId } from "../table/snapshot.js";
 import type { Arguments } from "./arguments.js";
 import { UsageError } from "./failures.js";

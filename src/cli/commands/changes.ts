@@ -1,5 +1,6 @@
 import { IN_BATCHES } from "../../api/in-batches.js";
-import type { ChangesOptions, Row } from "../../api/types.js";
+import type { ChangesOptions } from "../../api/types/reading.js";
+import type { Row } from "../../api/types/values.js";
 import { CHANGE_TYPE, COMMIT_TIMESTAMP, COMMIT_VERSION } from "../../table/feed.js";
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";

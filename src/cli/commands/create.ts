@@ -1,4 +1,4 @@
-import type { Source } from "../../api/types.js";
+import type { Source } from "../../api/types/values.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, progressPrinter } from "../options.js";

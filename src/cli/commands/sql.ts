@@ -1,7 +1,7 @@
 import { addAbortSignal } from "node:stream";
 import { text as readText } from "node:stream/consumers";
 import { IN_BATCHES } from "../../api/in-batches.js";
-import type { Source } from "../../api/types.js";
+import type { Source } from "../../api/types/values.js";
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, PARAMETER_FLAGS, parameters, WRITE_FLAGS, writeOptions } from "../options.js";

@@ -1,5 +1,5 @@
 import type { Catalog } from "../../api/catalog.js";
-import type { Row } from "../../api/types.js";
+import type { Row } from "../../api/types/values.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS } from "../options.js";

@@ -1,5 +1,5 @@
 // Aligned text for people.
-import type { Row } from "../../api/types.js";
+import type { Row } from "../../api/types/values.js";
 import { displayWidth, escapeControls } from "./text.js";
 import { cellText } from "./values.js";
 

@@ -1,4 +1,4 @@
-import type { Row } from "../../api/types.js";
+import type { Row } from "../../api/types/values.js";
 import type { Invocation } from "../command.js";
 import { factLines, TextTable } from "./layout.js";
 import { countText } from "./text.js";

@@ -1,0 +1,64 @@
+// What it takes to connect, and to open or create a table.
+import type { Progress } from "../../executors/progress.js";
+import type { CatalogOptions } from "../../formats/catalog.js";
+import type { S3Options } from "../../storage/s3/access.js";
+import type { TableFormat } from "../../table/snapshot.js";
+import type { Source } from "./values.js";
+
+/** How `lake.openTable` finds a table's files. */
+export interface OpenTableOptions {
+  /** Takes the files of a copied or moved Iceberg table from its folder, and not from the location that it records. */
+  readonly allowMoved?: boolean;
+}
+
+/** A lake's resources, and how it reaches S3 and catalogs. */
+export interface ConnectOptions extends OpenTableOptions {
+  /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
+  readonly memoryLimit?: string;
+  /** Memory, beside `memoryLimit`, for the keys of tables that are upserted again and again. By default a quarter of it. */
+  readonly keyIndexSize?: string;
+  /** How much of the GPU's memory may hold keys, with `device: "gpu"`. By default `"2GB"`. */
+  readonly gpuMemory?: string;
+  /** By default one for each core. */
+  readonly threads?: number;
+  /** By default the system's temporary folder. */
+  readonly tempDir?: string;
+  /** How much of `tempDir` may hold parts of files on S3. By default `"10GB"`, or half of what is free. */
+  readonly cacheSize?: string;
+  readonly s3?: S3Options;
+  /** By name. They add to those of the environment and the config file. */
+  readonly catalogs?: Readonly<Record<string, CatalogOptions>>;
+  /** A JSON file with `catalogs` and `s3`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
+  readonly config?: string;
+}
+
+/** A new table. It needs `schema`, `from` or both. */
+export interface CreateTableOptions {
+  readonly format: TableFormat;
+  /** Column definitions, such as `"id BIGINT NOT NULL, name VARCHAR"`. */
+  readonly schema?: string;
+  /** Rows to load. Without `schema` they also give the columns. */
+  readonly from?: Source;
+  /** Columns and, for Iceberg, transforms such as `"day(ts)"` or `"bucket(16, id)"`. */
+  readonly partitionBy?: readonly string[];
+  /** Iceberg's format version: 2, 3 (the default), or 4, which is experimental. */
+  readonly formatVersion?: number;
+  readonly properties?: Readonly<Record<string, string>>;
+  /** Makes Delta keep a change feed. Iceberg always has one. */
+  readonly changeFeed?: boolean;
+  /** Delta: the columns by which other engines are to cluster the rows. */
+  readonly clusterBy?: readonly string[];
+  /** Opens the table if it exists, and then loads nothing. */
+  readonly ifNotExists?: boolean;
+  /** Hears of the load of `from`. */
+  readonly onProgress?: (progress: Progress) => void;
+  readonly signal?: AbortSignal;
+}
+
+/** A new table in a catalog. */
+export interface CatalogTableOptions extends Omit<CreateTableOptions, "format"> {
+  /** A catalog holds no other. */
+  readonly format?: "iceberg";
+  /** By default the catalog chooses. */
+  readonly location?: string;
+}

@@ -1,0 +1,46 @@
+// What goes into and comes out of any call.
+import type { Sql } from "../../statement/sql.js";
+import type { Table } from "../table.js";
+
+/** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
+export type Row = Record<string, unknown>;
+
+/** SQL text, or the `sql` tag. */
+export type SqlText = string | Sql;
+
+/** A file or glob, with the options for reading it. */
+export interface FileSource {
+  readonly path: string;
+  /** By default the file's extension decides, or else its content. */
+  readonly format?: "csv" | "json" | "parquet";
+  /** CSV: the separator. Detected by default. */
+  readonly delimiter?: string;
+  /** CSV: the text that stands for NULL. By default an empty, unquoted cell. */
+  readonly nullText?: string;
+  /** CSV: how many lines come before the header. By default a title is skipped where it is clearly one. */
+  readonly skipLines?: number;
+  /** Such as `"windows-1251"`. UTF-8, UTF-16 and Windows-1252 are detected. */
+  readonly encoding?: string;
+  /** Such as `"DD/MM/YYYY"`, for dates and timestamps. By default each column must settle its own. */
+  readonly dateFormat?: string;
+  /** By default each column must settle its own. */
+  readonly decimalSeparator?: "." | ",";
+}
+
+/** Rows to write: objects, Arrow tables or record batches, a path or glob, another table, or a query in the `sql` tag. */
+export type Source = Iterable<object> | AsyncIterable<object> | string | FileSource | Table<object> | Sql;
+
+/** A past state: a version number, a moment (`Date` or ISO 8601 text), or an Iceberg snapshot id. */
+export type Version =
+  number | Date | { readonly timestamp: string | Date } | { readonly snapshotId: bigint | string };
+
+/** What every call with SQL in it takes. */
+export interface SqlOptions {
+  /** The catalog of the tables that the SQL names as `namespace.table`. */
+  readonly catalog?: string;
+  /** Values for `?` and `$1` (an array), or for `$name` (an object). */
+  readonly params?: readonly unknown[] | Readonly<Record<string, unknown>>;
+  /** What the names in the SQL stand for. A string is the location of a table or a file. */
+  readonly tables?: Readonly<Record<string, Source>>;
+  readonly signal?: AbortSignal;
+}
