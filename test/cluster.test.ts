@@ -340,7 +340,7 @@ describe.each(formatsFor("delta"))("%s: a lost race", (format) => {
         counts.inserted + counts.deleted + 2 * counts.updated,
       );
       expect(await table.vacuum({ orphanGrace: "0", dryRun: true })).toMatchObject({
-        files: expect.not.arrayContaining([expect.stringMatching(/parquet|tmp/)]),
+        preview: expect.not.arrayContaining([expect.stringMatching(/parquet|tmp/)]),
       });
       expect((await listFiles(location)).filter((name) => name.includes(".lakemerge-"))).toEqual([]);
     },

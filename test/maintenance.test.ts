@@ -156,11 +156,11 @@ describe.each(formatsFor("iceberg"))("%s", (format) => {
       expect(await listFiles(folder)).toEqual(files);
 
       expect(await table.vacuum({ retainVersions: 2 })).toMatchObject({
-        filesDeleted: planned.files?.length,
+        filesDeleted: planned.preview?.length,
       });
-      expect(planned.files?.filter((location) => existsSync(location))).toEqual([]);
+      expect(planned.preview?.filter((location) => existsSync(location))).toEqual([]);
       expect(
-        planned.files?.filter(
+        planned.preview?.filter(
           (location) => /part-[^/]*$/.test(location) && !location.includes("_change_data"),
         ),
       ).toHaveLength(1);

@@ -57,8 +57,8 @@ test("a dry run plans the log's cleaning, and writes no checkpoint", async () =>
   const table = await racedTable("delta");
   await table.run(deletion(1));
   const before = await table.files();
-  const { files } = await table.table.vacuum({ ...NOW, dryRun: true });
-  expect([files, await table.files()]).toEqual([[entryOf(table, 0), entryOf(table, 1)], before]);
+  const { preview } = await table.table.vacuum({ ...NOW, dryRun: true });
+  expect([preview, await table.files()]).toEqual([[entryOf(table, 0), entryOf(table, 1)], before]);
 });
 
 test("it goes on after another engine has cleaned the log past its last floor", async () => {
@@ -109,7 +109,7 @@ async function addFeature(table: RacedTable, version: number, feature: string, i
 test("it leaves the log of a table that protects its checkpoints", async () => {
   const table = await racedTable("delta");
   await addFeature(table, 2, "checkpointProtection", false);
-  expect(kindsOf(await table.table.vacuum(NOW))).toEqual(["logFiles"]);
+  expect(kindsOf(await table.table.vacuum(NOW))).toEqual(["heldLogFiles"]);
   expect(existsSync(entryOf(table, 0))).toBe(true);
 });
 
@@ -145,4 +145,78 @@ test("a sidecar goes once it is old and no checkpoint that is left names it", as
   expect(left()).toEqual(["first", "second", "young"]);
   expect(kindsOf(await table.table.vacuum({ retainVersions: 2, orphanGrace: "0" }))).toEqual(["versions"]);
   expect(left()).toEqual(["second"]);
+});
+
+async function foreignDelete() {
+  const table = await racedTable("delta", { files: [rowsOf([1]), rowsOf([2])] });
+  const [{ add }] = (await actionsOf(table, 1)).filter((action) => action.add);
+  await writeActions(entryOf(table, 3), [
+    { commitInfo: { operation: "DELETE", operationParameters: { predicate: "name = 'Dennis'" } } },
+    { remove: { path: add.path, dataChange: true } },
+  ]);
+  return table;
+}
+
+test("another engine's newest delete is named, since its entry has the condition", async () => {
+  const table = await foreignDelete();
+  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
+    { kind: "remnants", message: expect.stringContaining(entryOf(table, 3)) },
+  ]);
+});
+
+test("a purge with no file to write still lets that entry go", async () => {
+  const table = await foreignDelete();
+  const purge = () => table.table.compact({ purge: true });
+  for (const result of [await purge(), await purge()])
+    expect(result).toMatchObject({ version: 4, filesRemoved: 0 });
+  expect(kindsOf(await table.table.vacuum(NOW))).toEqual([]);
+  expect([existsSync(entryOf(table, 3)), await table.values()]).toEqual([false, "2=0"]);
+});
+
+test("where we may write no checkpoint, the advice frees the log", async () => {
+  const table = await racedTable("delta");
+  const [{ metaData }] = (await actionsOf(table, 0)).filter((action) => action.metaData);
+  metaData.configuration["delta.checkpoint.writeStatsAsStruct"] = "true";
+  await writeActions(entryOf(table, 2), [{ metaData }]);
+  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
+    { kind: "heldLogFiles", message: expect.stringContaining("writeStatsAsStruct=false") },
+  ]);
+  await table.table.alter({
+    setProperties: {
+      "delta.checkpoint.writeStatsAsStruct": "false",
+      "delta.checkpoint.writeStatsAsJson": "true",
+    },
+  });
+  expect(kindsOf(await table.table.vacuum(NOW))).toEqual([]);
+});
+
+test("unknown files in the log's folders are named, and left", async () => {
+  const table = await racedTable("delta");
+  const file = join(table.location, "_delta_log/_autostats/a.stats.json");
+  await mkdir(join(file, ".."));
+  await writeFile(file, "{}");
+  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
+    { kind: "heldLogFiles", count: 1, message: expect.stringContaining(file) },
+  ]);
+  expect(existsSync(file)).toBe(true);
+});
+
+test("a damaged checkpoint that no read needs keeps every sidecar, and no data file", async () => {
+  const table = await racedTable("delta", { properties: { "delta.checkpointInterval": "2" } });
+  for (const id of [1, 2, 3]) await table.run(increment(id), COPYING);
+  const sidecar = join(table.location, "_delta_log/_sidecars/any.parquet");
+  await mkdir(join(sidecar, ".."));
+  await writeFile(sidecar, "");
+  await utimes(sidecar, 1e9, 1e9);
+  const checkpoint = checkpointLocation(table.location, 2).replace(/parquet$/, "0a.json");
+  await writeFile(checkpoint, "{");
+  intercept(({ method, location }, proceed) =>
+    method === "read" && location === checkpoint ? Promise.reject(new StorageError("IO", "bad")) : proceed(),
+  );
+  expect(await rejectionOf(table.table.vacuum({ retain: "0", dryRun: true }))).toMatchObject({ code: "IO" });
+  intercept();
+  const { filesDeleted } = await table.table.vacuum({ retain: "0" });
+  expect([filesDeleted > 0, existsSync(sidecar)]).toEqual([true, true]);
+  expect(kindsOf(await table.table.vacuum(NOW))).toEqual([]);
+  expect([existsSync(sidecar), await table.values()]).toEqual([false, "1=1 2=1 3=1 4=0"]);
 });

@@ -2,8 +2,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { StorageError } from "../src/errors.js";
+import * as remnants from "../src/formats/iceberg/remnants.js";
 import { LocalStorage } from "../src/storage/local.js";
 import { systemAmbient } from "../src/table/ambient.js";
 import { editNewestMetadata } from "./support/iceberg.js";
@@ -118,4 +119,17 @@ test("in a catalog, an old metadata file that another vacuum takes first is no s
   isVacuuming = true;
   expect(await table.vacuum(NOW)).toMatchObject({ leftovers: [] });
   expect((await listFiles(table.location)).filter((name) => name.includes("/00000-"))).toEqual([]);
+});
+
+test("the bounds that Java keeps of a removed file are named until a purge drops them", async () => {
+  const table = await racedTable("iceberg", { partitionBy: ["id"] });
+  const likeJava = vi.spyOn(remnants, "boundsValues").mockReturnValue(false);
+  await table.run(deletion(1));
+  likeJava.mockRestore();
+  await table.table.append(rowsOf([5]));
+  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([{ kind: "remnants", count: 1 }]);
+  const purge = () => table.table.compact({ purge: true });
+  for (const result of [await purge(), await purge()])
+    expect(result).toMatchObject({ version: 4, filesRemoved: 0 });
+  expect([(await table.table.vacuum(NOW)).leftovers, await table.values()]).toEqual([[], "2=0 3=0 4=0 5=0"]);
 });

@@ -61,7 +61,7 @@ test.for([
   expect(await merging).toMatchObject({ inserted: 1, updated: 2, attempts: 1, version: 3 });
   expect(await values(t)).toBe(AFTER);
   expect(await t.vacuum({ orphanGrace: "0", dryRun: true })).toMatchObject({
-    files: expect.arrayContaining([expect.stringMatching(/part-/)]),
+    preview: expect.arrayContaining([expect.stringMatching(/part-/)]),
   });
   await t.vacuum({ orphanGrace: "0" });
   await expectNoStrays(t);

@@ -57,7 +57,7 @@ export class Tables {
   async open(location: string, allowMoved?: boolean): Promise<TableStore> {
     const store = await this.find(location, allowMoved);
     if (store) return store;
-    const hint = /^\w+(\.\w+)+$/.test(location)
+    const hint = /^\w+(\.\w+)+(?<!\.(csv|json|jsonl|parquet|gz))$/.test(location)
       ? ". A catalog's table is opened through lake.catalog(name), or with --catalog"
       : "";
     throw new InvalidInputError(

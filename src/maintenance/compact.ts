@@ -3,7 +3,7 @@ import { InvalidInputError } from "../errors.js";
 import type { Cluster } from "../executors/cluster/cluster.js";
 import type { SortKey } from "../executors/rewrite-task.js";
 import type { TaskProgress } from "../executors/progress.js";
-import { Compaction, type CompactionSettings } from "./compaction.js";
+import { Compaction, compactionOf, type CompactionSettings } from "./compaction.js";
 import {
   compactionGroups,
   compactionLayout,
@@ -87,6 +87,7 @@ class CompactRun {
       const stepBytes = this.cluster ? CLUSTER_BYTES_PER_COMMIT : BYTES_PER_COMMIT;
       for (const step of packed(groups, (group) => sum(group, liveBytes), stepBytes))
         await this.#commitStep(snapshot, settings, step);
+      if (request.purge && tally.filesRemoved === 0) await this.#dropRemnants(snapshot);
       return;
     }
     tally.filesRemoved = groups.flat().length;
@@ -95,6 +96,19 @@ class CompactRun {
     );
     tally.purged = sum(groups.flat(), (file) => file.deletedRows);
     tally.copied = sum(groups.flat(), (file) => file.recordCount) - tally.purged;
+  }
+
+  /** Any compaction drops them, also one of no file. */
+  async #dropRemnants(snapshot: Snapshot): Promise<void> {
+    const committer = committerFor(this.services, this.store, snapshot, this.session.signal);
+    const commit = await commitLoop(committer, async (newest) =>
+      (await newest.remnants()).length > 0
+        ? (commitId) => newest.commit({ ...compactionOf([]), commitId })
+        : undefined,
+    );
+    if (!commit) return;
+    this.tally.version = commit.version;
+    this.tally.bytesWritten += commit.bytesWritten;
   }
 
   async #commitStep(

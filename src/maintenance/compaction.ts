@@ -48,6 +48,13 @@ const NO_METRICS = {
   rewriteMs: 0,
 };
 
+export function compactionOf(removed: readonly RemovedFile[]): Omit<ChangeSet, "commitId"> {
+  const copied = sum(removed, ({ recordCount, deleted }) => recordCount - deleted.size);
+  const counts = { inserted: 0, updated: 0, deleted: 0, copied };
+  const nothingElse = { added: [], masked: [], changeFiles: [], identityMarks: new Map(), txn: undefined };
+  return { operation: "COMPACT", readsTable: true, removed, counts, metrics: NO_METRICS, ...nothingElse };
+}
+
 function takesVectors(snapshot: Snapshot): boolean {
   try {
     snapshot.layoutFor({ operation: "COMPACT", changesRows: true, mode: "merge-on-read" });
@@ -114,10 +121,7 @@ export class Compaction {
 
     const withdrawn = await this.#withdrawnRows(this.#groups.flatMap(changed), standings);
     const removed = this.#groups.flatMap((group) => removalsOf(group, standings, withdrawn));
-    const copied = sum(removed, ({ recordCount, deleted }) => recordCount - deleted.size);
-    const counts = { inserted: 0, updated: 0, deleted: 0, copied };
-    const nothingElse = { added: [], masked: [], changeFiles: [], identityMarks: new Map(), txn: undefined };
-    return { operation: "COMPACT", readsTable: true, removed, counts, metrics: NO_METRICS, ...nothingElse };
+    return compactionOf(removed);
   }
 
   drop(): Promise<void> {

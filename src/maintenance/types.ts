@@ -16,7 +16,7 @@ export interface CompactOptions extends MaintenanceOptions, TaskOptions {
   readonly targetFileSize?: string;
   /** A file is written again if at least this share of its rows is deleted. By default 0.2. */
   readonly deletedShare?: number;
-  /** Writes every file again that holds a deleted row. */
+  /** Writes every file again that holds a deleted row, or metadata that holds its values. */
   readonly purge?: boolean;
   /** Columns, each with an optional `DESC`. Every partition is written again, in that order. */
   readonly sortBy?: readonly string[];
@@ -50,12 +50,15 @@ export interface VacuumOptions extends MaintenanceOptions {
 
 /** Something that vacuum has left, and that may still hold deleted values. */
 export interface Leftover {
+  /** A later release may add kinds. */
   readonly kind:
     | "deletedRows"
+    | "remnants"
     | "versions"
     | "refs"
     | "sideFiles"
     | "logFiles"
+    | "heldLogFiles"
     | "youngFiles"
     | "outsideFiles"
     | "sharedFolder";
@@ -71,7 +74,7 @@ export interface VacuumResult {
   readonly filesDeleted: number;
   readonly bytesDeleted: number;
   /** A dry run's: those that would be deleted. */
-  readonly files?: readonly string[];
+  readonly preview?: readonly string[];
   /** Empty when the table's files hold nothing but its live rows. */
   readonly leftovers: readonly Leftover[];
 }

@@ -72,6 +72,7 @@ async function sweep(
     (session) => measureFiles({ session, storage }, snapshot, live),
     signal,
   );
+  const remnants = await snapshot.remnants();
   const old = await expiry.oldMetadata(folders.stored, agedBeforeMs, dryRun);
   const mayBeOrphan = (path: string): boolean => !old.isShared && expiry.mayBeOrphan(path);
   const { removable, young, outside } = await planSweep(storage, folders, inventory, {
@@ -91,12 +92,18 @@ async function sweep(
     versionsExpired: expiry.expiredVersions,
     filesDeleted: removed.length,
     bytesDeleted: sum(removed, (file) => file.sizeBytes),
-    ...(dryRun && { files: removed.map(({ location }) => location).sort() }),
+    ...(dryRun && { preview: removed.map(({ location }) => location).sort() }),
     leftovers: [
       ...leftover(
         "deletedRows",
         sum(measured, (file) => file.deletedRows),
         "deleted row(s) are still in live files; compact with purge (--purge), and vacuum again",
+      ),
+      ...leftover(
+        "remnants",
+        remnants.length,
+        "metadata file(s) may hold values of rows that another engine removed; compact with purge (--purge), and vacuum again",
+        remnants,
       ),
       ...leftover(
         "versions",
@@ -114,6 +121,14 @@ async function sweep(
         "logFiles",
         old.waiting.length,
         `log file(s) of expired versions hold least and greatest values; ${WHEN_AGED}`,
+      ),
+      ...old.held.flatMap(({ files, reason }) =>
+        leftover(
+          "heldLogFiles",
+          files.length,
+          `log file(s) may hold deleted values; ${reason}`,
+          files.map(({ location }) => location),
+        ),
       ),
       ...leftover("youngFiles", young.length, `file(s) belong to no version; ${WHEN_AGED}`),
       ...leftover(

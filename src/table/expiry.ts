@@ -46,6 +46,8 @@ export interface OldMetadata {
   readonly removable: readonly StoredFile[];
   /** Those that stay for now, and may hold the bounds of deleted rows. */
   readonly waiting: readonly StoredFile[];
+  /** The like of those, which time alone does not free. The reason says what does. */
+  readonly held: readonly { readonly files: readonly StoredFile[]; readonly reason: string }[];
   /** Whether another table keeps files in this folder, so that no file can be called an orphan. */
   readonly isShared: boolean;
 }

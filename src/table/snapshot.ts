@@ -16,9 +16,9 @@ export type WriteMode = "merge-on-read" | "copy-on-write";
 export type VersionSelector =
   { readonly version: number } | { readonly timestampMs: number } | { readonly snapshotId: bigint };
 
-/** Versions count commits, so a larger number is one of Iceberg's random snapshot ids, as in Spark. */
+/** Versions count commits, so a number far from zero is one of Iceberg's random snapshot ids, as in Spark. */
 export function isSnapshotId(number: bigint): boolean {
-  return number > 2n ** 32n;
+  return number > 2n ** 32n || number < -(2n ** 32n);
 }
 
 /** The hidden columns that follow a row through its versions, under the names that queries give them. */
@@ -123,6 +123,8 @@ export interface Snapshot extends ReadLayout {
   restoring(past: VersionSelector): Promise<((commitId: string) => Promise<CommitOutcome>) | undefined>;
   /** The folders in which the table's own files are, its location first. */
   ownFolders(): string[];
+  /** The files of this state's metadata that may hold values of rows which another engine removed. A compaction's commit leaves none. */
+  remnants(): Promise<string[]>;
   planExpiry(retention: Retention): Promise<Expiry>;
 }
 

@@ -40,7 +40,7 @@ export const vacuum: Command = {
       options.dryRun
         ? `Would expire ${versions}, and delete ${files}.`
         : `Expired ${versions}, and deleted ${files}.`,
-      ...(result.files ?? []).map((location) => `  ${location}`),
+      ...(result.preview ?? []).map((location) => `  ${location}`),
       ...(result.leftovers.length > 0 ? ["What may still hold deleted values:"] : []),
       ...result.leftovers.map(({ message }) => `  ${message}`),
     ];

@@ -1,5 +1,5 @@
 // Delta keeps a run of its newest versions. The oldest of them is the floor.
-import { decoding, InvalidInputError, isMissingFile } from "../../errors.js";
+import { decoding, InvalidInputError } from "../../errors.js";
 import { storageLocation } from "../../storage/locations.js";
 import { mapConcurrently } from "../../table/collections.js";
 import type { Expiry, Inventory, OldMetadata, Retention, StoredFile } from "../../table/expiry.js";
@@ -7,15 +7,14 @@ import type { FileAction, RemoveFile } from "./actions.js";
 import { type CommitBase, commitEntry } from "./commit.js";
 import { describeCommit } from "./commit-info.js";
 import { vectorPlace } from "./deletion-vectors.js";
-import { listsFeature } from "./features.js";
 import { findVersionAtTime } from "./history.js";
+import { oldLogFiles } from "./log-expiry.js";
 import { commitInfoOf, type LogEntry, logFolder, type LogListing, readEntry } from "./log-files.js";
 import type { LogState } from "./log-state.js";
 import { floorAction, sweptUntilAction, sweptUntilMs, vacuumFloor } from "./marks.js";
 import { resolvePath } from "./paths.js";
+import { entryUnlessGone } from "./remnants.js";
 import { logRetentionMs, tombstoneRetentionMs } from "./settings.js";
-import { oldSidecars } from "./sidecar-expiry.js";
-import { allowsCheckpoints, writeCheckpoint } from "./write-checkpoint.js";
 import { writeLayout } from "./write-rules.js";
 
 const OPERATION = "VACUUM";
@@ -49,14 +48,6 @@ function actionsIn(entries: readonly LogEntry[], ...kinds: ("add" | "remove" | "
 function oldestReadable({ commits, checkpoints, newest }: LogListing): number {
   const [first = Infinity] = commits;
   return first === 0 ? 0 : (checkpoints.find(({ version }) => version >= first - 1)?.version ?? newest);
-}
-
-/** An earlier vacuum, or another engine's, may have taken it. */
-function entryUnlessGone({ log, state }: CommitBase, version: number): Promise<LogEntry | undefined> {
-  return readEntry(log.context.storage, state.root, version).catch((error: unknown) => {
-    if (isMissingFile(error)) return undefined;
-    throw error;
-  });
 }
 
 class DeltaExpiry implements Expiry {
@@ -113,38 +104,17 @@ class DeltaExpiry implements Expiry {
     };
   }
 
-  async oldMetadata(
-    stored: readonly StoredFile[],
-    agedBeforeMs: number,
-    isDryRun: boolean,
-  ): Promise<OldMetadata> {
-    const { log, state, shape } = this.base;
-    const { nowMs, retainMs = logRetentionMs(shape.properties) } = this.retention;
-    const prefix = `${logFolder(state.root)}/`;
-    const versionOf = ({ location }: StoredFile): number =>
-      location.startsWith(prefix) ? Number(/^\d{20}(?=\.)/.exec(location.slice(prefix.length))?.[0]) : NaN;
-    const old = stored
-      .filter((file) => versionOf(file) < this.floors.now)
-      .sort((a, b) => versionOf(a) - versionOf(b));
-    const young = old.find(({ modifiedMs }) => modifiedMs > Math.min(agedBeforeMs, nowMs - retainMs));
-    const limit = young ? versionOf(young) : this.floors.now;
-    let start = this.listing.checkpoints.findLast(({ version }) => version <= limit)?.version ?? 0;
-    if (start < limit && !young && allowsCheckpoints(shape)) {
-      if (!isDryRun)
-        await writeCheckpoint(log.context, await this.#floorState(), {
-          isNewest: limit >= (this.listing.checkpoints.at(-1)?.version ?? 0),
-        });
-      start = limit;
-    }
-    if (listsFeature(shape.protocol, "checkpointProtection")) start = 0;
-    const checkpoints = this.listing.checkpoints.filter(({ version }) => version >= start);
-    const remaining = { root: state.root, checkpoints, floor: this.floors.now };
-    const sidecars = await oldSidecars(log.context, remaining, stored, agedBeforeMs);
-    return {
-      removable: [...old.filter((file) => versionOf(file) < start), ...sidecars.removable],
-      waiting: [...old.filter((file) => versionOf(file) >= start), ...sidecars.waiting],
-      isShared: false,
-    };
+  oldMetadata(stored: readonly StoredFile[], agedBeforeMs: number, isDryRun: boolean): Promise<OldMetadata> {
+    const { nowMs, retainMs = logRetentionMs(this.base.shape.properties) } = this.retention;
+    return oldLogFiles(this.base, {
+      listing: this.listing,
+      floor: this.floors.now,
+      floorState: () => this.#floorState(),
+      stored,
+      retainedFromMs: nowMs - retainMs,
+      agedBeforeMs,
+      isDryRun,
+    });
   }
 
   #floorState(): Promise<LogState> {

@@ -1,4 +1,5 @@
 // A sidecar's name has no version, so only the checkpoints tell which are still needed.
+import { CorruptTableError } from "../../errors.js";
 import type { OldMetadata, StoredFile } from "../../table/expiry.js";
 import type { FormatContext } from "../format.js";
 import { type Checkpoint, sidecarFolder } from "./log-files.js";
@@ -30,9 +31,15 @@ export async function oldSidecars(
   if (sidecars.length === 0) return { removable: [], waiting: [] };
   // The checkpoints ascend, so each sidecar ends up with its newest.
   const lastUses = new Map<string, number>();
-  for (const checkpoint of checkpoints)
-    for (const location of await sidecarsOf(context, root, checkpoint))
-      lastUses.set(nameOf(location), checkpoint.version);
+  try {
+    for (const checkpoint of checkpoints)
+      for (const location of await sidecarsOf(context, root, checkpoint))
+        lastUses.set(nameOf(location), checkpoint.version);
+  } catch (error) {
+    // A damaged checkpoint may name any of them. It goes with its version, and need not hold up the data files.
+    if (error instanceof CorruptTableError) return { removable: [], waiting: sidecars };
+    throw error;
+  }
   const old = sidecars.filter(({ location }) => (lastUses.get(nameOf(location)) ?? -1) < floor);
   // A young one may belong to a checkpoint that is still being written.
   const mayGo = ({ location, modifiedMs }: StoredFile): boolean =>

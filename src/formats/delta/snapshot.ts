@@ -14,6 +14,7 @@ import { noSnapshotIds } from "./history.js";
 import type { Logged, LogState } from "./log-state.js";
 import type { DeltaLog } from "./log.js";
 import { offsetsIn } from "./marks.js";
+import { entriesWithRemnants } from "./remnants.js";
 import { restoring } from "./restore.js";
 import { reviseShape, widens } from "./revise.js";
 import type { TableShape } from "./table-shape.js";
@@ -133,6 +134,8 @@ export function deltaSnapshot(
     },
 
     ownFolders: () => [state.root],
+
+    remnants: () => entriesWithRemnants(base),
 
     planExpiry: (retention) => planExpiry(base, retention),
   };

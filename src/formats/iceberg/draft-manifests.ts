@@ -4,15 +4,10 @@ import { groupBy, mapConcurrently, packed, smallestTier } from "../../table/coll
 import type { TrackedEntry } from "./delete-index.js";
 import { countEntries, encodeManifest, type Entry, isLive, Status } from "./manifest.js";
 import type { ManifestCache } from "./manifest-cache.js";
-import {
-  checkedForCarrying,
-  Content,
-  liveFileCount,
-  type Manifest,
-  ManifestContent,
-} from "./manifest-list.js";
+import { checkedForCarrying, liveFileCount, type Manifest, ManifestContent } from "./manifest-list.js";
 import { summarizePartitions } from "./metrics.js";
 import type { Spec } from "./partition-spec.js";
+import { boundsValues } from "./remnants.js";
 import { writeSettings } from "./settings.js";
 import type { PartitionedFile } from "./snapshot-summary.js";
 import type { TableState } from "./table-state.js";
@@ -48,16 +43,17 @@ export class DraftManifests {
     });
   }
 
-  /** The parent's manifests. Only those that hold a retired entry, and small ones once there are many, are written again. */
-  async carry(retired: readonly TrackedEntry[]): Promise<Manifest[]> {
+  /** The parent's manifests. Only the replaced, and small ones once there are many, are written again. */
+  async carry(retired: readonly TrackedEntry[], replaced: readonly Manifest[]): Promise<Manifest[]> {
     const { state, manifests, cache } = this.draft;
     const retiredByManifest = groupBy(retired, ({ manifest }) => manifest.manifest_path);
+    const replacedPaths = new Set(replaced.map((manifest) => manifest.manifest_path));
     const live = manifests.filter((manifest) => liveFileCount(manifest) > 0);
     const bins = this.#binsOf(live);
     const carried = await mapConcurrently(live, async (manifest): Promise<Manifest[]> => {
       const bin = bins.get(manifest) ?? [manifest];
       if (bin[0] !== manifest) return [];
-      if (bin.length === 1 && !retiredByManifest.has(manifest.manifest_path))
+      if (bin.length === 1 && !replacedPaths.has(manifest.manifest_path))
         return [checkedForCarrying(manifest)];
       const entries = await mapConcurrently(bin, async (own) => {
         const gone = new Set(retiredByManifest.get(own.manifest_path)?.map(({ entry }) => identityOf(entry)));
@@ -131,11 +127,10 @@ export function identityOf({ data_file: file }: Entry): string {
   return `${file.content_offset ?? ""}@${file.file_path}`;
 }
 
-/** Without its bounds, which are values of rows that may have been erased. A position delete file's are paths. */
+/** Without bounds that are values of rows, which may have been erased. */
 function asDeleted(entry: Entry, snapshotId: bigint): Entry {
   const { data_file: file } = entry;
-  const bare =
-    file.content === Content.POSITION_DELETES ? file : { ...file, lower_bounds: null, upper_bounds: null };
+  const bare = boundsValues(entry) ? { ...file, lower_bounds: null, upper_bounds: null } : file;
   return { ...entry, status: Status.DELETED, snapshot_id: snapshotId, data_file: bare };
 }
 

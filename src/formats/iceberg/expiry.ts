@@ -180,5 +180,5 @@ export async function oldMetadataOf(
   });
   const hasOthers = stored.some(({ location }) => location.startsWith(`${file.paths.folder}/_delta_log/`));
   const isShared = hasOthers || ids.some((id) => id !== metadata.json["table-uuid"]);
-  return { removable: isShared ? [] : removable, waiting: [], isShared };
+  return { removable: isShared ? [] : removable, waiting: [], held: [], isShared };
 }

@@ -27,6 +27,8 @@ export interface DraftBase {
   readonly fileAt: (path: string) => IcebergDataFile;
   /** They go too. */
   readonly idleDeletes: readonly TrackedEntry[];
+  /** They are written again, without the entries of removed files. */
+  readonly withRemnants: readonly Manifest[];
 }
 
 /** One attempt's snapshot. Nothing of it is reused by the next. */
@@ -88,10 +90,11 @@ export class SnapshotDraft {
       ...new Map(deletes.map((tracked) => [identityOf(tracked.entry), tracked])).values(),
     ];
     const drafted = new DraftManifests(draft);
+    const replaced = [...retired.map(({ manifest }) => manifest), ...this.base.withRemnants];
     const listed = [
       ...drafted.add(dataFiles, ManifestContent.DATA),
       ...drafted.add(vectors, ManifestContent.DELETES),
-      ...(await drafted.carry(retired)),
+      ...(await drafted.carry(retired, replaced)),
     ];
     const { manifests, addedRows } = hasLineage
       ? assignRowIds(metadata.nextRowId, listed)
@@ -111,11 +114,7 @@ export class SnapshotDraft {
       "timestamp-ms": timeMs,
       summary: {
         ...snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
-        ...manifestSummary(
-          this.#id,
-          manifests,
-          retired.map(({ manifest }) => manifest),
-        ),
+        ...manifestSummary(this.#id, manifests, replaced),
       },
       "manifest-list": this.#addFile(`${metadataFolder(state)}/snap-${this.#id}-1-${this.#uuid}.avro`, list),
       "schema-id": metadata.currentSchema["schema-id"],

@@ -31,6 +31,7 @@ import type { MetadataFile, MetadataKeeper } from "./metadata-file.js";
 import { nextMetadata } from "./metadata-updates.js";
 import { manifestSummary } from "./metrics.js";
 import { advanceOffsets, offsetsAt, offsetsIn } from "./offsets.js";
+import { manifestsWithRemnants } from "./remnants.js";
 import { isPromotion, reviseMetadata } from "./revise.js";
 import { writeRuleProperties } from "./settings.js";
 import { SnapshotDraft } from "./snapshot-draft.js";
@@ -197,9 +198,12 @@ export class IcebergSnapshot implements Snapshot {
       if (touched.some(({ file }) => !this.#listed.has(file.path))) await this.listFiles();
       const fileAt = (path: string): IcebergDataFile =>
         present(this.#listed.get(path), `the changed file ${path}`);
-      const idleDeletes = changes.operation === "COMPACT" ? await this.#idleDeletesWithout(touched) : [];
+      const manifests = await this.#manifests();
+      const compacts = changes.operation === "COMPACT";
+      const idleDeletes = compacts ? await this.#idleDeletesWithout(touched) : [];
+      const withRemnants = compacts ? await manifestsWithRemnants(cache, manifests) : [];
       const draft = new SnapshotDraft(
-        { state, manifests: await this.#manifests(), cache, parquet, fileAt, idleDeletes },
+        { state, manifests, cache, parquet, fileAt, idleDeletes, withRemnants },
         ambient,
       );
       const snapshot = await draft.build(changes, timeMs);
@@ -233,6 +237,11 @@ export class IcebergSnapshot implements Snapshot {
 
   ownFolders(): string[] {
     return [this.location, dataFolder(this.#state), metadataFolder(this.#state)];
+  }
+
+  async remnants(): Promise<string[]> {
+    const manifests = await manifestsWithRemnants(this.#table.cache, await this.#manifests());
+    return manifests.map((manifest) => this.#state.paths.locate(manifest.manifest_path));
   }
 
   planExpiry(retention: Retention): Promise<Expiry> {

@@ -1,0 +1,20 @@
+// Spark logs a statement's condition, and the statistics of each file that it removes. We log neither.
+import { isMissingFile } from "../../errors.js";
+import type { CommitBase } from "./commit.js";
+import { ENGINE_INFO } from "./commit-info.js";
+import { commitInfoOf, type LogEntry, readEntry } from "./log-files.js";
+
+/** An earlier vacuum, or another engine's, may have taken it. */
+export function entryUnlessGone({ log, state }: CommitBase, version: number): Promise<LogEntry | undefined> {
+  return readEntry(log.context.storage, state.root, version).catch((error: unknown) => {
+    if (isMissingFile(error)) return undefined;
+    throw error;
+  });
+}
+
+/** Only the version's own entry: earlier ones go with their versions. */
+export async function entriesWithRemnants(base: CommitBase): Promise<string[]> {
+  const entry = await entryUnlessGone(base, base.state.version);
+  if (!entry || commitInfoOf(entry).engineInfo === ENGINE_INFO) return [];
+  return entry.actions.some((action) => action.remove) ? [entry.location] : [];
+}
