@@ -304,7 +304,10 @@ describe.concurrent("set up by Spark alone", () => {
     const [ours, twin] = [new SharedTable("delta"), new SharedTable("delta")];
     const protocolAfter = async (shared: SharedTable, altering: () => Promise<void>) => {
       const table = await shared.createInSpark({ schema: COUNTERS_SCHEMA, properties });
-      expect((await table.describe()).formatVersion).toBe(from);
+      expect((await table.describe()).protocol).toEqual({
+        minReaderVersion: Number(reader),
+        minWriterVersion: Number(writer),
+      });
       await altering();
       const [protocol = {}] = loggedActions(shared, 1, "protocol");
       return Object.entries(protocol).map(([key, value]) => [key, [value].flat().sort()]);

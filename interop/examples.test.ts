@@ -39,7 +39,7 @@ test("the PostgreSQL mirror survives kills, a replay and commits out of order", 
     INSERT INTO ${name} SELECT n, n / 4.0, n % 2 = 0, now(), repeat('é' || n, 2000 / n) FROM generate_series(1, 12000) n`);
 
   const start = () => {
-    const args = [example("postgres-mirror/mirror.js"), servers.postgres, name, "rest", `mirror.${name}`];
+    const args = [example("postgres-mirror/mirror.mjs"), servers.postgres, name, "rest", `mirror.${name}`];
     const env = { ...process.env, ...DELTA_RS_S3, LAKEMERGE_CATALOG__REST__URI: servers.rest };
     const child = spawn(process.execPath, args, { env });
     const closed = once(child, "close");
@@ -95,7 +95,7 @@ test("the PostgreSQL mirror survives kills, a replay and commits out of order", 
 
 test("the dimension keeps each customer's history, loads a day once, and refuses an empty one", async () => {
   const [shared, folder] = [new SharedTable("delta"), await tempFolder()];
-  const first = await run("dimension/load-days.js", shared.location);
+  const first = await run("dimension/load-days.mjs", shared.location);
   expect(
     first.stdout
       .slice(first.stdout.indexOf("2026-03-02"))
@@ -109,7 +109,7 @@ test("the dimension keeps each customer's history, loads a day once, and refuses
   );
   cpSync(example("dimension/days"), folder, { recursive: true });
   writeFileSync(join(folder, "2026-03-04.csv"), "id,name,zip,credit\n");
-  expect(await run("dimension/load-days.js", shared.location, folder)).toMatchObject({
+  expect(await run("dimension/load-days.mjs", shared.location, folder)).toMatchObject({
     stdout: expect.stringMatching(/^(.* is loaded already\n){3}$/),
     stderr: expect.stringContaining("has 0 rows"),
   });
@@ -160,10 +160,10 @@ test.each([
   writeFileSync(list, "customer_id\n0\n1\n1\n99\n");
   expect((await filesHolding(shared.location, "zz-secret")).length).toBeGreaterThan(2);
 
-  const beside = await run("erase-customers.js", shared.location, list);
+  const beside = await run("erase-customers.mjs", shared.location, list);
   expect(beside.stdout).toContain("Deleted 8 rows.");
   expect(beside.code).toBe((await filesHolding(shared.location, "zz-secret")).length > 0 ? 1 : 0);
-  expect(await run("erase-customers.js", shared.location, list, "--no-other-writers")).toMatchObject({
+  expect(await run("erase-customers.mjs", shared.location, list, "--no-other-writers")).toMatchObject({
     code: 0,
   });
   expect(await filesHolding(shared.location, "zz-secret")).toEqual([]);
@@ -174,3 +174,38 @@ test.each([
     ids.map((id) => ({ id, customer_id: id % 5, email: `a${id}${id < 3 ? "!" : ""}` })),
   );
 });
+
+test.each([
+  ["iceberg", { "format-version": "3" }],
+  ["delta", { "delta.enableDeletionVectors": "false" }],
+] as const)(
+  "customers whom Spark has deleted are erased from its %s metadata",
+  async (format, properties) => {
+    const [shared, list] = [new SharedTable(format), join(await tempFolder(), "erase.csv")];
+    await shared.createInSpark({
+      schema: "id INT, part INT, customer_id INT, email STRING",
+      partitionBy: ["part"],
+      properties: { ...properties, ...(format === "iceberg" && { "write.delete.mode": "copy-on-write" }) },
+    });
+    await shared.executeInSpark(
+      "INSERT INTO target VALUES (1, 1, 1, 'zz-secret'), (2, 1, 2, 'a'), (3, 2, 3, 'b')",
+    );
+    await shared.executeInSpark("DELETE FROM target WHERE email = 'zz-secret'");
+    const table = await lake.openTable(shared.location);
+    const { leftovers } = await table.vacuum({ retain: "0", orphanGrace: "0", dryRun: true });
+    expect(leftovers).toMatchObject([{ kind: "remnants" }]);
+
+    writeFileSync(list, "customer_id\n1\n");
+    expect(await run("erase-customers.mjs", shared.location, list, "--no-other-writers")).toMatchObject({
+      code: 0,
+    });
+    expect(await filesHolding(shared.location, "zz-secret")).toEqual([]);
+
+    await clearSparkLogCache();
+    await shared.executeInSpark("UPDATE target SET email = 'c' WHERE customer_id = 3");
+    await shared.expectEveryoneReads([
+      { id: 2, part: 1, customer_id: 2, email: "a" },
+      { id: 3, part: 2, customer_id: 3, email: "c" },
+    ]);
+  },
+);

@@ -9,7 +9,7 @@ import { gzipSync } from "node:zlib";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { describeFailure, Interrupted } from "../src/cli/failures.js";
 import { CommitUnknownError, ConflictError } from "../src/errors.js";
-import { describeInFullRun } from "./support/full-run.js";
+import { describeInFullRun, formatsFor } from "./support/full-run.js";
 
 const MAIN = fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 const ORDERS = "id,status\n1,new\n2,new\n3,new\n";
@@ -164,7 +164,7 @@ describe("help and usage", () => {
     ["restore t", "--version is missing"],
     ["sql x --null-text NA", "--table NAME=FILE"],
     ["sql x --param 1 --named-param a=1", "cannot be used together"],
-    ["describe t --version x", "must be a version, a snapshot id or a time"],
+    ["describe t --version=-x", "must be a version, a snapshot id or a time"],
     ["sql x --table t", "NAME=VALUE"],
   ])("refuses %s", async (line, message) => {
     const { code, stdout, stderr } = await run(line.split(" "));
@@ -174,7 +174,7 @@ describe("help and usage", () => {
   });
 });
 
-describe.each(["iceberg", "delta"])("on %s", (format) => {
+describe.each(formatsFor("iceberg"))("on %s", (format) => {
   test("creates, upserts, and looks back", async () => {
     expect(await createOrders(format)).toMatch(/^rows +3$/m);
     const report = await text(UPSERT);
@@ -270,6 +270,9 @@ describeInFullRun("flags", () => {
 
   test("--version takes the snapshot id that history prints", async () => {
     await createOrders("iceberg");
+    expect((await run(["describe", "t", "--version=-9007199254740993"])).stderr).toContain(
+      "VERSION_NOT_FOUND",
+    );
     const id = /"snapshotId":(\d+)/.exec(await text(["history", "t", "--json"]))?.[1];
     expect(await text(["describe", "t", `--version=${id}`])).toContain(id);
   });
@@ -360,6 +363,15 @@ describeInFullRun("output", () => {
     expect(await text(["sql", "SELECT ? AS v", "--param", value])).toContain(escaped);
     expect(await text(["sql", "SELECT ? AS v", "--param", value, "--json"])).toBe(`{"v":"${escaped}"}\n`);
     expect((await run(["describe", value])).stderr).toContain(escaped);
+  });
+
+  test("a stream writes all its events though its output is closed", async () => {
+    await createOrders();
+    const child = start(["stream", "t", "--key", "id", "--json", "--batch-size", "1"]);
+    child.stdout.destroy();
+    child.stdin.end([4, 5, 6].map((id) => `{"id":${id},"status":"x"}\n`).join(""));
+    expect(await outcome(child)).toMatchObject({ code: 0, stderr: "" });
+    expect(await orders()).toHaveLength(6);
   });
 
   test("an endless result streams, and a closed pipe ends it quietly", async () => {

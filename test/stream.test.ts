@@ -315,7 +315,7 @@ describeInFullRun("a long stream", () => {
     const [folder, location] = [await tempFolder(), join(await tempFolder(), "files")];
     await writeFile(join(folder, "a"), "abc");
     const child = spawn(process.execPath, [
-      fileURLToPath(new URL("../examples/watch-folder.js", import.meta.url)),
+      fileURLToPath(new URL("../examples/watch-folder.mjs", import.meta.url)),
       folder,
       location,
     ]);

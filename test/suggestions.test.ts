@@ -7,6 +7,7 @@ test.each([
   ["nmae", " Did you mean name?"],
   ["customerid", " Did you mean Customer_Id?"],
   ["cust", " Did you mean Customer_Id?"],
+  ["di", " Did you mean id?"],
   ["ts", ""],
   ["name", ""],
   ["n".repeat(1e6), ""],
@@ -63,4 +64,11 @@ test("a stream names the fields that it ignored, but not those that it used or w
     "emial",
     "extra",
   ]);
+});
+
+test("a column that a subquery's table lacks is told from that table's own", async () => {
+  const { run } = await tableWith("delta", "id INT");
+  const tables = { list: [{ customer: 1 }] };
+  const { message } = await rejectionOf(run("DELETE FROM t WHERE id IN (SELECT id FROM list)", { tables }));
+  expect(message).toMatch(/customer[^]*Only if the outer row's is meant/);
 });

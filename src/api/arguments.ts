@@ -61,7 +61,7 @@ export function toSelector(version: Version | undefined): VersionSelector | unde
   >;
   if (timestamp instanceof Date) return momentSelector(dateText(timestamp));
   if (typeof timestamp === "string" && !/^\d+$/.test(timestamp)) return momentSelector(timestamp);
-  if (typeof snapshotId === "bigint" || (typeof snapshotId === "string" && /^\d+$/.test(snapshotId)))
+  if (typeof snapshotId === "bigint" || (typeof snapshotId === "string" && /^-?\d+$/.test(snapshotId)))
     return { snapshotId: BigInt(snapshotId) };
   throw new InvalidInputError(
     "INVALID_OPTION",

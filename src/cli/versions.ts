@@ -8,7 +8,7 @@ export const VERSION_DETAILS = "A VERSION is a number, a time in ISO 8601 or an 
 export function versionOf(args: Arguments, flag: string): Version | undefined {
   const text = args.text(flag);
   if (text === undefined) return undefined;
-  if (/^\d+$/.test(text)) return isSnapshotId(BigInt(text)) ? { snapshotId: text } : Number(text);
+  if (/^-?\d+$/.test(text)) return isSnapshotId(BigInt(text)) ? { snapshotId: text } : Number(text);
   if (/^\d{4}-/.test(text)) return { timestamp: text };
   throw new UsageError(`--${flag} must be a version, a snapshot id or a time in ISO 8601, not "${text}".`);
 }

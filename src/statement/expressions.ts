@@ -113,7 +113,7 @@ export class Expressions {
     try {
       await session.columns(query);
     } catch (error) {
-      if (isUnknownColumn(error)) return this.#checkCorrelation(query, scope);
+      if (isUnknownColumn(error)) return this.#checkCorrelation(query, scope, error);
       throw error;
     }
     const table = await session.materialize(
@@ -128,7 +128,7 @@ export class Expressions {
    * By SQL's rules `id IN (SELECT id FROM other)` is true of every row if `other` has no `id`.
    * So a subquery may reach the outer row only through an alias.
    */
-  async #checkCorrelation(query: string, scope: Scope): Promise<void> {
+  async #checkCorrelation(query: string, scope: Scope, failureAlone: Error): Promise<void> {
     const rows = [scope.target, scope.source].flatMap((relation) => {
       if (!relation) return [];
       const alias = quoteName(relation.alias);
@@ -141,9 +141,12 @@ export class Expressions {
       );
     } catch (error) {
       if (!isUnknownColumn(error)) throw error;
+      // Alone, the query's error lists its own tables' columns, and not the aliases above.
+      const [cause = ""] = error.message.split("\n");
+      const { message } = failureAlone.message.startsWith(cause) ? failureAlone : error;
       throw new InvalidInputError(
         "UNKNOWN_COLUMN",
-        `${error.message}\nInside a subquery, a column of the outer row needs its alias`,
+        `${message}\nThe subquery's tables have no such column. Only if the outer row's is meant, write it with its alias`,
       );
     }
   }

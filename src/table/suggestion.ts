@@ -24,11 +24,17 @@ export function suggestion(typed: string, candidates: readonly string[]): string
   if (typed.length > MAX_LENGTH || candidates.includes(typed)) return "";
   const word = typed.toLowerCase();
   const maxEdits = word.length > 4 ? 2 : Number(word.length > 2);
+  // Any two short names are one edit apart, so of those only a swap counts.
+  const isReversed = (name: string): boolean =>
+    word.length === 2 && name === word.slice(1) + word.slice(0, 1);
   const [best] = candidates
     .filter((name) => name.length <= MAX_LENGTH)
     .map((name) => ({ name, edits: editDistance(word, name.toLowerCase()) }))
     .filter(
-      ({ name, edits }) => edits <= maxEdits || (word.length > 2 && name.toLowerCase().startsWith(word)),
+      ({ name, edits }) =>
+        edits <= maxEdits ||
+        isReversed(name.toLowerCase()) ||
+        (word.length > 2 && name.toLowerCase().startsWith(word)),
     )
     .sort((a, b) => a.edits - b.edits);
   return best ? ` Did you mean ${best.name}?` : "";

@@ -6,7 +6,8 @@ import type { Action, AddFile, Metadata } from "../../src/formats/delta/actions.
 import { commitLocation, listLog, readEntry } from "../../src/formats/delta/log-files.js";
 import { encodeManifestList } from "../../src/formats/iceberg/manifest-list.js";
 import type { MetadataJson } from "../../src/formats/iceberg/metadata.js";
-import { type MetadataFile, MetadataFolder } from "../../src/formats/iceberg/metadata-folder.js";
+import type { MetadataFile } from "../../src/formats/iceberg/metadata-file.js";
+import { MetadataFolder } from "../../src/formats/iceberg/metadata-folder.js";
 import { nextMetadata } from "../../src/formats/iceberg/metadata-updates.js";
 import type { Lake, Table } from "../../src/index.js";
 import { LocalStorage } from "../../src/storage/local.js";

@@ -53,7 +53,7 @@ export const compact: Command = {
     terminal.showProgress("compacting");
     const result = await table.compact(options);
     const { filesRemoved, filesAdded, filesSkipped, purged, version } = result;
-    const work = `${countText(filesRemoved, "file")} into ${countText(filesAdded)}, without ${countText(purged, "deleted row")}`;
+    const work = `${countText(filesRemoved, "file")} into ${countText(filesAdded)}${purged > 0 ? `, leaving out ${countText(purged, "deleted row")}` : ""}`;
     const lines = [
       `${filesRemoved === 0 ? "Nothing was compacted" : `${options.dryRun ? "Would compact" : "Compacted"} ${work}`}. The table is at version ${version}.`,
       ...(filesSkipped > 0 ? [`Another writer got to ${countText(filesSkipped, "file")} first.`] : []),

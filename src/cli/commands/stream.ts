@@ -12,6 +12,7 @@ import {
   retention,
   RETENTION_FLAGS,
 } from "../options.js";
+import { OutputClosed } from "../output/terminal.js";
 import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 
@@ -29,6 +30,11 @@ function summary(totals: StreamResult): string {
     ([name, count]) => `${countText(count)} ${name}`,
   );
   return `${countText(events, "event")}: ${counts.join(", ")}. The table is at version ${version}`;
+}
+
+/** The events are still to be written when nobody reads the totals any more. */
+function unlessOutputClosed(error: unknown): void {
+  if (!(error instanceof OutputClosed)) throw error;
 }
 
 export const stream: Command = {
@@ -100,7 +106,7 @@ export const stream: Command = {
       compact: !args.has("no-compact"),
       ...retention(args),
       onBatch: async (totals: StreamResult) => {
-        if (isJson) await terminal.print([jsonText(totals)]);
+        if (isJson) await terminal.print([jsonText(totals)]).catch(unlessOutputClosed);
         else terminal.showProgress(summary(totals));
       },
     };

@@ -1,5 +1,5 @@
 // Erases customers from every file of a table, whichever engine wrote it. All earlier versions go too.
-//   node erase-customers.js TABLE LIST.csv [--no-other-writers]      Both have a column customer_id.
+// The table and the list both have a column customer_id.
 // It exits with 1 while a file may still hold their values. Run it again when its output says so.
 import { parseArgs } from "node:util";
 import { connect } from "lakemerge";
@@ -9,6 +9,10 @@ const { positionals, values } = parseArgs({
   options: { "no-other-writers": { type: "boolean" } },
 });
 const [location, list] = positionals;
+if (list === undefined) {
+  console.error("Usage: node erase-customers.mjs TABLE LIST.csv [--no-other-writers]");
+  process.exit(2);
+}
 
 const lake = await connect();
 try {
@@ -19,7 +23,7 @@ try {
   });
   console.log(`Deleted ${deleted} rows.`);
 
-  // A delete may only hide rows. This writes their files again without them.
+  // A delete may only hide rows. This writes their files, and metadata that holds their values, again without them.
   await table.compact({ purge: true });
 
   // Beside other writers, young files must stay for some days: they may be part of a commit under way.

@@ -1,11 +1,15 @@
 // Keeps a type-2 slowly changing dimension in Delta from daily exports, and prints what its change feed says of each.
-//   node load-days.js TABLE [FOLDER]      FOLDER has a file for each day, named like 2026-03-01.csv
+// FOLDER has a file for each day, named like 2026-03-01.csv
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { connect } from "lakemerge";
 
 const [location, folder = fileURLToPath(new URL("days", import.meta.url))] = process.argv.slice(2);
+if (location === undefined) {
+  console.error("Usage: node load-days.mjs TABLE [FOLDER]");
+  process.exit(2);
+}
 
 // A changed customer is in the source twice: once to close the current row, and once, matching nothing, to add the next.
 // Without the cast, a credit of 100.004 would differ from the stored 100.00 every day.

@@ -1,6 +1,6 @@
 // One PostgreSQL table: its columns, its rows, and its changes from a replication slot.
 import pg from "pg";
-import { rowChanges } from "./pgoutput.js";
+import { rowChanges } from "./pgoutput.mjs";
 
 /** These have the same names and text in lakemerge. Any other type is mirrored as text. */
 const SHARED_TYPES =

@@ -1,5 +1,5 @@
 // Keeps a table of the files in a folder, from the operating system's own change events.
-//   node examples/watch-folder.js FOLDER TABLE      Ctrl-C commits the rest, and ends it.
+//   node examples/watch-folder.mjs FOLDER TABLE      Ctrl-C commits the rest, and ends it.
 import { readdir, stat, watch } from "node:fs/promises";
 import { join } from "node:path";
 import { connect } from "lakemerge";

@@ -1,13 +1,16 @@
 // Mirrors a PostgreSQL table into an Iceberg table of a catalog. It may be killed and started again at any moment.
-//   node mirror.js POSTGRES_URL SOURCE_TABLE CATALOG NAMESPACE.TABLE
 // It needs `npm install pg`, PostgreSQL 14 or later with wal_level=logical, and the settings of docs/storage.md.
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "lakemerge";
-import { Source } from "./source.js";
+import { Source } from "./source.mjs";
 
 const VERSIONS_PER_UPKEEP = 50;
 
 const [url, sourceTable, catalog, name] = process.argv.slice(2);
+if (name === undefined) {
+  console.error("Usage: node mirror.mjs POSTGRES_URL SOURCE_TABLE CATALOG NAMESPACE.TABLE");
+  process.exit(2);
+}
 const appId = `lakemerge_${name.toLowerCase().replace(/\W/g, "_")}`;
 const source = await Source.connect(url, sourceTable, appId);
 const columns = await source.columns();
