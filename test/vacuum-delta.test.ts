@@ -190,16 +190,31 @@ test("where we may write no checkpoint, the advice frees the log", async () => {
   expect(kindsOf(await table.table.vacuum(NOW))).toEqual([]);
 });
 
-test("unknown files in the log's folders are named, and left", async () => {
-  const table = await racedTable("delta");
-  const file = join(table.location, "_delta_log/_autostats/a.stats.json");
-  await mkdir(join(file, ".."));
-  await writeFile(file, "{}");
-  expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
-    { kind: "heldLogFiles", count: 1, message: expect.stringContaining(file) },
-  ]);
-  expect(existsSync(file)).toBe(true);
-});
+test.each([
+  [{ predicate: "name = 'Dennis'" }, ["remnants"]],
+  [{ predicate: "[]", mode: "Append" }, []],
+])(
+  "a foreign entry that removes nothing, with the parameters %j, leaves %j",
+  async (operationParameters, kinds) => {
+    const table = await racedTable("delta");
+    await writeActions(entryOf(table, 2), [{ commitInfo: { operationParameters } }]);
+    expect(kindsOf(await table.table.vacuum(NOW))).toEqual(kinds);
+  },
+);
+
+test.each(["_autostats/a.stats.json", "_commit_1.json.tmp"])(
+  "the log's unknown file %s is named, and left",
+  async (name) => {
+    const table = await racedTable("delta");
+    const file = join(table.location, "_delta_log", name);
+    await mkdir(join(file, ".."), { recursive: true });
+    await writeFile(file, "{}");
+    expect((await table.table.vacuum(NOW)).leftovers).toMatchObject([
+      { kind: "heldLogFiles", count: 1, message: expect.stringContaining(file) },
+    ]);
+    expect(existsSync(file)).toBe(true);
+  },
+);
 
 test("a damaged checkpoint that no read needs keeps every sidecar, and no data file", async () => {
   const table = await racedTable("delta", { properties: { "delta.checkpointInterval": "2" } });

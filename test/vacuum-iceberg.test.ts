@@ -1,5 +1,5 @@
 // Vacuum on Iceberg metadata that other engines, or an earlier vacuum, have left in unusual states.
-import { existsSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
@@ -7,6 +7,7 @@ import { StorageError } from "../src/errors.js";
 import * as remnants from "../src/formats/iceberg/remnants.js";
 import { LocalStorage } from "../src/storage/local.js";
 import { systemAmbient } from "../src/table/ambient.js";
+import { corpusPath, describeWithCorpus } from "./support/corpus.js";
 import { editNewestMetadata } from "./support/iceberg.js";
 import { listFiles, tempFolder, tempLake } from "./support/lake.js";
 import { deletion, increment, intercept, racedTable, type RacedTable, rowsOf } from "./support/races.js";
@@ -132,4 +133,31 @@ test("the bounds that Java keeps of a removed file are named until a purge drops
   for (const result of [await purge(), await purge()])
     expect(result).toMatchObject({ version: 4, filesRemoved: 0 });
   expect([(await table.table.vacuum(NOW)).leftovers, await table.values()]).toEqual([[], "2=0 3=0 4=0 5=0"]);
+});
+
+test("files under a transform that we do not know are described and kept", async () => {
+  const table = await racedTable("iceberg", { partitionBy: ["id"] });
+  await editNewestMetadata(table.location, (json) => ({
+    "partition-specs": [
+      { "spec-id": 0, fields: [{ ...json["partition-specs"]![0]!.fields[0], transform: "zorder" }] },
+      { "spec-id": 1, fields: [] },
+    ],
+    "default-spec-id": 1,
+  }));
+  const fresh = await table.rivalLake.openTable(table.location);
+  expect(await fresh.describe()).toMatchObject({ files: 4, health: { filesToCompact: 0 } });
+  expect([(await fresh.vacuum(NOW)).leftovers, await table.values()]).toEqual([[], "1=0 2=0 3=0 4=0"]);
+});
+
+describeWithCorpus("an equality delete file that applies to no file any more", () => {
+  test("goes with a purge", async () => {
+    const location = join(await tempFolder(), "table");
+    cpSync(corpusPath("iceberg", "iceberg_v2_delete_equality_nulls"), location, { recursive: true });
+    const table = await (await tempLake()).openTable(location, { allowMoved: true });
+    await table.delete({ where: "true" });
+    expect((await table.vacuum(NOW)).leftovers).toMatchObject([{ kind: "remnants" }, { kind: "sideFiles" }]);
+    await table.compact({ purge: true });
+    expect((await table.vacuum(NOW)).leftovers).toEqual([]);
+    expect((await listFiles(location)).filter((name) => name.includes("delete-"))).toEqual([]);
+  });
 });

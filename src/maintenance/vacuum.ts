@@ -102,7 +102,7 @@ async function sweep(
       ...leftover(
         "remnants",
         remnants.length,
-        "metadata file(s) may hold values of rows that another engine removed; compact with purge (--purge), and vacuum again",
+        "metadata or delete file(s) may hold values of removed rows; compact with purge (--purge), and vacuum again",
         remnants,
       ),
       ...leftover(

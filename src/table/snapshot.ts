@@ -123,7 +123,7 @@ export interface Snapshot extends ReadLayout {
   restoring(past: VersionSelector): Promise<((commitId: string) => Promise<CommitOutcome>) | undefined>;
   /** The folders in which the table's own files are, its location first. */
   ownFolders(): string[];
-  /** The files of this state's metadata that may hold values of rows which another engine removed. A compaction's commit leaves none. */
+  /** This state's files that no read needs as they are, and that may hold values of removed rows. A compaction's commit leaves none. */
   remnants(): Promise<string[]>;
   planExpiry(retention: Retention): Promise<Expiry>;
 }

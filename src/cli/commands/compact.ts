@@ -54,8 +54,12 @@ export const compact: Command = {
     const result = await table.compact(options);
     const { filesRemoved, filesAdded, filesSkipped, purged, version } = result;
     const work = `${countText(filesRemoved, "file")} into ${countText(filesAdded)}${purged > 0 ? `, leaving out ${countText(purged, "deleted row")}` : ""}`;
+    const idle =
+      result.bytesWritten > 0 && filesSkipped === 0
+        ? "Only metadata was written again"
+        : "Nothing was compacted";
     const lines = [
-      `${filesRemoved === 0 ? "Nothing was compacted" : `${options.dryRun ? "Would compact" : "Compacted"} ${work}`}. The table is at version ${version}.`,
+      `${filesRemoved === 0 ? idle : `${options.dryRun ? "Would compact" : "Compacted"} ${work}`}. The table is at version ${version}.`,
       ...(filesSkipped > 0 ? [`Another writer got to ${countText(filesSkipped, "file")} first.`] : []),
     ];
     await terminal.print(args.has("json") ? [jsonText(result)] : lines);

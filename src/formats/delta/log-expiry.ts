@@ -1,11 +1,15 @@
 // Which files of `_delta_log` go with the versions below the floor, and why the others stay.
+import { isOrLiesInScratch } from "../../storage/scratch.js";
 import type { OldMetadata, StoredFile } from "../../table/expiry.js";
 import type { CommitBase } from "./commit.js";
 import { listsFeature } from "./features.js";
-import { logFolder, type LogListing, sidecarFolder } from "./log-files.js";
+import { logFolder, type LogListing } from "./log-files.js";
 import type { LogState } from "./log-state.js";
 import { oldSidecars } from "./sidecar-expiry.js";
 import { allowsCheckpoints, writeCheckpoint } from "./write-checkpoint.js";
+
+/** A version's files, sidecars, hints and Hadoop's checksums. Any other may be a commit that was cut off. */
+const KNOWN_NAME = /^(\d{20}\.|_sidecars\/|_last_\w+$)|\.crc$/;
 
 const PROTECTED = "the table's checkpointProtection forbids lakemerge to delete them";
 const NO_CHECKPOINT =
@@ -57,8 +61,7 @@ export async function oldLogFiles(
   const stuck = old.filter((file) => versionOf(file) >= goal);
   const aging = old.filter((file) => versionOf(file) >= start && versionOf(file) < goal);
   const unknown = inLog.filter(
-    ({ location }) =>
-      location.includes("/", prefix.length) && !location.startsWith(`${sidecarFolder(state.root)}/`),
+    ({ location }) => !KNOWN_NAME.test(location.slice(prefix.length)) && !isOrLiesInScratch(location),
   );
   return {
     removable: [...old.filter((file) => versionOf(file) < start), ...sidecars.removable],

@@ -1,5 +1,6 @@
 // Spark logs a statement's condition, and the statistics of each file that it removes. We log neither.
 import { isMissingFile } from "../../errors.js";
+import { isJsonObject } from "../../table/json.js";
 import type { CommitBase } from "./commit.js";
 import { ENGINE_INFO } from "./commit-info.js";
 import { commitInfoOf, type LogEntry, readEntry } from "./log-files.js";
@@ -12,9 +13,19 @@ export function entryUnlessGone({ log, state }: CommitBase, version: number): Pr
   });
 }
 
+/** A statement that matched no row has one too. */
+function hasCondition({ operationParameters }: Readonly<Record<string, unknown>>): boolean {
+  return (
+    isJsonObject(operationParameters) &&
+    Object.entries(operationParameters).some(([name, text]) => /predicate/i.test(name) && text !== "[]")
+  );
+}
+
 /** Only the version's own entry: earlier ones go with their versions. */
 export async function entriesWithRemnants(base: CommitBase): Promise<string[]> {
   const entry = await entryUnlessGone(base, base.state.version);
   if (!entry || commitInfoOf(entry).engineInfo === ENGINE_INFO) return [];
-  return entry.actions.some((action) => action.remove) ? [entry.location] : [];
+  return hasCondition(commitInfoOf(entry)) || entry.actions.some((action) => action.remove)
+    ? [entry.location]
+    : [];
 }

@@ -60,6 +60,8 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
   }
 
   partitionId(): string {
+    // Under a transform that we do not know, no two files can be shown to share a partition.
+    if (this.spec.fields.some(({ type }) => !type)) return printJson([this.path]);
     const values = decoding(this.listedIn, () =>
       this.spec.fields.map((field) => partitionValue(this.entry.data_file, field)),
     );

@@ -241,7 +241,10 @@ export class IcebergSnapshot implements Snapshot {
 
   async remnants(): Promise<string[]> {
     const manifests = await manifestsWithRemnants(this.#table.cache, await this.#manifests());
-    return manifests.map((manifest) => this.#state.paths.locate(manifest.manifest_path));
+    return [
+      ...manifests.map((manifest) => manifest.manifest_path),
+      ...(await this.#idleDeletesWithout([])).map(({ entry }) => entry.data_file.file_path),
+    ].map((path) => this.#state.paths.locate(path));
   }
 
   planExpiry(retention: Retention): Promise<Expiry> {
