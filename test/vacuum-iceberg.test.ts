@@ -93,6 +93,22 @@ test("an expired manifest list that is gone is passed over, and one that cannot 
   expect([(await filesLike(table, /parquet$/)).length, await table.values()]).toEqual([2, "1=1 2=0 3=0 4=0"]);
 });
 
+test("a vacuum that another makes start again still reports its own commit", async () => {
+  const table = await racedTable("iceberg");
+  const { version } = await table.run(increment(1));
+  const rival = await table.rivalLake.openTable(table.location);
+  intercept(async ({ method }, proceed) => {
+    const outcome = await proceed();
+    if (method !== "createIfAbsent") return outcome;
+    intercept();
+    await rival.compact({ purge: true });
+    await rival.vacuum(NOW);
+    return outcome;
+  });
+  expect(await table.table.vacuum(NOW)).toMatchObject({ version, versionsExpired: 1, leftovers: [] });
+  expect([await table.version(), await table.values()]).toEqual([version + 1, "1=1 2=0 3=0 4=0"]);
+});
+
 test("a live file that is not where the metadata says protects its namesake", async () => {
   const table = await racedTable("iceberg");
   const [live] = await filesLike(table, /parquet$/);

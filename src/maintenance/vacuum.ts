@@ -18,7 +18,9 @@ interface Expired {
   /** The state that the expiry was planned on. */
   readonly snapshot: Snapshot;
   readonly expiry: Expiry;
-  readonly version: number;
+  readonly versionsExpired: number;
+  /** That of its commit, if it made one. */
+  readonly version: number | undefined;
 }
 
 function leftover(
@@ -41,6 +43,7 @@ async function expire(
   first: Snapshot,
   { stored }: Folders,
   options: VacuumOptions,
+  earlier: Expired | undefined,
 ): Promise<Expired> {
   const { retain = options.retainVersions === undefined ? undefined : "0", retainVersions: versions = 1 } =
     options;
@@ -50,18 +53,23 @@ async function expire(
     versions,
     stored,
   };
-  const last: { expired?: Expired } = {};
+  const last: { plan?: Pick<Expired, "snapshot" | "expiry"> } = {};
   const commit = await commitLoop(committerFor(services, store, first, options.signal), async (snapshot) => {
-    last.expired = { snapshot, expiry: await snapshot.planExpiry(retention), version: snapshot.version };
-    return options.dryRun ? undefined : last.expired.expiry.commit;
+    last.plan = { snapshot, expiry: await snapshot.planExpiry(retention) };
+    return options.dryRun ? undefined : last.plan.expiry.commit;
   });
-  const expired = present(last.expired);
-  return { ...expired, version: commit?.version ?? expired.version };
+  const plan = present(last.plan);
+  const expiredEarlier = earlier?.version === undefined ? 0 : earlier.versionsExpired;
+  return {
+    ...plan,
+    versionsExpired: expiredEarlier + plan.expiry.expiredVersions,
+    version: commit?.version ?? earlier?.version,
+  };
 }
 
 async function sweep(
   { storage, engine }: MaintenanceServices,
-  { snapshot, expiry, version }: Expired,
+  { snapshot, expiry, versionsExpired, version = snapshot.version }: Expired,
   folders: Folders,
   agedBeforeMs: number,
   { dryRun = false, signal }: VacuumOptions,
@@ -89,7 +97,7 @@ async function sweep(
   const removed = [...unordered, ...old.removable];
   return {
     version,
-    versionsExpired: expiry.expiredVersions,
+    versionsExpired,
     filesDeleted: removed.length,
     bytesDeleted: sum(removed, (file) => file.sizeBytes),
     ...(dryRun && { preview: removed.map(({ location }) => location).sort() }),
@@ -151,12 +159,14 @@ export function vacuum(
   store: TableStore,
   options: VacuumOptions,
 ): Promise<VacuumResult> {
+  // Another vacuum can make this one start again after its commit, which must still be reported.
+  let expired: Expired | undefined;
   return onNewest(store, async (first) => {
     const graceMs = durationMsOf(options.orphanGrace ?? "") ?? orphanGraceMs(first.properties);
     const agedBeforeMs = services.ambient.nowMs() - graceMs;
     // Listed before the state is read, so that whatever was committed by then is known to be needed.
     const folders = await listFolders(services.storage, first.ownFolders());
-    const expired = await expire(services, store, first, folders, options);
+    expired = await expire(services, store, first, folders, options, expired);
     return sweep(services, expired, folders, agedBeforeMs, options);
   });
 }
