@@ -1,17 +1,19 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
+const isFullRun = process.env.LAKEMERGE_FULL === "1";
+
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: process.env.LAKEMERGE_FULL === "1" ? [] : ["test/stream-crash.test.ts"],
+    exclude: isFullRun ? [] : ["test/stream-crash.test.ts"],
     globalSetup: "test/support/temp-root.ts",
     // Loading the source anew for each file would take a fifth of the run.
     isolate: false,
     unstubEnvs: true,
     restoreMocks: true,
-    // Much of a test's time goes on waiting for the disk, so no core is left over.
-    maxWorkers: availableParallelism(),
+    // Tests often wait for the disk. One more worker fills those gaps, as the peers do in CI's full run.
+    maxWorkers: availableParallelism() + (isFullRun ? 0 : 1),
     // Tests run real queries and processes, often on a busy machine.
     testTimeout: 180_000,
     hookTimeout: 180_000,
