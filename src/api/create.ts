@@ -12,7 +12,7 @@ import { Parameters } from "../sql/parameters.js";
 import { parsePartitioning } from "../sql/partition-by.js";
 import type { Input } from "../sql/tree.js";
 import { checkColumnLists, indexableNames } from "../table/index-key.js";
-import { type Field, findNamed, newField, type Schema } from "../table/schema.js";
+import { type Field, findNamed, holdsVariant, newField, type Schema } from "../table/schema.js";
 import type { TableDefinition, TableStore } from "../table/snapshot.js";
 import { Write } from "../write/write.js";
 import { toInput } from "./arguments.js";
@@ -78,6 +78,7 @@ async function definitionOf(
   // Copied from another table, it would say nothing of this one.
   properties.delete(PENDING_LOAD);
   if (input) {
+    session.makesVariants = schema.some(holdsVariant);
     const staged = await inputs.stage(input, { tableColumns: schema.map(({ name }) => name) });
     // Columns that have the source's own types refuse nothing but typed moments that are out of range.
     const mayRefuse = ({ name, type }: Field): boolean =>

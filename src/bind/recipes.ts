@@ -23,7 +23,7 @@ import type { Scope } from "./scope.js";
 import type { BoundSource } from "./source.js";
 import { fromSource, type Setting, starSettings } from "./star.js";
 import { checkValueCount } from "./values.js";
-import { exactTwinOf, exactValue } from "./variant-values.js";
+import { exactTwinOf, exactValue, type OldValue, unlessTyped } from "./variant-values.js";
 
 export interface RecipeContext {
   readonly expressions: Expressions;
@@ -216,10 +216,16 @@ export async function bindRecipe(
   const columns = context.schema.map((column) => {
     const value = valueOf(column);
     if (!holdsVariant(column)) return value;
-    if (!keptColumns.includes(column) && !readByValues.includes(column))
-      return exactValue(value, column, undefined);
-    const old = { json: oldInput(column), exact: oldInput(exactTwinOf(column)) };
-    return assigned.includes(column) ? exactValue(value, column, old) : old.exact;
+    const old = (): OldValue => ({ json: oldInput(column), exact: oldInput(exactTwinOf(column)) });
+    const isKept = keptColumns.includes(column);
+    if (isKept && !assigned.includes(column)) return old().exact;
+    const read = new Set(settings.flatMap((own) => (own.path[0] === column ? own.targetColumns : [])));
+    return [...read]
+      .filter((other) => other !== column && holdsVariant(other))
+      .reduce(
+        (sql, other) => unlessTyped(sql, oldInput(exactTwinOf(other)), other),
+        exactValue(value, column, isKept || read.has(column) ? old() : undefined),
+      );
   });
   return {
     recipe: { inputs: [...inputs.values()], columns },

@@ -11,7 +11,7 @@ import {
 } from "../storage/temp-folders.js";
 import { bytesOf } from "../util/sizes.js";
 import { Session } from "./session.js";
-import { registerVariantParser } from "./variants.js";
+import { registerVariantFunctions } from "./variants.js";
 
 export interface EngineOptions {
   readonly memoryLimit?: string;
@@ -38,7 +38,7 @@ async function startDatabase(
   await connection.run(
     "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
   );
-  registerVariantParser(connection);
+  registerVariantFunctions(connection);
   connection.closeSync();
   return database;
 }

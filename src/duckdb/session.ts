@@ -42,6 +42,8 @@ export class Session {
   signal: AbortSignal | undefined;
   /** By location: what it last fetched of each remote file, so that the search for a damaged one downloads no more. */
   readonly fetchedChunks = new Map<string, ChunkSelection>();
+  /** Whether what it reads goes into a table that has variants. */
+  makesVariants = false;
   readonly #tempFiles: string[] = [];
   readonly #releases = new Set<() => Promise<void>>();
   /** By name: the statements that make the tables which are only declared so far. */

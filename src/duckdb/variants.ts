@@ -1,38 +1,64 @@
 // Expressions see a variant as JSON text, which has fewer types. So on its way into a file it is its exact text:
 // its two blobs in hexadecimal, with a colon between them.
 import { type DuckDBConnection, DuckDBScalarFunction, VARCHAR } from "@duckdb/node-api";
-import { encodeVariant } from "../table/variant-encoding.js";
-import { helperName } from "./quote.js";
+import { encodeVariant, type Variant } from "../table/variant-encoding.js";
+import { reviseVariant, typedValues } from "../table/variant-types.js";
+import { raiseSql } from "./failures.js";
+import { helperName, quoteText } from "./quote.js";
 
 /** From JSON text to exact text, or to NULL if a variant cannot hold it. */
 export const PARSE_VARIANT = helperName("parse_variant");
+/** The same, given the old variant's JSON and exact text too. It gives `LOSES_TYPE` where a type would be lost. */
+export const REVISE_VARIANT = helperName("revise_variant");
+/** From exact text to `LOSES_TYPE` if it holds a value that JSON has no type for, or else to NULL. */
+export const TEST_VARIANT = helperName("test_variant");
+export const LOSES_TYPE = helperName("loses_type");
 
-function exactText(json: string): string | null {
+function variantOf(exact: string): Variant {
+  const [metadata = "", value = ""] = exact.split(":");
+  return { metadata: Buffer.from(metadata, "hex"), value: Buffer.from(value, "hex") };
+}
+
+function exactText(encode: () => Variant | undefined): string | null {
   try {
-    const { metadata, value } = encodeVariant(json);
-    return `${metadata.toString("hex")}:${value.toString("hex")}`.toUpperCase();
+    const made = encode();
+    return made ? `${made.metadata.toString("hex")}:${made.value.toString("hex")}`.toUpperCase() : LOSES_TYPE;
   } catch {
     return null;
   }
 }
 
+const FUNCTIONS: Readonly<Record<string, (...texts: string[]) => string | null>> = {
+  [PARSE_VARIANT]: (json) => exactText(() => encodeVariant(json)),
+  [REVISE_VARIANT]: (json, oldJson, old) => exactText(() => reviseVariant(json, variantOf(old), oldJson)),
+  [TEST_VARIANT]: (exact) => (typedValues(variantOf(exact)).next().done ? null : LOSES_TYPE),
+};
+
 /** For all connections of the database. */
-export function registerVariantParser(connection: DuckDBConnection): void {
-  connection.registerScalarFunction(
-    DuckDBScalarFunction.create({
-      name: PARSE_VARIANT,
-      parameterTypes: [VARCHAR],
-      returnType: VARCHAR,
-      mainFunction(_, input, output) {
-        const texts = input.getColumnVector(0);
-        for (let row = 0; row < input.rowCount; row++) {
-          const json = texts.getItem(row);
-          output.setItem(row, typeof json === "string" ? exactText(json) : null);
-        }
-        output.flush();
-      },
-    }),
-  );
+export function registerVariantFunctions(connection: DuckDBConnection): void {
+  for (const [name, compute] of Object.entries(FUNCTIONS)) {
+    const parameterTypes = Array.from({ length: compute.length }, () => VARCHAR);
+    connection.registerScalarFunction(
+      DuckDBScalarFunction.create({
+        name,
+        parameterTypes,
+        returnType: VARCHAR,
+        mainFunction(_, input, output) {
+          const columns = parameterTypes.map((_, place) => input.getColumnVector(place));
+          for (let row = 0; row < input.rowCount; row++) {
+            const texts = columns.map((column) => column.getItem(row));
+            output.setItem(row, texts.every((text) => typeof text === "string") ? compute(...texts) : null);
+          }
+          output.flush();
+        },
+      }),
+    );
+  }
+}
+
+export function lostTypeSql(column: string): string {
+  const words = `The variant "${column}" holds a date, a time, bytes or a UUID, which this write could turn into a string. Moving such a value is not supported`;
+  return raiseSql("UNSUPPORTED_FEATURE", quoteText(words));
 }
 
 /** From a struct of `metadata` and `value`. */
@@ -46,7 +72,7 @@ export function exactOfVariant(variant: string): string {
   const own = helperName("blobs");
   // Read once more, since DuckDB repeats a field that an invalid file has both shredded and not.
   const checked = `CASE WHEN variant_typeof(variant_bytes_to_variant(${own}.metadata || ${own}.value)) <> '' THEN ${exactOfBlobs(own)} END`;
-  return `coalesce(list_transform([${blobs}], lambda ${own}: ${checked})[1], '${String(exactText("null"))}')`;
+  return `coalesce(list_transform([${blobs}], lambda ${own}: ${checked})[1], '${String(exactText(() => encodeVariant("null")))}')`;
 }
 
 export function blobsOfExact(exact: string): string {

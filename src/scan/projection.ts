@@ -4,7 +4,13 @@ import { castText } from "../duckdb/literals.js";
 import { helperName, quoteText } from "../duckdb/quote.js";
 import { packStruct } from "../duckdb/strict-cast.js";
 import { sqlType } from "../duckdb/types.js";
-import { exactOfBlobs, exactOfVariant, jsonOfVariant } from "../duckdb/variants.js";
+import {
+  exactOfBlobs,
+  exactOfVariant,
+  jsonOfVariant,
+  lostTypeSql,
+  TEST_VARIANT,
+} from "../duckdb/variants.js";
 import { isDecodedByDuckDb } from "../parquet/decoding.js";
 import { WRAPPED } from "../parquet/footer-patch.js";
 import { findStored, type StoredField } from "../parquet/stored-fields.js";
@@ -30,7 +36,13 @@ export function memberAt(struct: string, index: number): string {
   return `struct_extract_at(${struct}, ${index + 1})`;
 }
 
-function variantText(value: string, stored: StoredField, { isExact }: Field): string {
+function variantText(value: string, stored: StoredField, field: Field): string {
+  const { isExact, refusesTypes } = field;
+  if (refusesTypes) {
+    const read = (isExact: boolean): string =>
+      variantText(value, stored, { ...field, isExact, refusesTypes: false });
+    return `CASE WHEN ${TEST_VARIANT}(${read(true)}) IS NULL THEN ${read(false)} ELSE ${lostTypeSql(field.name)} END`;
+  }
   const ofVariant = (variant: string): string => (isExact ? exactOfVariant(variant) : jsonOfVariant(variant));
   // DuckDB makes NULL of a variant's null. One that may also be NULL comes wrapped.
   if (isDecodedByDuckDb(stored)) return ofVariant(value);

@@ -11,7 +11,14 @@ import { storedTypeOf } from "../parquet/stored-types.js";
 import { asRead, correctedColumn } from "../scan/correction-sql.js";
 import { fieldFrom, withLeaves } from "../scan/projection.js";
 import { patchesFor, writeStandIn } from "../scan/stand-ins.js";
-import { allFields, type DataType, type Field, newField, numberFields } from "../table/schema.js";
+import {
+  allFields,
+  type DataType,
+  type Field,
+  markVariants,
+  newField,
+  numberFields,
+} from "../table/schema.js";
 import { layoutByName, type ReadLayout } from "../table/snapshot.js";
 import { mapConcurrently, sum } from "../util/collections.js";
 import type { SourceFile } from "./source-file.js";
@@ -53,10 +60,16 @@ export async function checkSourcePages({ signal }: Session, files: readonly Sour
   await mapConcurrently(files, check, CHECKED_FILES_AT_ONCE).catch(asSourceFault);
 }
 
-async function open(file: SourceFile, layouts: Map<string, ReadLayout>): Promise<ParquetSource> {
+async function open(
+  { makesVariants }: Session,
+  file: SourceFile,
+  layouts: Map<string, ReadLayout>,
+): Promise<ParquetSource> {
   const { metadata } = await readLocalTail(file.path, file.name).catch(asSourceFault);
   const key = JSON.stringify(metadata.schema);
-  const layout = layouts.get(key) ?? layoutByName(numberFields(storedFieldsOf(metadata).map(ownField)), true);
+  const columns = (): Field[] =>
+    markVariants(storedFieldsOf(metadata).map(ownField), { refusesTypes: makesVariants });
+  const layout = layouts.get(key) ?? layoutByName(numberFields(columns()), true);
   layouts.set(key, layout);
   if (file.tally) file.tally.rows = sum(metadata.row_groups, (group) => Number(group.num_rows));
   return { ...file, decoding: decodingOf(metadata, layout, file.name) };
@@ -154,7 +167,7 @@ async function withExactValues(session: Session, file: ParquetSource): Promise<P
 export async function openParquet(session: Session, files: readonly SourceFile[]): Promise<ParquetSource[]> {
   const layouts = new Map<string, ReadLayout>();
   const exact: ParquetSource[] = [];
-  for (const file of await mapConcurrently(files, (own) => open(own, layouts)))
+  for (const file of await mapConcurrently(files, (own) => open(session, own, layouts)))
     exact.push(await withExactValues(session, file));
   return exact;
 }

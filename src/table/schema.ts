@@ -61,6 +61,8 @@ export interface Field {
   readonly storedAs?: "variant" | "void";
   /** Marks a variant that is read as the text of its bytes, so that it can be written again as it is. */
   readonly isExact?: boolean;
+  /** Marks a variant whose text may be made a variant again, so that it must hold nothing which JSON has no type for. */
+  readonly refusesTypes?: boolean;
   /** Marks a lineage column: where a file stores no value, the row inherits one from the file. */
   readonly inherits?: "rowId" | "rowVersion";
 }
@@ -137,10 +139,14 @@ export function holdsVariant(field: Field): boolean {
   return field.storedAs === "variant" || childrenOf(field.type).some(holdsVariant);
 }
 
+export function markVariants(columns: Schema, marks: Pick<Field, "isExact" | "refusesTypes">): Field[] {
+  const mark = (field: Field): Field => (field.storedAs === "variant" ? { ...field, ...marks } : field);
+  return columns.flatMap((column) => (holdsVariant(column) ? mapFields([column], mark) : column));
+}
+
 /** The columns as they are read for a copy. */
 export function exactColumns(columns: Schema): Field[] {
-  const exact = (field: Field): Field => (field.storedAs === "variant" ? { ...field, isExact: true } : field);
-  return columns.flatMap((column) => (holdsVariant(column) ? mapFields([column], exact) : column));
+  return markVariants(columns, { isExact: true });
 }
 
 /** The way down to every field at every level. */

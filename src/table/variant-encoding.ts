@@ -7,6 +7,9 @@ export interface Variant {
   readonly value: Buffer;
 }
 
+/** The names and indexes that lead to a value. */
+export type VariantPath = readonly (string | number)[];
+
 const [PRIMITIVE, SHORT_STRING, OBJECT, ARRAY] = [0, 1, 2, 3];
 const TYPES = { null: 0, true: 1, false: 2, int8: 3, double: 7, decimal4: 8, string: 16 };
 const VERSION = 1;
@@ -64,8 +67,8 @@ function textOf(token: string): string {
   return text;
 }
 
-function encodeString(token: string): Buffer {
-  const bytes = Buffer.from(textOf(token));
+function encodeString(text: string): Buffer {
+  const bytes = Buffer.from(text);
   return bytes.length <= MAX_SHORT_STRING_BYTES
     ? Buffer.concat([header(SHORT_STRING, bytes.length), bytes])
     : Buffer.concat([header(PRIMITIVE, TYPES.string), packed([bytes.length], 4), bytes]);
@@ -87,21 +90,31 @@ function container(values: readonly Buffer[], ids?: readonly number[]): Buffer {
   return Buffer.concat([first, ...lists, ...values]);
 }
 
-/** It throws on text that is no JSON, and on what a variant cannot hold. */
-export function encodeVariant(json: string): Variant {
+/** It throws on text that is no JSON, and on what a variant cannot hold. `typed` may give other bytes for a string. */
+export function encodeVariant(
+  json: string,
+  typed?: (text: string, path: VariantPath) => Buffer | undefined,
+): Variant {
   JSON.parse(json);
   const tokens = (json.match(TOKEN) ?? []).values();
   const next = (): string => tokens.next().value ?? "";
   const ids = new Map<string, number>();
 
-  const encodeObject = (depth: number): Buffer => {
+  const path: (string | number)[] = [];
+  const encodeAt = (step: string | number, token: string): Buffer => {
+    path.push(step);
+    const bytes = encode(token);
+    path.pop();
+    return bytes;
+  };
+  const encodeObject = (): Buffer => {
     const members = new Map<string, { name: Buffer; id: number; value: Buffer }>();
     for (let token; (token = next()) !== "}";) {
       const name = textOf(token);
       if (members.has(name)) throw new Error("an object repeats a name");
       const id = ids.get(name) ?? ids.size;
       ids.set(name, id);
-      members.set(name, { name: Buffer.from(name), id, value: encode(next(), depth + 1) });
+      members.set(name, { name: Buffer.from(name), id, value: encodeAt(name, next()) });
     }
     const sorted = [...members.values()].sort((a, b) => Buffer.compare(a.name, b.name));
     return container(
@@ -109,17 +122,18 @@ export function encodeVariant(json: string): Variant {
       sorted.map(({ id }) => id),
     );
   };
-  const encode = (token: string, depth: number): Buffer => {
-    if (depth > MAX_JSON_DEPTH) throw new Error("it is nested too deep");
+  const encode = (token: string): Buffer => {
+    if (path.length >= MAX_JSON_DEPTH) throw new Error("it is nested too deep");
     if (token === "null" || token === "true" || token === "false") return header(PRIMITIVE, TYPES[token]);
-    if (token === "{") return encodeObject(depth);
-    if (token !== "[") return token.startsWith('"') ? encodeString(token) : encodeNumber(token);
+    if (token === "{") return encodeObject();
+    if (token.startsWith('"')) return typed?.(textOf(token), path) ?? encodeString(textOf(token));
+    if (token !== "[") return encodeNumber(token);
     const items: Buffer[] = [];
-    for (let item; (item = next()) !== "]";) items.push(encode(item, depth + 1));
+    for (let item; (item = next()) !== "]";) items.push(encodeAt(items.length, item));
     return container(items);
   };
 
-  const value = encode(next(), 1);
+  const value = encode(next());
   const names = Array.from(ids.keys(), (name) => Buffer.from(name));
   const offsets = offsetsOf(names);
   const width = bytesFor(Math.max(names.length, offsets.at(-1) ?? 0));

@@ -1,4 +1,5 @@
 // The types that DuckDB cannot write by itself: variants, fixed bytes, and decimals of the least width.
+import { copyFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { InvalidInputError, sql, UnsupportedFeatureError } from "../../src/index.js";
 import { decodeLevels, encodeLevels } from "../../src/parquet/levels.js";
@@ -7,7 +8,7 @@ import { encodeVariant } from "../../src/table/variant-encoding.js";
 import { livePaths } from "../support/chunks.js";
 import { convertedTable } from "../support/foreign-files.js";
 import { FORMATS } from "../support/lake.js";
-import { collect, expectError, tableWith } from "../support/tables.js";
+import { collect, expectError, rejectionOf, tableWith } from "../support/tables.js";
 
 const MODES = ["merge-on-read", "copy-on-write"] as const;
 const schemaOf = async (path: string) => (await readLocalTail(path)).metadata.schema;
@@ -148,6 +149,46 @@ test.each(MODES)("a date in a variant stays a date in %s, unless its JSON is cha
     `SELECT variant_typeof(v) AS type FROM read_parquet('${(await livePaths(table))[0]}') ORDER BY id`,
   );
   expect(rows.map(({ type }) => type)).toEqual(["DATE", "DATE", "VARCHAR"]);
+});
+
+describe("a date inside a variant", () => {
+  // {"d": DATE '1970-01-02', "s": "x"}
+  const variant = `{metadata: unhex('01020001026473'), value: unhex('020200010005072C010000000578')}`;
+  const start = () =>
+    convertedTable("id INT, v VARIANT, w VARIANT", [
+      { query: `SELECT 1 AS id, ${variant} AS v, ${variant} AS w` },
+    ]);
+  const expectRefusal = async (write: Promise<unknown>) =>
+    expectError(await rejectionOf(write), UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /"v" holds a date/);
+
+  test("keeps its type when another member changes", async () => {
+    const { table, lake } = await start();
+    await table.update({
+      set: { v: sql`json_merge_patch(v, '{"s": null, "a": 1}')` },
+      mode: "copy-on-write",
+    });
+    const rows = await lake.query(
+      `SELECT variant_typeof(v.d) AS type, v::JSON::VARCHAR AS v FROM read_parquet('${(await livePaths(table))[0]}')`,
+    );
+    expect(rows).toEqual([{ type: "DATE", v: '{"a":1,"d":"1970-01-02"}' }]);
+  });
+
+  test("is never moved as a string", async () => {
+    const { table, lake } = await start();
+    await expectRefusal(table.update({ set: { v: sql`json_object('moved', v->>'d')` } }));
+    await expectRefusal(table.update({ set: { w: sql`v` } }));
+    const other = await tableWith("iceberg", "id INT, v VARIANT, w VARIANT");
+    await table.compact({ sortBy: ["id"] });
+    const [file] = await livePaths(table);
+    await expectRefusal(other.run(`INSERT INTO t (id, v) SELECT id, v FROM '${table.location}'`));
+    const source = `${other.folder}/source.parquet`;
+    await copyFile(file!, source);
+    await expectRefusal(other.table.append(source));
+    const schema = "id INT, v VARIANT, w VARIANT";
+    await expectRefusal(lake.createTable(`${other.folder}/new`, { format: "delta", schema, from: source }));
+    const text = await tableWith("iceberg", "id INT, v VARCHAR, w VARCHAR");
+    expect(await text.table.append(source)).toMatchObject({ inserted: 1 });
+  });
 });
 
 test("what cannot have a variant says so", async () => {

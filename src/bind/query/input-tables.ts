@@ -6,7 +6,7 @@ import { mayHold } from "../../scan/prune.js";
 import { type ScanFile, toScanFile } from "../../scan/scan.js";
 import { type StagedSource, stageQuery } from "../../sources/staged.js";
 import { ALWAYS, type Predicate } from "../../table/predicate.js";
-import { type Field, holdsVariant } from "../../table/schema.js";
+import { type Field, holdsVariant, markVariants } from "../../table/schema.js";
 import type { Snapshot, TableStore } from "../../table/snapshot.js";
 import { hiddenColumnsOf } from "./hidden-columns.js";
 import type { NameContext, Resolved } from "./input-names.js";
@@ -107,7 +107,7 @@ export class InputTables {
       lookedUp,
       scanned: listing.files.length - lookedUp,
     });
-    const columns = [...snapshot.schema, ...hidden];
+    const columns = [...markVariants(snapshot.schema, { refusesTypes: session.makesVariants }), ...hidden];
     return { layout: snapshot, files, predicate, columns, shown: columns, checked: columns };
   }
 

@@ -19,7 +19,7 @@ import { asWritten } from "../../sql/as-written.js";
 import { shownName } from "../../sql/catalog-names.js";
 import { mayHaveKeyword } from "../../sql/tokens.js";
 import type { Input } from "../../sql/tree.js";
-import { type Field, findNamed, foldName, type Schema } from "../../table/schema.js";
+import { type Field, findNamed, foldName, holdsVariant, type Schema } from "../../table/schema.js";
 import type { Snapshot, TableStore } from "../../table/snapshot.js";
 import { refuseRoundedIds } from "../key-spelling.js";
 import { hiddenColumnsOf, hideFromStars } from "./hidden-columns.js";
@@ -77,6 +77,7 @@ export class Inputs {
   /** The inputs for a binding to this snapshot. Only those that read the target are read again. */
   against(target: Snapshot): Inputs {
     const { context, names, cache } = this;
+    context.session.makesVariants = target.schema.some(holdsVariant);
     for (const kept of [cache.held, cache.views] as Map<unknown, { readsTarget: boolean }>[])
       for (const [key, { readsTarget }] of kept) if (readsTarget) kept.delete(key);
     return new Inputs(context, names, cache, target);
