@@ -74,6 +74,7 @@ export default defineConfig(({ mode }) => ({
     // No test may find real credentials, or ask an instance metadata service for them.
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
+      METADATA_SERVER_DETECTION: "none",
       AWS_ACCESS_KEY_ID: "test",
       AWS_SECRET_ACCESS_KEY: "test",
       // Nor the catalogs of whoever runs it.
@@ -86,9 +87,10 @@ export default defineConfig(({ mode }) => ({
         "src/commit/*.ts",
         "src/write/{write,execution,candidate,change-set,conflicts,snapshot-diff}.ts",
         "src/maintenance/{file-group-rewrite,vacuum,sweep}.ts",
-        "src/formats/delta/{commit,log-entry-claim,expiry,log-expiry,sidecar-expiry,remnants}.ts",
+        "src/formats/delta/{commit,folder-keeper,expiry,log-expiry,sidecar-expiry,remnants}.ts",
         "src/formats/iceberg/**/{snapshot-draft,draft-*,metadata-updates,expiry,remnants}.ts",
         "src/catalogs/iceberg/settle.ts",
+        "src/catalogs/unity/ratify.ts",
         "src/storage/{claim-version,owned-files}.ts",
         "src/table/expiry.ts",
       ],

@@ -17,30 +17,43 @@ import {
   CATALOGS,
   failureOf,
   objectsIn,
+  OTHER_CLOUD_PLACES,
   type Place,
   PlacedTable,
   proxyTo,
   remoteLake,
-  S3,
   S3_PLACES,
   servers,
+  UNITY_PLACE,
 } from "./harness/places.js";
+import { MINIO } from "./harness/stores.js";
 import { listen } from "./servers/process.js";
 import { RESET } from "./servers/proxy.js";
 
-const isCommit = ({ method, url }: Request) =>
-  method === "PUT"
-    ? /(v\d+\.metadata|\/\d{20})\.json(\?|$)/.test(url)
-    : method === "POST" && /\/tables\//.test(url);
+const COMMIT_FILE = /(v\d+\.metadata|\/\d{20})\.json(\?|&|$)/;
+
+function isCommit({ method, url, body }: Request) {
+  if (method === "PUT" || url.startsWith("/upload/")) return COMMIT_FILE.test(decodeURIComponent(url));
+  return (
+    method === "POST" && /\/tables\//.test(url) && (!url.includes("/delta/") || body.includes("add-commit"))
+  );
+}
 
 async function behindProxy(place: Place) {
-  const [store, catalog] = [await proxyTo(servers.s3), await proxyTo(servers.rest)];
-  const options = { s3: { ...S3, endpoint: store.url }, catalogs: { rest: { uri: catalog.url } } };
+  const [own, name] = [place.store ?? MINIO, place.catalog ?? "rest"];
+  const [store, catalog] = [await proxyTo(own.server), await proxyTo(CATALOGS[name].uri)];
+  const options = {
+    ...own.options(store.url),
+    catalogs: { [name]: { ...CATALOGS[name], uri: catalog.url } },
+  };
   const [lake, rival, placed] = [await remoteLake(options), await remoteLake(), new PlacedTable(place)];
   return { lake, rival, placed, options, store, catalog, proxy: place.catalog ? catalog : store };
 }
 
-describe.each<Place>([...S3_PLACES, CATALOG_PLACES[0]])("$label", (place) => {
+// The formats commit through the same call, so the other clouds each take one.
+const CLOUD_PLACES = [...S3_PLACES, OTHER_CLOUD_PLACES[0], OTHER_CLOUD_PLACES[2]];
+
+describe.each<Place>([...CLOUD_PLACES, CATALOG_PLACES[0], UNITY_PLACE])("$label", (place) => {
   test("commits once after each fault, also when a rival commits meanwhile", async () => {
     const { lake, rival, placed, proxy } = await behindProxy(place);
     await placed.create(lake, COUNTERS);

@@ -4,7 +4,16 @@ import { MODES } from "../test/support/features.js";
 import { RACE_SCHEMA, raceTimeoutMs, runIncrementRace } from "../test/support/increment-race.js";
 import { collect } from "../test/support/tables.js";
 import { inTurn, sized } from "../test/support/turns.js";
-import { CATALOG_PLACES, CONNECT, type Place, PlacedTable, remoteLake, S3_PLACES } from "./harness/places.js";
+import {
+  CATALOG_PLACES,
+  CONNECT,
+  OTHER_CLOUD_PLACES,
+  type Place,
+  PlacedTable,
+  remoteLake,
+  S3_PLACES,
+  UNITY_PLACE,
+} from "./harness/places.js";
 import { byId } from "./harness/shared-table.js";
 
 const RACE = {
@@ -18,9 +27,11 @@ const SCHEMA = "id BIGINT NOT NULL, name VARCHAR, region VARCHAR";
 const row = (id: number, name = `n${id}`) => ({ id: BigInt(id), name, region: id % 2 ? "odd" : "e/v en" });
 const rows = (...ids: number[]) => ids.map((id) => row(id));
 
-const PLACES: readonly Place[] = [...S3_PLACES, ...CATALOG_PLACES];
+const PLACES: readonly Place[] = [...S3_PLACES, ...CATALOG_PLACES, ...OTHER_CLOUD_PLACES, UNITY_PLACE];
 
 describe.each(PLACES)("$label", (place) => {
+  const race = place === UNITY_PLACE ? { ...RACE, writers: Math.max(8, RACE.writers) } : RACE;
+
   async function filled(options = {}) {
     const [lake, placed] = [await remoteLake(), new PlacedTable(place)];
     const table = await placed.create(lake, {
@@ -126,13 +137,13 @@ describe.each(PLACES)("$label", (place) => {
   });
 
   test(
-    `gives exact sums to ${RACE.writers} processes making ${RACE.increments} increments each`,
-    { timeout: raceTimeoutMs(RACE) },
+    `gives exact sums to ${race.writers} processes making ${race.increments} increments each`,
+    { timeout: raceTimeoutMs(race) },
     async () => {
       const placed = new PlacedTable(place);
       const sums = await runIncrementRace(
         await placed.create(await remoteLake(), { schema: RACE_SCHEMA }),
-        RACE,
+        race,
       );
       expect(await placed.peerRows()).toEqual(sums);
     },

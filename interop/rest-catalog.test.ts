@@ -2,7 +2,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connectWith } from "../src/api/lake.js";
 import type { CatalogOptions } from "../src/index.js";
-import { awsSigner } from "../src/storage/s3/signer.js";
 import { systemAmbient } from "../src/util/ambient.js";
 import {
   COUNTERS,
@@ -25,6 +24,7 @@ import {
   S3,
   servers,
 } from "./harness/places.js";
+import { sessionFor } from "./harness/signing.js";
 import { BUCKET, REGION, ROOT_KEYS } from "./servers/minio.js";
 import { PG_PASSWORD } from "./servers/postgres.js";
 import { freePort } from "./servers/process.js";
@@ -158,30 +158,6 @@ test("SigV4 signatures are those that botocore makes", async () => {
 });
 
 describe("vended credentials", () => {
-  /** Temporary ones from MinIO, good for one folder. */
-  async function sessionFor(location: string) {
-    const Statement = [
-      { Effect: "Allow", Action: ["s3:*"], Resource: [`arn:aws:s3:::${location.slice("s3://".length)}/*`] },
-    ];
-    const form = {
-      Action: "AssumeRole",
-      Version: "2011-06-15",
-      Policy: JSON.stringify({ Version: "2012-10-17", Statement }),
-    };
-    const request = { method: "POST", url: new URL(servers.s3), body: String(new URLSearchParams(form)) };
-    const headers = await awsSigner(
-      "sts",
-      S3,
-    )({ ...request, headers: { "content-type": "application/x-www-form-urlencoded" } });
-    const text = await (await fetch(request.url, { ...request, headers })).text();
-    const field = (name: string) => new RegExp(`<${name}>(.*)</${name}>`).exec(text)![1]!;
-    return {
-      "s3.access-key-id": field("AccessKeyId"),
-      "s3.secret-access-key": field("SecretAccessKey"),
-      "s3.session-token": field("SessionToken"),
-    };
-  }
-
   test.each(["storage-credentials", "config"])(
     "in %s reach each table with its own, and are renewed",
     async (field) => {
@@ -193,7 +169,7 @@ describe("vended credentials", () => {
         if (
           !isLoad(request) ||
           answer.status !== 200 ||
-          request.headers["x-iceberg-access-delegation"] !== "vended-credentials"
+          !request.headers["x-iceberg-access-delegation"]?.includes("vended-credentials")
         )
           return answer;
         const { location } = JSON.parse(String(answer.body)).metadata;

@@ -80,7 +80,9 @@ describe("a store that cannot be used", () => {
     expect(await failureOf(lake.openTable("s3://key:hunter2@lake/t"), "hunter2")).toMatch(
       /s3:\/\/bucket\/path/,
     );
-    expect(await failureOf(lake.openTable("gs://lake/t"))).toMatch(/^UNSUPPORTED_FEATURE.*gs:\/\/lake\/t/);
+    expect(await failureOf(lake.openTable("hdfs://lake/t"))).toMatch(
+      /^UNSUPPORTED_FEATURE.*hdfs:\/\/lake\/t/,
+    );
   });
 
   test.each(S3_PLACES)("gets no commit to $label if it ignores If-None-Match", async (place) => {

@@ -17,6 +17,11 @@ export default defineConfig({
     // No test may find real credentials or catalogs, or ask an instance metadata service.
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
+      METADATA_SERVER_DETECTION: "none",
+      AZURE_STORAGE_CONNECTION_STRING: "",
+      AZURE_STORAGE_KEY: "dW51c2Vk",
+      AZURE_STORAGE_SERVICE_ENDPOINT: "http://127.0.0.1:9/unused",
+      STORAGE_EMULATOR_HOST: "127.0.0.1:9",
       AWS_ACCESS_KEY_ID: "unused",
       AWS_SECRET_ACCESS_KEY: "unused",
       AWS_CONFIG_FILE: "/nonexistent",

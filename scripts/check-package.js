@@ -1,7 +1,7 @@
 // Installs lakemerge outside the checkout, as a user would, and uses its command, its module and its types.
 // The tarball holds the working tree; the git URL holds the last commit.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -32,6 +32,16 @@ function checkCommand(folder) {
   assert.equal(lakemerge("sql", "--json", "SELECT count(*) AS n FROM 'from-cli'"), '{"n":2}');
 }
 
+/** No optional peer is installed, so nothing is sent. */
+function checkMissingPeers(folder) {
+  const advice = { "az://container/t": "@azure/storage-blob", "gs://bucket/t": "google-auth-library" };
+  const options = { cwd: folder, env: { ...env, STORAGE_EMULATOR_HOST: "" }, encoding: "utf8" };
+  for (const [location, name] of Object.entries(advice)) {
+    const { stderr } = spawnSync("npx", ["--no", "--", "lakemerge", "describe", location], options);
+    assert.match(stderr, new RegExp(`npm install ${name}`));
+  }
+}
+
 function checkLibrary(folder) {
   run(folder, process.execPath, path.join(root, "node_modules/typescript/bin/tsc"));
   assert.equal(run(folder, process.execPath, "consumer.js"), "iceberg 1 paid\ndelta 1 paid\n");
@@ -45,6 +55,7 @@ function checkInstall(folder, specifier) {
   run(folder, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", specifier, nodeTypes);
   checkCommand(folder);
   checkLibrary(folder);
+  checkMissingPeers(folder);
   console.log(`Installed from a ${path.basename(folder)}: the command, the module and the types work.`);
 }
 

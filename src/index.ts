@@ -56,7 +56,9 @@ export type {
 } from "./maintenance/types.js";
 export type { PreviewRow, WriteResult } from "./write/result.js";
 export { sql, type Sql } from "./sql/sql.js";
-export type { S3Credentials, S3Options } from "./storage/s3/access.js";
+export type { AzureCredential, AzureOptions } from "./storage/azure/options.js";
+export type { GcsOptions } from "./storage/gcs/options.js";
+export type { S3Credentials, S3Options } from "./storage/s3/options.js";
 export type { StreamEvent, StreamResult, StreamWarning } from "./streaming/types.js";
 export type { Txn } from "./table/change-set.js";
 export type { Duration } from "./util/durations.js";

@@ -5,7 +5,7 @@ import { expect, inject, onTestFinished } from "vitest";
 import { connect, type CreateTableOptions, type Table } from "../../src/index.js";
 import { listFiles } from "../../test/support/lake.js";
 import { CONNECT, freshName, objectsIn } from "../harness/places.js";
-import { BUCKET } from "../servers/minio.js";
+import { storeOf, STORES } from "../harness/stores.js";
 
 export const cluster = inject("cluster");
 
@@ -15,18 +15,21 @@ export const lake = await connect({ threads: 2, ...CONNECT });
 /** The tests' files have about a kilobyte, so a few make a task. */
 export const executor = `${cluster.address};task_size=4KB`;
 
-export type Store = "disk" | "MinIO";
+export type Store = "disk" | "MinIO" | "Azurite" | "fake-gcs-server";
 
 export function createOn(store: Store, options: CreateTableOptions) {
-  const folder = store === "disk" ? path.join(inject("warehouse"), options.format) : `s3://${BUCKET}/cluster`;
+  const folder =
+    store === "disk"
+      ? path.join(inject("warehouse"), options.format)
+      : `${STORES.find(({ name }) => name === store)!.root}/cluster`;
   return lake.createTable(`${folder}/${freshName()}`, options);
 }
 
 /** With the folders on the disk that hold nothing. */
 export async function filesOf({ location }: Table) {
-  if (location.startsWith("s3:"))
+  if (storeOf(location))
     return (await objectsIn(location))
-      .map(({ key }) => `s3://${BUCKET}/${key}`.slice(location.length + 1))
+      .map(({ key }) => `${storeOf(location)!.root}/${key}`.slice(location.length + 1))
       .sort();
   const hidden = (fs.readdirSync(location, { recursive: true }) as string[]).filter((name) =>
     name.endsWith(".tmp"),

@@ -3,6 +3,7 @@ import os from "node:os";
 import path from "node:path";
 import type { TestProject } from "vitest/node";
 import { setUpPeers } from "../harness/global-setup.js";
+import { ACCOUNT_KEY } from "../servers/azurite.js";
 import { startSparkCluster } from "../servers/spark-cluster.js";
 
 declare module "vitest" {
@@ -13,14 +14,17 @@ declare module "vitest" {
 
 export default async function setUp(project: TestProject) {
   // On the disk, since the workers' native code is unpacked here, and /dev/shm may be mounted noexec.
-  const stopPeers = await setUpPeers(project, os.tmpdir());
-  const { warehouse, installation } = project.getProvidedContext();
+  const stopPeers = await setUpPeers(project, os.tmpdir(), { hasUnity: false });
+  const { warehouse, installation, servers } = project.getProvidedContext();
   const [folder, gates] = [path.join(warehouse, "cluster"), path.join(warehouse, "gates")];
   fs.mkdirSync(gates);
   const { stop, ...cluster } = await startSparkCluster(folder, installation.python, {
     env: {
       NODE_OPTIONS: `--import ${new URL("worker-gate.js", import.meta.url).href}`,
       LAKEMERGE_GATES: gates,
+      METADATA_SERVER_DETECTION: "none",
+      AZURE_STORAGE_KEY: ACCOUNT_KEY,
+      STORAGE_EMULATOR_HOST: servers.gcs,
     },
     settings: {
       "spark.speculation": true,

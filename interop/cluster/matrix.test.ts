@@ -1,5 +1,6 @@
 // Twin tables get the same statements, one in this process and one on Spark's executors.
-import { expect, test } from "vitest";
+import { randomUUID } from "node:crypto";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { storeOfTable } from "../../src/api/arguments.js";
 import { type CreateTableOptions, sql, type Table, type WriteOptions } from "../../src/index.js";
 import { APPENDS, EARLIER_WRITES, SHAPES } from "../../test/support/clause-shapes.js";
@@ -7,9 +8,20 @@ import { Lines } from "../../test/support/effects.js";
 import { execute, SCHEMA } from "../../test/support/random-statements.js";
 import { collect, countsOf } from "../../test/support/tables.js";
 import { IS_EXHAUSTIVE } from "../../test/support/turns.js";
-import { request, spark } from "../harness/peers.js";
-import { DELTA_RS_S3, freshName, PYICEBERG_S3 } from "../harness/places.js";
-import { cluster, createOn, eventually, executor, filesOf, lake, type Store, workers } from "./cluster.js";
+import { readWithDeltaRs, spark } from "../harness/peers.js";
+import { freshName, peerRowsAt, remoteLake, servers } from "../harness/places.js";
+import { byId } from "../harness/shared-table.js";
+import {
+  cluster,
+  createOn,
+  eventually,
+  executor,
+  filesOf,
+  lake,
+  sparkLogs,
+  type Store,
+  workers,
+} from "./cluster.js";
 
 const lines = new Lines<Record<"a" | "b" | "v" | "p", unknown>>(["a", "b", "v", "p"]);
 const TRACKED = { "delta.enableRowTracking": "true" };
@@ -28,11 +40,9 @@ const sparkName = ({ format, location }: Table) =>
 function readByPeer(table: Table) {
   const { format, location } = table;
   // A new Spark needs half a minute of CPU time before it has read its first Delta table.
-  if (!location.startsWith("s3:") && (format === "iceberg" || IS_EXHAUSTIVE))
+  if (location.startsWith("/") && (format === "iceberg" || IS_EXHAUSTIVE))
     return spark(`SELECT * FROM ${sparkName(table)}`);
-  return format === "delta"
-    ? request("deltaRs", { location, storage_options: DELTA_RS_S3 })
-    : request("pyIceberg", { location, properties: PYICEBERG_S3 });
+  return location.startsWith("/") ? readWithDeltaRs(location) : peerRowsAt(location, format);
 }
 
 async function filled(store: Store, options: CreateTableOptions) {
@@ -114,6 +124,27 @@ test.for([LAYOUTS[1]!, LAYOUTS[4]!])(
     expect(lines.rows(await readByPeer(t))).toEqual(await racing);
   },
 );
+
+test("tables on Azure and GCS are written in a session that the address names, and that stays", async () => {
+  const session = randomUUID();
+  // As the executors do, by STORAGE_EMULATOR_HOST.
+  vi.stubEnv("STORAGE_EMULATOR_HOST", servers.gcs);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const store of ["fake-gcs-server", "Azurite"] as const) {
+    const t = await createOn(store, { format: "delta", from: [1, 2].map((id) => ({ id, n: 0 })) });
+    const [own, started] = [await remoteLake({ gcs: {} }), workers().length];
+    const address = `${executor};session_id=${session};user_agent=nightly`;
+    await own.execute(`UPDATE '${t.location}' SET n = 1 WHERE id = 2`, { executor: address });
+    await own.close();
+    expect(workers().length).toBeGreaterThan(started);
+    expect(byId(await readByPeer(t)).map(({ n }) => Number(n))).toEqual([0, 1]);
+  }
+  const ofSession = (kind: string) =>
+    sparkLogs()
+      .split("\n")
+      .filter((line) => line.includes(kind) && line.includes(session));
+  expect([ofSession("ConnectSessionStarted").length, ofSession("ConnectSessionClosed")]).toEqual([1, []]);
+});
 
 test("a table in a REST catalog takes a subquery, parameters, now() and a new column", async () => {
   const t = await lake

@@ -2,33 +2,50 @@ import fs from "node:fs";
 import path from "node:path";
 import type { TestProject } from "vitest/node";
 import { scratchRoot } from "../../test/support/scratch-root.js";
+import { startAzurite } from "../servers/azurite.js";
+import { startFakeGcs } from "../servers/fake-gcs.js";
 import { startMinio } from "../servers/minio.js";
 import { startPostgres } from "../servers/postgres.js";
 import { startRestCatalog } from "../servers/rest-catalog.js";
+import { startUnity } from "../servers/unity.js";
 import { installPeers } from "./install.js";
 
 declare module "vitest" {
   interface ProvidedContext {
     installation: { python: string; jars: string; restJars: string; debeziumJars: string };
     warehouse: string;
-    servers: { s3: string; rest: string; postgres: string };
+    servers: { s3: string; azure: string; gcs: string; rest: string; postgres: string; unity: string };
   }
 }
 
 /** Returns a function that stops the servers and removes the warehouse, which is made in `root`. */
-export async function setUpPeers(project: TestProject, root: string): Promise<() => Promise<void>> {
+export async function setUpPeers(
+  project: TestProject,
+  root: string,
+  { hasUnity = true } = {},
+): Promise<() => Promise<void>> {
   const installation = installPeers();
   project.provide("installation", installation);
   const warehouse = fs.realpathSync(fs.mkdtempSync(path.join(root, "lakemerge-interop-")));
   project.provide("warehouse", warehouse);
   const minio = await startMinio(path.join(warehouse, "minio"));
-  const [rest, postgres] = await Promise.all([
+  const [rest, postgres, azure, gcs, unity] = await Promise.all([
     startRestCatalog(path.join(warehouse, "rest"), installation.restJars, minio.endpoint),
     startPostgres(),
+    startAzurite(path.join(warehouse, "azurite")),
+    startFakeGcs(path.join(warehouse, "gcs")),
+    hasUnity ? startUnity(path.join(warehouse, "unity")) : undefined,
   ]);
-  project.provide("servers", { s3: minio.endpoint, rest: rest.uri, postgres: postgres.uri });
+  project.provide("servers", {
+    s3: minio.endpoint,
+    azure: azure.origin,
+    gcs: gcs.endpoint,
+    rest: rest.uri,
+    postgres: postgres.uri,
+    unity: unity?.uri ?? "",
+  });
   return async () => {
-    await Promise.all([minio, rest, postgres].map(({ stop }) => stop()));
+    await Promise.all([minio, rest, postgres, azure, gcs, unity].map((server) => server?.stop()));
     if (process.env.LAKEMERGE_KEEP_TABLES) console.log(`The tables and peers.log are in ${warehouse}`);
     else fs.rmSync(warehouse, { recursive: true, force: true, maxRetries: 5 });
   };

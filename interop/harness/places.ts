@@ -1,22 +1,21 @@
 // The storages and catalogs that a table can be in, and how each engine reaches it there.
 import path from "node:path";
 import { inspect } from "node:util";
-import { ListObjectsV2Command, PutObjectCommand } from "@aws-sdk/client-s3";
 import { expect, inject, onTestFinished } from "vitest";
 import { connectWith } from "../../src/api/lake.js";
 import type { CatalogOptions, ConnectOptions, CreateTableOptions, Lake, Row } from "../../src/index.js";
 import { rejectionOf } from "../../test/support/tables.js";
-import { BUCKET, REGION, ROOT_KEYS, s3Client } from "../servers/minio.js";
+import { ACCOUNT_KEY } from "../servers/azurite.js";
+import { BUCKET, ROOT_KEYS } from "../servers/minio.js";
 import { PG_PASSWORD, PG_USER } from "../servers/postgres.js";
 import { startProxy } from "../servers/proxy.js";
 import { s3Properties } from "../servers/rest-catalog.js";
 import { request, spark } from "./peers.js";
 import { byId } from "./shared-table.js";
+import { AZURITE, FAKE_GCS, GCS_TOKEN, MINIO, servers, type Store, storeOf, STORES } from "./stores.js";
 
-export const servers = inject("servers");
-export const minio = s3Client(servers.s3);
+export { minio, objectsIn, putObject, S3, servers } from "./stores.js";
 
-export const S3 = { endpoint: servers.s3, region: REGION, credentials: ROOT_KEYS };
 const SQLITE_FILE = path.join(inject("warehouse"), "catalog.db");
 
 export const CATALOGS = {
@@ -24,32 +23,38 @@ export const CATALOGS = {
   // As SQLAlchemy spells it.
   postgres: { uri: servers.postgres.replace(":", "+psycopg2:"), warehouse: `s3://${BUCKET}/postgres` },
   sqlite: { uri: `sqlite:///${SQLITE_FILE}`, warehouse: path.join(inject("warehouse"), "sqlite") },
+  main: { type: "unity", uri: servers.unity, token: "unity-token-of-the-tests" },
 } satisfies Record<string, CatalogOptions>;
 
 export type CatalogName = keyof typeof CATALOGS;
 
-export const CONNECT = { s3: S3, catalogs: CATALOGS };
+export const CONNECT: ConnectOptions = Object.assign(
+  { catalogs: CATALOGS },
+  ...STORES.map((store) => store.options()),
+);
 
-export const DELTA_RS_S3 = {
-  AWS_ENDPOINT_URL: servers.s3,
-  AWS_ACCESS_KEY_ID: ROOT_KEYS.accessKeyId,
-  AWS_SECRET_ACCESS_KEY: ROOT_KEYS.secretAccessKey,
-  AWS_REGION: REGION,
-  AWS_ALLOW_HTTP: "true",
-};
-
-export const PYICEBERG_S3 = { ...s3Properties(servers.s3), "s3.region": REGION };
+export const DELTA_RS_S3 = MINIO.deltaRs;
+export const PYICEBERG_S3 = MINIO.pyIceberg;
 
 export interface Place {
   readonly label: string;
   readonly format: CreateTableOptions["format"];
   readonly catalog?: CatalogName;
+  /** Of a table without a catalog. By default MinIO. */
+  readonly store?: Store;
 }
 
 export const S3_PLACES: readonly Place[] = [
   { label: "Iceberg on S3", format: "iceberg" },
   { label: "Delta on S3", format: "delta" },
 ];
+export const OTHER_CLOUD_PLACES = [
+  { label: "Iceberg on Azure", format: "iceberg", store: AZURITE },
+  { label: "Delta on Azure", format: "delta", store: AZURITE },
+  { label: "Delta on GCS", format: "delta", store: FAKE_GCS },
+  { label: "Iceberg on GCS", format: "iceberg", store: FAKE_GCS },
+] as const;
+export const UNITY_PLACE: Place = { label: "Unity Catalog", format: "delta", catalog: "main" };
 export const CATALOG_PLACES = [
   { label: "a REST catalog", format: "iceberg", catalog: "rest" },
   { label: "a PostgreSQL catalog", format: "iceberg", catalog: "postgres" },
@@ -67,7 +72,14 @@ export async function remoteLake(options: ConnectOptions = {}) {
 export async function failureOf(call: Promise<unknown>, ...secrets: string[]) {
   const error = await rejectionOf(call);
   const shown = inspect(error, { depth: 10, showHidden: true });
-  for (const secret of [ROOT_KEYS.secretAccessKey, PG_PASSWORD, ...secrets])
+  for (const secret of [
+    ROOT_KEYS.secretAccessKey,
+    PG_PASSWORD,
+    ACCOUNT_KEY,
+    GCS_TOKEN,
+    CATALOGS.main.token,
+    ...secrets,
+  ])
     expect(shown).not.toContain(secret);
   return `${(error as { code?: string }).code}: ${error.message}`;
 }
@@ -84,19 +96,12 @@ export function freshName() {
   return `t${++count}_${process.pid}`;
 }
 
-const keyOf = (location: string) => location.slice(`s3://${BUCKET}/`.length);
-
-export async function putObject(location: string, Body: string | Uint8Array) {
-  await minio.send(new PutObjectCommand({ Bucket: BUCKET, Key: keyOf(location), Body }));
-  return location;
-}
-
-/** At most a thousand. */
-export async function objectsIn(folder: string) {
-  const { Contents = [] } = await minio.send(
-    new ListObjectsV2Command({ Bucket: BUCKET, Prefix: `${keyOf(folder)}/` }),
-  );
-  return Contents.map(({ Key, Size }) => ({ key: String(Key), size: Number(Size) }));
+/** As PyIceberg or delta-rs reads the table in a folder of an object store. */
+export function peerRowsAt(location: string, format: Place["format"]) {
+  const { deltaRs, pyIceberg: properties } = storeOf(location)!;
+  return format === "delta"
+    ? request("deltaRs", { location, storage_options: deltaRs })
+    : request("pyIceberg", { location, properties });
 }
 
 export function pyIceberg(catalog: CatalogName, action: string, table: string, rows?: object[]) {
@@ -107,6 +112,12 @@ export function pyIceberg(catalog: CatalogName, action: string, table: string, r
 const inSpark = new Map<CatalogName, Promise<void>>();
 
 async function defineInSpark(catalog: CatalogName) {
+  if (catalog === "main") {
+    await spark(`SET spark.sql.catalog.main = io.unitycatalog.spark.UCSingleCatalog`);
+    for (const key of ["uri", "token"] as const)
+      await spark(`SET spark.sql.catalog.main.${key} = ${CATALOGS.main[key]}`);
+    return;
+  }
   const { host, pathname } = new URL(servers.postgres);
   const own = {
     rest: { type: "rest" },
@@ -147,7 +158,9 @@ export class PlacedTable {
 
   constructor(readonly place: Place) {
     // With what must be escaped in a request, and what must not be decoded in a log.
-    this.name = place.catalog ? `shop.${freshName()}` : `s3://${BUCKET}/by-path/a+b=é/${freshName()}`;
+    this.name = place.catalog
+      ? `shop.${freshName()}`
+      : `${(place.store ?? MINIO).root}/by-path/a+b=é/${freshName()}`;
     this.sql = place.catalog ? `${place.catalog}.${this.name}` : `'${this.name}'`;
   }
 
@@ -162,15 +175,10 @@ export class PlacedTable {
     return (this.place.catalog ? lake.catalog(this.place.catalog) : lake).openTable(this.name);
   }
 
-  /** As PyIceberg or delta-rs reads them. */
+  /** As PyIceberg or delta-rs reads them. Only Spark reads a catalog-managed table. */
   async peerRows(): Promise<Row[]> {
     const { catalog, format } = this.place;
-    const location = this.name;
-    if (catalog) return byId(await pyIceberg(catalog, "read", location));
-    return byId(
-      await (format === "delta"
-        ? request("deltaRs", { location, storage_options: DELTA_RS_S3 })
-        : request("pyIceberg", { location, properties: PYICEBERG_S3 })),
-    );
+    if (catalog === "main") return byId(await sparkWith(catalog, `SELECT * FROM ${this.sql}`));
+    return byId(await (catalog ? pyIceberg(catalog, "read", this.name) : peerRowsAt(this.name, format)));
   }
 }

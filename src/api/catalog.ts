@@ -1,5 +1,6 @@
 import type { Namespace, TableCatalog } from "../catalogs/catalog.js";
 import { parseName, printName, tableNameOf } from "../catalogs/table-names.js";
+import { invalidOption } from "../errors.js";
 import { createTable } from "./create.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";
@@ -7,7 +8,7 @@ import { Table } from "./table.js";
 import type { CatalogTableOptions } from "./types/opening.js";
 import type { Row } from "./types/values.js";
 
-/** An Iceberg catalog. Its tables are named `namespace.table`, with double quotes around a part that holds a dot. */
+/** An Iceberg or a Unity catalog. Its tables are named `namespace.table`, with double quotes around a part that holds a dot. */
 export class Catalog {
   readonly name: string;
   readonly #runner: Runner;
@@ -33,17 +34,20 @@ export class Catalog {
   async createTable<T extends object = Row>(name: string, options: CatalogTableOptions): Promise<Table<T>> {
     checkOptions("a catalog's createTable", options);
     const table = tableNameOf(parseName(name));
-    const store = await this.#using((catalog) =>
-      createTable(
+    const store = await this.#using((catalog) => {
+      const { format } = catalog;
+      if ((options.format ?? format) !== format)
+        throw invalidOption(`The catalog "${this.name}" holds only tables of the format "${format}"`);
+      return createTable(
         this.#runner,
         {
           find: () => catalog.find(table),
           open: () => this.#runner.services.catalogs.openTable(this.name, table),
           create: (definition) => catalog.create(table, definition, options.location),
         },
-        { ...options, format: "iceberg" },
-      ),
-    );
+        { ...options, format },
+      );
+    });
     return new Table(this.#runner, store);
   }
 

@@ -5,16 +5,18 @@ import path from "node:path";
 import type { CatalogOptions } from "../catalogs/catalog.js";
 import type { NamedCatalog } from "../catalogs/catalogs.js";
 import { invalidOption, messageOf } from "../errors.js";
-import type { S3Options } from "../storage/s3/access.js";
+import type { CloudOptions } from "../storage/object-store/access.js";
 import { foldName } from "../table/schema.js";
 import { checkOptions, optionNames } from "./options.js";
 import type { ConnectOptions } from "./types/opening.js";
 
-type Settings = Pick<ConnectOptions, "catalogs" | "s3">;
+const CLOUDS = ["s3", "azure", "gcs"] as const;
+
+type Settings = Pick<ConnectOptions, "catalogs" | (typeof CLOUDS)[number]>;
 
 export interface Config {
   readonly catalogs: readonly NamedCatalog[];
-  readonly s3: S3Options;
+  readonly clouds: CloudOptions;
 }
 
 const VARIABLE = /^LAKEMERGE_CATALOG__(.+?)__(.+)$/;
@@ -22,7 +24,7 @@ const VARIABLE = /^LAKEMERGE_CATALOG__(.+?)__(.+)$/;
 function checked(settings: Settings, where: string): Settings {
   try {
     checkOptions("a config", settings);
-    if (settings.s3) checkOptions("s3", settings.s3);
+    for (const cloud of CLOUDS) if (settings[cloud]) checkOptions(cloud, settings[cloud]);
     for (const catalog of Object.values(settings.catalogs ?? {})) checkOptions("a catalog", catalog);
     return settings;
   } catch (error) {
@@ -76,10 +78,10 @@ function defined<T extends object>(options: T | undefined): Partial<T> {
 }
 
 export async function loadConfig(
-  { catalogs, s3, config }: ConnectOptions,
+  { catalogs, s3, azure, gcs, config }: ConnectOptions,
   env = process.env,
 ): Promise<Config> {
-  const [file, given] = [await fromFile(config, env), checked({ catalogs, s3 }, "")];
+  const [file, given] = [await fromFile(config, env), checked({ catalogs, s3, azure, gcs }, "")];
   const byName = new Map<string, NamedCatalog>();
   for (const layer of [file, fromEnvironment(env), given]) {
     for (const [name, options] of Object.entries(layer.catalogs ?? {})) {
@@ -89,5 +91,8 @@ export async function loadConfig(
       byName.set(foldName(name), { name: spelling, options: { ...below?.options, ...defined(options) } });
     }
   }
-  return { catalogs: [...byName.values()], s3: { ...file.s3, ...defined(given.s3) } };
+  const clouds = Object.fromEntries(
+    CLOUDS.map((cloud) => [cloud, { ...file[cloud], ...defined(given[cloud]) }]),
+  );
+  return { catalogs: [...byName.values()], clouds };
 }

@@ -36,7 +36,7 @@ export class Lake implements AsyncDisposable {
     this.#runner = runner;
   }
 
-  /** Creates a table in a folder, on the local disk or on S3, and loads `from` into it. */
+  /** Creates a table in a folder, on the local disk or on an object store, and loads `from` into it. */
   async createTable<T extends object = Row>(
     location: string,
     options: CreateTableOptions,
@@ -135,13 +135,13 @@ export async function connectWith(
   },
 ): Promise<Lake> {
   checkOptions("connect", options);
-  const { s3, catalogs: named } = await loadConfig(options);
+  const { clouds, catalogs: named } = await loadConfig(options);
   const engine = await Engine.start(options);
   const cacheBytes = options.cacheSize === undefined ? undefined : bytesOf(options.cacheSize);
-  const storage = injected ?? routedStorage({ s3, cacheBytes, tempFolder: engine.tempFolder });
+  const storage = injected ?? routedStorage({ clouds, cacheBytes, tempFolder: engine.tempFolder });
   const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
   const tables = new Tables(context, { allowMoved: options.allowMoved, preferred: options.format });
-  const catalogs = new Catalogs(context, tables, named, s3);
+  const catalogs = new Catalogs(context, tables, named, clouds.s3);
   const devices = new Devices(
     { memoryBytes: keyIndexBytes(options), gpuBytes: bytesOf(options.gpuMemory ?? "2GB") },
     gpu,

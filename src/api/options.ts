@@ -58,7 +58,11 @@ const tasks = {
   ),
   onProgress: callback,
 };
-const settings = { catalogs: object, s3: object };
+const settings = { catalogs: object, s3: object, azure: object, gcs: object };
+const endpoint = textRule(
+  'a URL such as "http://localhost:9000"',
+  (value) => /^https?:\/\/[^@?]+$/i.test(value) && URL.canParse(value),
+);
 const tableFormat = oneOf("iceberg", "delta");
 const opening = { allowMoved: flag, format: tableFormat };
 const newTable = {
@@ -145,6 +149,7 @@ export const OPTION_RULES = {
   openTable: opening,
   "a config": settings,
   "a catalog": {
+    type: oneOf("iceberg", "unity"),
     uri: text,
     warehouse: text,
     token: text,
@@ -159,10 +164,7 @@ export const OPTION_RULES = {
     password: text,
   },
   s3: {
-    endpoint: textRule(
-      'a URL such as "http://localhost:9000"',
-      (value) => /^https?:\/\/[^@]+$/i.test(value) && URL.canParse(value),
-    ),
+    endpoint,
     region: text,
     pathStyle: flag,
     credentials: rule(
@@ -170,9 +172,26 @@ export const OPTION_RULES = {
       v.union([v.function(), v.object({ accessKeyId: v.string(), secretAccessKey: v.string() })]),
     ),
     kmsKeyId: text,
+    requesterPays: flag,
+    accessPoints: textsByName,
+  },
+  azure: {
+    account: text,
+    accountKey: text,
+    sasToken: text,
+    connectionString: text,
+    credential: rule("a credential of @azure/identity", v.looseObject({ getToken: v.function() })),
+    endpoint,
+  },
+  gcs: {
+    endpoint,
+    token: rule("a string, or a function that gives one", v.union([v.string(), v.function()])),
+    keyFile: text,
+    userProject: text,
+    kmsKeyName: text,
   },
   createTable: { format: required(tableFormat), ...newTable },
-  "a catalog's createTable": { format: oneOf("iceberg"), location: text, ...newTable },
+  "a catalog's createTable": { format: tableFormat, location: text, ...newTable },
   "a file source": {
     path: required(text),
     format: oneOf(...FILE_FORMATS),

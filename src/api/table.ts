@@ -66,7 +66,7 @@ const SCANNED = helperName("scanned");
 /** A handle on a table: each call starts from its newest version. In expressions the table is `t`. */
 export class Table<T extends object = Row> {
   readonly format: TableFormat;
-  /** An absolute path, or `s3://…`. */
+  /** An absolute path, or a URI such as `s3://…`. */
   readonly location: string;
   /** `catalog.namespace.table`, for a table in a catalog. */
   readonly name: string | undefined;

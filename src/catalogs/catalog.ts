@@ -1,14 +1,16 @@
-import type { TableDefinition, TableStore } from "../table/snapshot.js";
+import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
 
-/** An Iceberg catalog. Its `uri` says which kind. */
+/** An Iceberg catalog, whose `uri` says which kind, or Unity Catalog. */
 export interface CatalogOptions {
-  /** `https://…` for REST; `sqlite:///catalog.db` or `postgresql://…` for SQL. It may come from the environment instead. */
+  /** By default `"iceberg"`. */
+  readonly type?: "iceberg" | "unity";
+  /** `https://…` for REST and Unity; `sqlite:///catalog.db` or `postgresql://…` for SQL. It may come from the environment instead. */
   readonly uri?: string;
   /** REST: which of the server's warehouses. SQL: the folder for new tables. */
   readonly warehouse?: string;
-  /** REST: a bearer token. */
+  /** REST and Unity: a bearer token. */
   readonly token?: string;
-  /** REST: OAuth2 client credentials. */
+  /** REST and Unity: OAuth2 client credentials. */
   readonly clientId?: string;
   readonly clientSecret?: string;
   /** By default the catalog's own `v1/oauth/tokens`. */
@@ -19,9 +21,9 @@ export interface CatalogOptions {
   readonly signingName?: string;
   /** By default the one in the host's name, or else AWS's usual setting. */
   readonly signingRegion?: string;
-  /** REST: sent with every request. */
+  /** REST and Unity: sent with every request. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** SQL: the catalog's name in the database, which other engines must share. By default its name here. */
+  /** SQL and Unity: the catalog's name on the server, which other engines must share. By default its name here. */
   readonly catalogName?: string;
   /** PostgreSQL: in the place of one in the URI. */
   readonly password?: string;
@@ -36,6 +38,8 @@ export interface TableName {
 
 /** The tables of one catalog. */
 export interface TableCatalog {
+  /** That of all its tables. */
+  readonly format: TableFormat;
   /** Undefined if there is no such table. */
   find(table: TableName): Promise<TableStore | undefined>;
   /** Makes the namespace too. Returns false if there is a table already. */

@@ -1,6 +1,6 @@
 import { InvalidInputError } from "../errors.js";
 import type { FormatContext } from "../formats/format.js";
-import type { S3Options } from "../storage/s3/access.js";
+import type { S3Options } from "../storage/s3/options.js";
 import { findNamed } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import { getOrCreate } from "../util/collections.js";
@@ -37,7 +37,9 @@ export class Catalogs {
   open(given: string): Promise<TableCatalog> {
     const { name, options } = this.#find(given);
     return getOrCreate(this.#opened, name, async () =>
-      (await import("./iceberg/open.js")).openCatalog(this.context, name, options, this.#s3),
+      options.type === "unity"
+        ? (await import("./unity/unity.js")).openUnity(this.context, this.tables, name, options)
+        : (await import("./iceberg/open.js")).openCatalog(this.context, name, options, this.#s3),
     );
   }
 

@@ -14,7 +14,7 @@ export const COMMON_FLAGS: Flags = {
   "memory-limit": { value: "SIZE", help: "Such as 2GB; past it, work spills to disk" },
   threads: { value: "N", help: "By default one for each core" },
   "temp-dir": { value: "FOLDER", help: "For spilled work and standard input" },
-  "cache-size": { value: "SIZE", help: "How much of that may hold parts of files on S3" },
+  "cache-size": { value: "SIZE", help: "How much of that may hold parts of remote files" },
   catalog: { value: "NAME", option: false, help: "Tables are named NAMESPACE.TABLE, in this catalog" },
   config: { value: "FILE", help: "Defines catalogs; by default ~/.config/lakemerge/config.json" },
   "allow-moved": { help: "Take a copied Iceberg table's files from its folder" },

@@ -1,5 +1,5 @@
 // What the driver and its workers tell each other. A job is one step of a statement, and has many tasks.
-import type { S3Settings } from "../storage/s3/access.js";
+import type { CloudOptions } from "../storage/object-store/access.js";
 import type { Positions } from "../table/positions.js";
 import type { ApplyOutput, ContestedRow } from "../tasks/executor.js";
 import type { Plan } from "../tasks/plan.js";
@@ -14,7 +14,7 @@ export interface JobTicket {
   readonly location: string;
   /** Of its bytes, which hold SQL for workers to run. */
   readonly digest: string;
-  readonly s3: S3Settings | undefined;
+  readonly clouds: CloudOptions | undefined;
 }
 
 export interface ShippedError {

@@ -58,8 +58,8 @@ export class Staging implements FileReader {
     const { storage, session } = this;
     const job = encode({ kind, shared, stagingFolder: this.#folder } satisfies Job<Kind>);
     const location = this.newLocation("job");
-    const s3 = storage.remoteFor?.(location) && (await storage.settingsFor?.(location));
-    const ticket = { location, digest: digestOf(job), s3 };
+    const clouds = storage.remoteFor?.(location) && (await storage.settingsFor?.(location));
+    const ticket = { location, digest: digestOf(job), clouds };
     let counted: readonly string[] = [];
     try {
       await storage.write(location, job);

@@ -3,6 +3,7 @@ import { commitLoop } from "../commit/commit-loop.js";
 import { onNewest } from "../commit/vanished-files.js";
 import type { Session } from "../duckdb/session.js";
 import { invalidOption } from "../errors.js";
+import { actingFor } from "../storage/storage.js";
 import { byteCounts, type ChangeSet, newDataFiles } from "../table/change-set.js";
 import type { DataFile } from "../table/files.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
@@ -157,7 +158,7 @@ export function compact(
 ): Promise<CompactResult> {
   return services.engine.withSession(async (session) => {
     const run = new CompactRun(services, store, session, request, await services.clusters.open(request));
-    await onNewest(store, (snapshot) => run.runOn(snapshot));
+    await actingFor(services.storage, store, () => onNewest(store, (snapshot) => run.runOn(snapshot)));
     return run.tally;
   }, request.signal);
 }

@@ -6,7 +6,7 @@ import type { Storage } from "../storage/storage.js";
 import type { DataFile } from "../table/files.js";
 import { partitionText } from "../table/partitioning.js";
 import type { RowOrder } from "../table/row-order.js";
-import type { Field } from "../table/schema.js";
+import { type Field, holdsVariant } from "../table/schema.js";
 import type { Snapshot, WriteLayout } from "../table/snapshot.js";
 import { sum } from "../util/collections.js";
 import { compactionGroups, compactionLayout, DEFAULT_DELETED_SHARE } from "./bin-packing.js";
@@ -59,6 +59,18 @@ function orderOf(order: RowOrder | undefined): Pick<TableDescription, "sortBy" |
   return { sortBy };
 }
 
+function readerNeedsOf({ format, readerNeeds, schema }: Snapshot, files: readonly DataFile[]): string[] {
+  if (format === "delta") return [...readerNeeds];
+  const deletes = files.flatMap(({ deleteFiles }) => deleteFiles);
+  const used = {
+    "deletion vectors": files.some(({ vector }) => vector),
+    "position deletes": deletes.some(({ equalityFields }) => !equalityFields),
+    "equality deletes": deletes.some(({ equalityFields }) => equalityFields),
+    variants: schema.some(holdsVariant),
+  };
+  return [...readerNeeds, ...Object.entries(used).flatMap(([name, isUsed]) => (isUsed ? [name] : []))];
+}
+
 function healthOf(
   snapshot: Snapshot,
   files: readonly MeasuredFile[],
@@ -100,6 +112,7 @@ export async function describeSnapshot(
     ...(name === undefined ? {} : { name }),
     location,
     ...edition,
+    readerNeeds: readerNeedsOf(snapshot, files),
     version,
     ...(snapshotId === undefined ? {} : { snapshotId }),
     columns: snapshot.schema.map(describeColumn),

@@ -1,6 +1,6 @@
 import { commitLoop } from "../commit/commit-loop.js";
 import { missingFile } from "../errors.js";
-import type { Storage } from "../storage/storage.js";
+import { actingFor, type Storage } from "../storage/storage.js";
 import type { DataFile } from "../table/files.js";
 import type { Snapshot, TableStore, VersionSelector } from "../table/snapshot.js";
 import { mapConcurrently } from "../util/collections.js";
@@ -39,11 +39,13 @@ export async function restore(
   // A moment could mean another version by the next attempt.
   const fixed = past.snapshotId === undefined ? { version: past.version } : { snapshotId: past.snapshotId };
   let unrewoundAppIds: readonly string[] = [];
-  const commit = await commitLoop(committerFor(services, store, first, signal), async (newest) => {
-    const plan = await newest.restoring(fixed);
-    ({ unrewoundAppIds } = plan);
-    return dryRun ? undefined : plan.commit;
-  });
+  const commit = await actingFor(services.storage, store, () =>
+    commitLoop(committerFor(services, store, first, signal), async (newest) => {
+      const plan = await newest.restoring(fixed);
+      ({ unrewoundAppIds } = plan);
+      return dryRun ? undefined : plan.commit;
+    }),
+  );
   const { version, snapshotId } = commit ?? (await store.snapshot());
   return {
     version,

@@ -155,6 +155,8 @@ export interface TableDescription {
   readonly formatVersion?: number;
   /** Delta only: the versions of its protocol. */
   readonly protocol?: { readonly minReaderVersion: number; readonly minWriterVersion: number };
+  /** The features that shut out an engine which lacks them. Delta's have the names of its protocol. */
+  readonly readerNeeds: readonly string[];
   readonly version: number;
   /** Iceberg only. */
   readonly snapshotId?: bigint;

@@ -1,6 +1,7 @@
 import { commitLoop } from "../commit/commit-loop.js";
 import { onNewest } from "../commit/vanished-files.js";
 import { present, StorageError } from "../errors.js";
+import { actingFor } from "../storage/storage.js";
 import { type Expiry, orphanGraceMs, type StoredFile } from "../table/expiry.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import { mapConcurrently, sum } from "../util/collections.js";
@@ -181,7 +182,15 @@ function stillFull(
   return new StorageError("NO_SPACE", sentences.filter(Boolean).join(". "), { cause });
 }
 
-export async function vacuum(
+export function vacuum(
+  services: MaintenanceServices,
+  store: TableStore,
+  options: VacuumOptions,
+): Promise<VacuumResult> {
+  return actingFor(services.storage, store, () => vacuumTable(services, store, options));
+}
+
+async function vacuumTable(
   services: MaintenanceServices,
   store: TableStore,
   options: VacuumOptions,

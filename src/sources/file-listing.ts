@@ -1,11 +1,11 @@
-// The files that a path, a glob or a folder stands for, on the disk or on S3.
+// The files that a path, a glob or a folder stands for, on the disk or on an object store.
 import { readdir, realpath, stat } from "node:fs/promises";
 import path from "node:path";
 import { escapeGlob, quoteText } from "../duckdb/quote.js";
 import { InvalidInputError } from "../errors.js";
 import type { FileReader } from "../scan/fetch.js";
 import { onDisk } from "../storage/local.js";
-import { isOnS3, storageLocation } from "../storage/locations.js";
+import { isRemote, storageLocation } from "../storage/locations.js";
 import { mapConcurrently } from "../util/collections.js";
 import { unreadable } from "./read-options.js";
 import { download, findRemote, type PathMatch, WILDCARD } from "./remote-files.js";
@@ -103,7 +103,7 @@ async function refusePartOfTable({ storage }: FileReader, root: string, given: s
 
 export async function listFiles(reader: FileReader, given: string): Promise<Listing> {
   const location = storageLocation(given);
-  const remote = isOnS3(location) ? reader.storage.remoteFor?.(location) : undefined;
+  const remote = isRemote(location) ? reader.storage.remoteFor?.(location) : undefined;
   const { kind, root, locations } = await (remote
     ? findRemote(reader, remote, location)
     : findLocal(reader, given));
@@ -143,7 +143,7 @@ export async function listFiles(reader: FileReader, given: string): Promise<List
 export function fetchFiles(reader: FileReader, { files }: Listing): Promise<SourceFile[]> {
   const { session, storage } = reader;
   return mapConcurrently(files, async ({ location, name, isPipe }) => {
-    const remote = isOnS3(location) ? storage.remoteFor?.(location) : undefined;
+    const remote = isRemote(location) ? storage.remoteFor?.(location) : undefined;
     const file = { path: remote ? await download(session, remote, location) : location, name };
     return unpacked(session, isPipe ? await copied(session, file) : file);
   });

@@ -1,8 +1,8 @@
-// A source on S3 is downloaded whole, and then read as any other.
+// A source on an object store is downloaded whole, and then read as any other.
 import type { Session } from "../duckdb/session.js";
 import { InvalidInputError } from "../errors.js";
 import type { FileReader } from "../scan/fetch.js";
-import { bucketAndKey } from "../storage/locations.js";
+import { objectName } from "../storage/locations.js";
 import { isNotFound, type Remote } from "../storage/storage.js";
 
 export const WILDCARD = /[*?[]/;
@@ -32,7 +32,7 @@ function globPattern(glob: string): RegExp {
 export async function findRemote({ storage }: FileReader, remote: Remote, given: string): Promise<PathMatch> {
   const root = await storage.canonical(given);
   // A path that names a file is that file, even if it looks like a glob.
-  if (bucketAndKey(root).Key !== "" && (await storage.stat(root)))
+  if (objectName(root).key !== "" && (await storage.stat(root)))
     return { kind: "file", root, locations: [root] };
   const locationsFrom = async (prefix: string): Promise<string[]> =>
     (await remote.filesFrom(prefix)).map(({ location }) => location);

@@ -5,6 +5,10 @@ function endOf({ offset, length }: ByteRange): number {
   return offset + length;
 }
 
+export function rangeHeader(range: ByteRange): string {
+  return `bytes=${range.offset}-${endOf(range) - 1}`;
+}
+
 export function totalLength(ranges: readonly ByteRange[]): number {
   return sum(ranges, ({ length }) => length);
 }

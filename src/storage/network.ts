@@ -1,11 +1,15 @@
 // What the failures of a connection say about a request, and how long to wait before the next.
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../errors.js";
+import { callSignal } from "./call-signal.js";
 
 const NEVER_SENT =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_.*|ERR_SSL_.*|EPROTO|.*CERT.*|UNABLE_TO_VERIFY_.*)$/;
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ERR_TLS_.*|ERR_SSL_.*|EPROTO|.*CERT.*|UNABLE_TO_VERIFY_.*)$/;
 
 const FIRST_WAIT_MS = 50;
+const LONGEST_WAIT_MS = 20_000;
+/** These wait 50 seconds in all, on average, as Iceberg's Java library does. A store takes that long to scale. */
+export const THROTTLED_ATTEMPTS = 12;
 
 /** Eight tries wait five seconds in all, on average. A server that has never answered is probably not there. */
 export function maxAttempts(hasAnswered: boolean): number {
@@ -29,5 +33,10 @@ export function networkReason(error: unknown): string {
 }
 
 export async function waitToRetry(tries: number, atLeastMs = 0): Promise<void> {
-  await sleep(Math.max(atLeastMs, FIRST_WAIT_MS * 2 ** (tries - 1) * (0.5 + Math.random() / 2)));
+  const ms = Math.max(
+    atLeastMs,
+    Math.min(FIRST_WAIT_MS * 2 ** (tries - 1), LONGEST_WAIT_MS) * (0.5 + Math.random() / 2),
+  );
+  // The next try finds the abort.
+  await sleep(ms, undefined, { signal: ms > 1000 ? callSignal() : undefined }).catch(() => undefined);
 }

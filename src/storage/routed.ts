@@ -1,14 +1,17 @@
 import { statfsSync } from "node:fs";
 import path from "node:path";
+import { present } from "../errors.js";
+import { getOrCreate } from "../util/collections.js";
 import { LocalStorage } from "./local.js";
-import { isOnS3 } from "./locations.js";
+import { type Cloud, cloudOf, isRemote } from "./locations.js";
 import { ObjectCache } from "./object-cache.js";
-import type { S3Access, S3Options } from "./s3/access.js";
-import type { S3Storage } from "./s3/s3.js";
+import type { CloudOptions } from "./object-store/access.js";
+import { GrantedFolders } from "./object-store/grants.js";
+import type { ObjectStorage } from "./object-store/object-storage.js";
 import type { Remote, Storage } from "./storage.js";
 
 export interface RoutingOptions {
-  readonly s3: S3Options;
+  readonly clouds: CloudOptions;
   /** It must exist, and go when the lake does. */
   readonly tempFolder: string;
   readonly cacheBytes: number | undefined;
@@ -22,27 +25,21 @@ function defaultCacheBytes(folder: string): number {
   return Math.min(DEFAULT_CACHE_BYTES, (bavail * bsize) / 2);
 }
 
-/** Sends each call to the local disk or to S3, by its location. */
-export function routedStorage({ s3: s3Options, tempFolder, cacheBytes }: RoutingOptions): Required<Storage> {
+/** Sends each call to the local disk or to a cloud, by its location. */
+export function routedStorage({ clouds, tempFolder, cacheBytes }: RoutingOptions): Required<Storage> {
   const disk = new LocalStorage();
-  const grants = new Map<string, S3Access>();
-  const ownAccess: S3Access = {};
-  let s3: Promise<S3Storage> | undefined;
+  const grants = new GrantedFolders();
+  const loaded = new Map<Cloud, Promise<ObjectStorage>>();
   let remote: Remote | undefined;
 
-  /** The innermost folder's. */
-  function accessTo(location: string): S3Access {
-    for (let end = location.length; end > 0; end = location.lastIndexOf("/", end - 1)) {
-      const access = grants.get(location.slice(0, end));
-      if (access) return access;
-    }
-    return ownAccess;
+  function cloudStorage(location: string): Promise<ObjectStorage> {
+    const cloud = present(cloudOf(location));
+    return getOrCreate(loaded, cloud, async () =>
+      (await import("./object-store/object-storage.js")).objectStorage(cloud, clouds, grants, tempFolder),
+    );
   }
-
-  /** On first use, since the SDK takes longer to load than a small write to run. */
-  const loadS3 = (): Promise<S3Storage> =>
-    (s3 ??= import("./s3/s3.js").then(({ s3Storage }) => s3Storage(s3Options, accessTo, tempFolder)));
-  const storageOf = (location: string): Storage | Promise<Storage> => (isOnS3(location) ? loadS3() : disk);
+  const storageOf = (location: string): Storage | Promise<Storage> =>
+    isRemote(location) ? cloudStorage(location) : disk;
 
   const routed: Required<Storage> = {
     canonical: async (location) => (await storageOf(location)).canonical(location),
@@ -58,20 +55,23 @@ export function routedStorage({ s3: s3Options, tempFolder, cacheBytes }: Routing
       (await storageOf(location)).publish(localPath, location, signal),
     remove: async (location) => (await storageOf(location)).remove(location),
     remoteFor(location) {
-      if (!isOnS3(location)) return undefined;
+      if (!isRemote(location)) return undefined;
       return (remote ??= {
         cache: new ObjectCache(
           routed,
           path.join(tempFolder, "cache"),
           cacheBytes ?? defaultCacheBytes(tempFolder),
         ),
-        download: async (...call) => (await loadS3()).download(...call),
-        filesFrom: async (prefix) => (await loadS3()).filesFrom(prefix),
+        download: async (object, ...call) => (await cloudStorage(object)).download(object, ...call),
+        filesFrom: async (prefix) => (await cloudStorage(prefix)).filesFrom(prefix),
       });
     },
-    grant: (folder, access) => void grants.set(folder, access),
-    settingsFor: async (location) => (await loadS3()).settingsFor(location),
-    close: async () => (await s3)?.close(),
+    grant: grants.add.bind(grants),
+    actingFor: grants.actingFor.bind(grants),
+    settingsFor: async (location) => (await cloudStorage(location)).settingsFor(location),
+    async close() {
+      await Promise.allSettled(Array.from(loaded.values(), async (storage) => (await storage).close()));
+    },
   };
   return routed;
 }

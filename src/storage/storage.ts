@@ -1,7 +1,7 @@
 import { missingFile, StorageError } from "../errors.js";
 import type { StoredFile } from "../table/expiry.js";
-import { isOnS3, storageLocation, uriOf } from "./locations.js";
-import type { S3Access, S3Settings } from "./s3/access.js";
+import { storageLocation, uriOf } from "./locations.js";
+import type { Access, CloudOptions } from "./object-store/access.js";
 
 export interface ByteRange {
   readonly offset: number;
@@ -92,20 +92,26 @@ export interface Storage {
   remove(location: string): Promise<void>;
   /** Undefined for a location on the local disk. */
   remoteFor?(location: string): Remote | undefined;
-  /** From now on, reaches what is in the folder as a catalog has said. */
-  grant?(folder: string, access: S3Access): void;
+  /** From now on, reaches a table's files in the folder as its catalog has said, or else with the user's own settings. */
+  grant?(table: string, folder: string, access: Access | undefined): void;
+  /** Where tables share a folder, the work uses this one's grant. */
+  actingFor?<T>(table: string | undefined, work: () => T): T;
   /** How another process reaches a location, given keys of its own. */
-  settingsFor?(location: string): Promise<S3Settings>;
+  settingsFor?(location: string): Promise<CloudOptions>;
   /** Ends its connections. */
   close?(): Promise<void>;
 }
 
-/** How a new table records the place that a user named. The scheme stays, since Hadoop's users have only s3a: set up. */
+/** How a new table records the place that a user named. A scheme of Hadoop's stays, since its users have only that one set up. */
 export async function recordedUri(storage: Storage, given: string): Promise<string> {
   const location = await storage.canonical(storageLocation(given));
-  return isOnS3(given)
+  return /^(s3[an]:\/\/|(abfs|wasbs?):\/\/[^/]*@)/i.test(given)
     ? given.replace(/^\w+/, (scheme) => scheme.toLowerCase()).replace(/\/+$/, "")
     : uriOf(location);
+}
+
+export function actingFor<T>(storage: Storage, table: { readonly name?: string }, work: () => T): T {
+  return storage.actingFor ? storage.actingFor(table.name, work) : work();
 }
 
 export function isNotFound(error: unknown): boolean {

@@ -140,6 +140,8 @@ export interface Snapshot extends ReadLayout {
   readonly edition:
     | { readonly formatVersion: number }
     | { readonly protocol: { readonly minReaderVersion: number; readonly minWriterVersion: number } };
+  /** What its metadata demands of a reader, beyond the plainest table of its format. It is only shown. */
+  readonly readerNeeds: readonly string[];
   readonly partitioning: readonly PartitionField[];
   readonly properties: ReadonlyMap<string, string>;
   /** The columns that the table says identify a row. */

@@ -88,3 +88,13 @@ export function ownValue<T>(
 ): T | undefined {
   return object && Object.hasOwn(object, key) ? object[key] : undefined;
 }
+
+/** Empty if the text is no JSON object, as a server's answer may not be. */
+export function jsonObjectOf(text: string): Record<string, unknown> {
+  try {
+    const json = parseJson(text);
+    return isJsonObject(json) ? json : {};
+  } catch {
+    return {};
+  }
+}

@@ -6,6 +6,7 @@ import { type Attempt, commitLoop, type Committed, type Committer } from "../com
 import { onNewest } from "../commit/vanished-files.js";
 import { ConflictError, InvalidInputError, present } from "../errors.js";
 import { OwnedFiles } from "../storage/owned-files.js";
+import { actingFor } from "../storage/storage.js";
 import { byteCounts, newDataFiles } from "../table/change-set.js";
 import type { Snapshot } from "../table/snapshot.js";
 import { onCpu } from "../tasks/probe/devices.js";
@@ -61,7 +62,7 @@ export class Write {
   /** Writes the data files. Unless it fails, the caller must end with `commit` or `close`. */
   async stage(): Promise<void> {
     try {
-      await this.#stage();
+      await this.#acting(() => this.#stage());
     } catch (error) {
       throw await this.opened.workspace.inputs
         .blameCell(error, this.#bound?.storableRows)
@@ -71,7 +72,7 @@ export class Write {
 
   async commit(): Promise<WriteResult> {
     try {
-      return await this.#commit();
+      return await this.#acting(() => this.#commit());
     } finally {
       await this.close();
     }
@@ -80,7 +81,11 @@ export class Write {
   /** Deletes whatever was not committed. */
   async close(): Promise<void> {
     await this.opened.workspace.session.close();
-    await this.#owned.discard();
+    await this.#acting(() => this.#owned.discard());
+  }
+
+  #acting<T>(work: () => Promise<T>): Promise<T> {
+    return actingFor(this.services.storage, this.opened.store, work);
   }
 
   async #stage(): Promise<void> {

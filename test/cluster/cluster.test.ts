@@ -393,11 +393,9 @@ test("so it does in a data folder outside the table", async () => {
 test("executors get the S3 settings that the environment gives the driver, and no key", async () => {
   vi.stubEnv("AWS_ENDPOINT_URL", "http://user:secret@127.0.0.1:1").stubEnv("AWS_REGION", "eu-north-1");
   onTestFinished(() => void vi.unstubAllEnvs());
-  const storage = routedStorage({ s3: {}, tempFolder: await tempFolder(), cacheBytes: undefined });
+  const storage = routedStorage({ clouds: {}, tempFolder: await tempFolder(), cacheBytes: undefined });
   expect(await storage.settingsFor("s3://bucket/t")).toEqual({
-    endpoint: "http://127.0.0.1:1",
-    region: "eu-north-1",
-    pathStyle: true,
+    s3: { endpoint: "http://127.0.0.1:1", region: "eu-north-1", pathStyle: true, accessPoints: {} },
   });
   await storage.close();
 });

@@ -1,6 +1,8 @@
 // What it takes to connect, and to open or create a table.
 import type { CatalogOptions } from "../../catalogs/catalog.js";
-import type { S3Options } from "../../storage/s3/access.js";
+import type { AzureOptions } from "../../storage/azure/options.js";
+import type { GcsOptions } from "../../storage/gcs/options.js";
+import type { S3Options } from "../../storage/s3/options.js";
 import type { TableFormat } from "../../table/snapshot.js";
 import type { Progress } from "../../tasks/progress.js";
 import type { Source } from "./values.js";
@@ -13,7 +15,7 @@ export interface OpenTableOptions {
   readonly format?: TableFormat;
 }
 
-/** A lake's resources, and how it reaches S3 and catalogs. */
+/** A lake's resources, and how it reaches object stores and catalogs. */
 export interface ConnectOptions extends OpenTableOptions {
   /** The format to take wherever a folder holds the metadata of both. Other tables open as what they are. */
   readonly format?: TableFormat;
@@ -27,12 +29,14 @@ export interface ConnectOptions extends OpenTableOptions {
   readonly threads?: number;
   /** By default the system's temporary folder. */
   readonly tempDir?: string;
-  /** How much of `tempDir` may hold parts of files on S3. By default `"10GB"`, or half of what is free. */
+  /** How much of `tempDir` may hold parts of remote files. By default `"10GB"`, or half of what is free. */
   readonly cacheSize?: string;
   readonly s3?: S3Options;
+  readonly azure?: AzureOptions;
+  readonly gcs?: GcsOptions;
   /** By name. They add to those of the environment and the config file. */
   readonly catalogs?: Readonly<Record<string, CatalogOptions>>;
-  /** A JSON file with `catalogs` and `s3`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
+  /** A JSON file with `catalogs`, `s3`, `azure` and `gcs`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
   readonly config?: string;
 }
 
@@ -63,8 +67,8 @@ export interface CreateTableOptions {
 
 /** A new table in a catalog. */
 export interface CatalogTableOptions extends Omit<CreateTableOptions, "format"> {
-  /** A catalog holds no other. */
-  readonly format?: "iceberg";
-  /** By default the catalog chooses. */
+  /** By default the catalog's, which holds no other. */
+  readonly format?: TableFormat;
+  /** By default the catalog chooses. In Unity Catalog it makes the table an external one. */
   readonly location?: string;
 }

@@ -5,7 +5,7 @@ import { hasFileExtension } from "../../sources/file-kinds.js";
 import { catalogNameParts, shownName } from "../../sql/catalog-names.js";
 import { unmarkTimeTravel } from "../../sql/time-travel.js";
 import type { Input } from "../../sql/tree.js";
-import { isOnS3, storageLocation } from "../../storage/locations.js";
+import { isRemote, storageLocation } from "../../storage/locations.js";
 import type { Storage } from "../../storage/storage.js";
 import { findNamed } from "../../table/schema.js";
 import type { TableStore } from "../../table/snapshot.js";
@@ -87,7 +87,7 @@ export class InputNames {
     const { storage, tables } = this.context;
     // Looking for a table takes listings, which one who may read a file need not be allowed.
     const isFile =
-      isOnS3(location) &&
+      isRemote(location) &&
       hasFileExtension(location) &&
       !/\.metadata\.json(\.gz)?$/.test(location) &&
       (await storage.stat(storageLocation(location)).catch(() => undefined));

@@ -22,7 +22,7 @@ import { mapConcurrently } from "../../util/collections.js";
 import type { TableName } from "../catalog.js";
 import type { CatalogClient, LoadedTable } from "./client.js";
 import { settle } from "./settle.js";
-import { Grants } from "./storage-config.js";
+import { Grants } from "../grants.js";
 
 export class CatalogEntry implements MetadataKeeper {
   readonly isPinned = false;
@@ -35,7 +35,7 @@ export class CatalogEntry implements MetadataKeeper {
     private readonly table: TableName,
     readonly name: string,
   ) {
-    this.#grants = new Grants(context.storage, () => this.load(true));
+    this.#grants = new Grants(context.storage, name, () => this.load(true));
   }
 
   get location(): string {
@@ -57,7 +57,9 @@ export class CatalogEntry implements MetadataKeeper {
       if (!loaded) return undefined;
       try {
         const file = this.#lastSeen?.digest === loaded.digest ? this.#lastSeen : await this.#read(loaded);
-        if (loaded.storageConfig) this.#grants.update(file, loaded.storageConfig);
+        const { location, properties } = file.metadata;
+        const folders = [location, properties.get("write.data.path"), properties.get("write.metadata.path")];
+        if (loaded.storageConfig) this.#grants.update(folders, loaded.storageConfig);
         return (this.#lastSeen = file);
       } catch (error) {
         // Another writer's clean-up may have taken the file since the catalog named it.

@@ -1,11 +1,10 @@
 // What each kind of catalog must do. The rest is the same for all.
-import { InvalidInputError, invalidOption, type LakemergeError } from "../../errors.js";
+import type { LakemergeError } from "../../errors.js";
 import type { MetadataJson, TableMetadata } from "../../formats/iceberg/metadata/metadata.js";
 import type { MetadataFile } from "../../formats/iceberg/metadata/metadata-file.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
-import type { Namespace, TableCatalog, TableName } from "../catalog.js";
-import { printName } from "../table-names.js";
-import type { StorageConfig } from "./storage-config.js";
+import type { TableCatalog, TableName } from "../catalog.js";
+import type { StorageConfig } from "../grants.js";
 
 export interface LoadedTable {
   /** Of its metadata file. A REST catalog may keep none. */
@@ -33,7 +32,7 @@ export interface CommitRequest {
 /** Whether the table is ours and not another writer's. Or the location to give, if the catalog chooses none. */
 export type CreateReply = boolean | { readonly location: string };
 
-export interface CatalogClient extends Omit<TableCatalog, "find" | "create"> {
+export interface CatalogClient extends Omit<TableCatalog, "format" | "find" | "create"> {
   /** For new tables, where the catalog's usual readers lack our own default. */
   readonly formatVersion?: number;
   /** With `renews`, credentials are asked for even if the table is unchanged. */
@@ -46,15 +45,4 @@ export interface CatalogClient extends Omit<TableCatalog, "find" | "create"> {
   ): Promise<CommitRequest>;
   /** Without a `location` the catalog chooses one, whatever `first` says. */
   create(table: TableName, first: MetadataJson, location: string | undefined): Promise<CreateReply>;
-}
-
-export function namespaceNotFound(catalog: string, namespace: Namespace): InvalidInputError {
-  return new InvalidInputError(
-    "NAMESPACE_NOT_FOUND",
-    `There is no namespace ${printName([catalog, ...namespace])}`,
-  );
-}
-
-export function badCatalog(catalog: string, reason: string): InvalidInputError {
-  return invalidOption(`The catalog "${catalog}" ${reason}`);
 }

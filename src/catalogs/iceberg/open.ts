@@ -4,14 +4,15 @@ import { checkNewTable, icebergStore } from "../../formats/iceberg/iceberg.js";
 import { VERSION_PROPERTY } from "../../formats/iceberg/metadata/format-version.js";
 import { firstMetadata } from "../../formats/iceberg/metadata/metadata-updates.js";
 import { storageLocation } from "../../storage/locations.js";
-import type { S3Options } from "../../storage/s3/access.js";
+import type { S3Options } from "../../storage/s3/options.js";
 import { recordedUri } from "../../storage/storage.js";
 import type { TableStore } from "../../table/snapshot.js";
 import { getOrCreate } from "../../util/collections.js";
 import type { CatalogOptions, TableCatalog, TableName } from "../catalog.js";
+import { badCatalog } from "../refusals.js";
 import { qualifiedName } from "../table-names.js";
 import { CatalogEntry } from "./catalog-entry.js";
-import { badCatalog, type CatalogClient } from "./client.js";
+import type { CatalogClient } from "./client.js";
 import { refuseOccupied } from "./occupied.js";
 import { RestClient } from "./rest.js";
 import { SqlClient } from "./sql.js";
@@ -65,6 +66,7 @@ function icebergCatalog(context: FormatContext, catalog: string, client: Catalog
     return reply;
   };
   return {
+    format: "iceberg",
     find: async (table) => (await find(table))?.store,
     create,
     createNamespace: (namespace) => client.createNamespace(namespace),

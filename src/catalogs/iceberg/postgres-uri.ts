@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import type { ConnectionOptions } from "node:tls";
 import { messageOf } from "../../errors.js";
-import { badCatalog } from "./client.js";
+import { badCatalog } from "../refusals.js";
 
 export type Encryption = ConnectionOptions | false;
 

@@ -1,25 +1,18 @@
 // The routes of a REST catalog, as its configuration places them.
 import { StorageError } from "../../errors.js";
 import { textEntries } from "../../formats/iceberg/metadata/metadata.js";
-import type { PlainRequest } from "../../storage/s3/signer.js";
-import { isJsonObject, printJson } from "../../util/json.js";
+import { isJsonObject } from "../../util/json.js";
+import { encodeUriStrictly } from "../../util/uris.js";
 import type { Namespace } from "../catalog.js";
-import { badCatalog } from "./client.js";
-import { type AuthContext, type Authenticator, authenticator, httpUrl, withBearer } from "./rest-auth.js";
-import type { RestResponse, Transport } from "./rest-transport.js";
-import type { Config } from "./storage-config.js";
+import { type AuthContext, httpUrl } from "../http/auth.js";
+import { type CallOptions, HttpClient } from "../http/client.js";
+import type { RestResponse, Transport } from "../http/transport.js";
+import type { Config } from "../vended-access.js";
 
-export interface RestRequest {
+export interface RestRequest extends CallOptions {
   /** Below the prefix. A namespace is one segment. */
   readonly route: readonly (string | Namespace)[];
   readonly query?: Readonly<Record<string, string | Namespace>>;
-  readonly headers?: Readonly<Record<string, string>>;
-  /** It makes the call a POST. */
-  readonly body?: object;
-  /** Whether a second try could do harm, so that the caller must hear of an unclear one. */
-  readonly isOnce?: boolean;
-  /** A table's own, which goes before the catalog's. */
-  readonly token?: string;
 }
 
 const PAGE_SIZE = 1000;
@@ -28,33 +21,16 @@ export function configOf(json: unknown): Config {
   return Object.fromEntries(textEntries(isJsonObject(json) ? json : {}));
 }
 
-/** AWS signs these few too. */
-function encodeUriStrictly(text: string): string {
-  return encodeURIComponent(text).replace(
-    /[!'()*]/g,
-    (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,
-  );
-}
-
 export class RestApi {
   readonly #context: AuthContext;
   readonly #transport: Transport;
-  readonly #auth: Authenticator;
-  readonly #headers: Readonly<Record<string, string>>;
+  readonly #http: HttpClient;
   #config: Promise<Config> | undefined;
 
   constructor(context: AuthContext) {
-    const { catalog, options, transport } = context;
-    httpUrl(catalog, "uri", options.uri);
     this.#context = context;
-    this.#transport = transport;
-    this.#auth = authenticator(context);
-    try {
-      new Headers({ authorization: options.token?.trim() ?? "" });
-      this.#headers = Object.fromEntries(new Headers({ ...options.headers }));
-    } catch {
-      throw badCatalog(catalog, "has a token or a header that HTTP cannot carry");
-    }
+    this.#transport = context.transport;
+    this.#http = new HttpClient(context);
   }
 
   /** The server's defaults and overrides. A failure is not kept. */
@@ -77,6 +53,23 @@ export class RestApi {
     const path = [...(prefix ? [prefix] : []), ...call.route.map(encoded)].join("/");
     const query = Object.entries(call.query ?? {}).map(([name, value]) => `${name}=${encoded(value)}`);
     return this.#send(uri, path, query, call);
+  }
+
+  /** To an address that the catalog has named. A path is below `base`, or else below the catalog's own URI. */
+  async callNamed(base: string | undefined, endpoint: string, call: CallOptions): Promise<RestResponse> {
+    const { catalog, options } = this.#context;
+    const root = (base ?? (await this.config()).uri ?? options.uri).replace(/\/+$/, "");
+    const url = httpUrl(
+      catalog,
+      "signer",
+      /^https?:/i.test(endpoint) ? endpoint : `${root}/${endpoint.replace(/^\/+/, "")}`,
+    );
+    if (url.protocol === "http:" && /^https:/i.test(options.uri))
+      throw new StorageError(
+        "REQUEST_REFUSED",
+        `The catalog "${catalog}" names a signer without TLS, which gets no credentials`,
+      );
+    return this.#http.send(url, call);
   }
 
   /** The items of every page. Undefined if the server finds nothing to list. */
@@ -118,34 +111,8 @@ export class RestApi {
     return keepsTls ? config : { ...config, uri: options.uri };
   }
 
-  async #send(
-    uri: string,
-    path: string,
-    query: readonly string[],
-    call: Omit<RestRequest, "route">,
-  ): Promise<RestResponse> {
-    const request: PlainRequest = {
-      method: call.body ? "POST" : "GET",
-      url: new URL(`${uri.replace(/\/+$/, "")}/v1/${path}${query.length > 0 ? `?${query.join("&")}` : ""}`),
-      headers: {
-        ...call.headers,
-        ...this.#headers,
-        ...(call.body && { "content-type": "application/json" }),
-      },
-      body: call.body && printJson(call.body),
-    };
-    let sent = request.headers;
-    const send = (token: string | undefined): Promise<RestResponse> =>
-      this.#transport.send(
-        async () => {
-          sent = token === undefined ? await this.#auth.headersFor(request) : withBearer(request, token);
-          return { ...request, headers: sent };
-        },
-        { repeatable: !call.isOnce },
-      );
-    const answer = await send(call.token);
-    // AWS answers an expired token with 403.
-    const mayHaveExpired = [401, 403, 419].includes(answer.status);
-    return mayHaveExpired && (this.#auth.renew(sent) || call.token !== undefined) ? send(undefined) : answer;
+  #send(uri: string, path: string, query: readonly string[], call: CallOptions): Promise<RestResponse> {
+    const search = query.length > 0 ? `?${query.join("&")}` : "";
+    return this.#http.send(new URL(`${uri.replace(/\/+$/, "")}/v1/${path}${search}`), call);
   }
 }

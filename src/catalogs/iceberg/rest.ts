@@ -1,4 +1,4 @@
-import { CommitUnknownError, decoding, UnsupportedFeatureError } from "../../errors.js";
+import { CommitUnknownError, decoding, present, UnsupportedFeatureError } from "../../errors.js";
 import { VERSION_PROPERTY } from "../../formats/iceberg/metadata/format-version.js";
 import {
   type MetadataJson,
@@ -8,47 +8,36 @@ import {
 import type { MetadataFile } from "../../formats/iceberg/metadata/metadata-file.js";
 import { requirementsOf, updatesOf } from "../../formats/iceberg/metadata/rest-updates.js";
 import { waitToRetry } from "../../storage/network.js";
-import type { S3Options } from "../../storage/s3/access.js";
-import { UnclearWriteError } from "../../storage/storage.js";
+import type { S3Options } from "../../storage/s3/options.js";
 import type { Ambient } from "../../util/ambient.js";
 import { digestOf } from "../../util/digest.js";
 import { isJsonObject, printJson } from "../../util/json.js";
 import type { Namespace, TableName } from "../catalog.js";
+import { catchUnclearWrite } from "../http/client.js";
+import { namespaceNotFound } from "../refusals.js";
 import { printName, qualifiedName } from "../table-names.js";
-import {
-  type CatalogClient,
-  type LoadedTable,
-  namespaceNotFound,
-  type CommitRequest,
-  type CommitReply,
-  type CreateReply,
-} from "./client.js";
+import type { Config } from "../vended-access.js";
+import type { CatalogClient, LoadedTable, CommitRequest, CommitReply, CreateReply } from "./client.js";
+import { asksForSigning, remoteSigner, type SigningSettings } from "./remote-signer.js";
 import { configOf, RestApi } from "./rest-api.js";
-import type { AuthContext } from "./rest-auth.js";
-import { type RestResponse, Transport } from "./rest-transport.js";
-import type { Config } from "./storage-config.js";
+import type { AuthContext } from "../http/auth.js";
+import { type RestResponse, Transport } from "../http/transport.js";
 
 /** The server makes a new table's metadata, so this alone tells our table from another writer's. */
 const CREATE_ID = "lakemerge.create-id";
 const MAX_CREATE_SENDS = 6;
-const ASK_FOR_CREDENTIALS = { "x-iceberg-access-delegation": "vended-credentials" };
+const ASK_FOR_CREDENTIALS = { "x-iceberg-access-delegation": "vended-credentials,remote-signing" };
 
 /** Athena reads no later version, and a table cannot go back. */
 const AWS_FORMAT_VERSION = 2;
 
-interface KnownTable {
+interface KnownTable extends SigningSettings {
   readonly etag: string | undefined;
-  readonly token: string | undefined;
   readonly loaded: LoadedTable;
 }
 
 function routeTo({ namespace, name }: TableName): (string | Namespace)[] {
   return ["namespaces", namespace, "tables", name];
-}
-
-function catchUnclearWrite(error: unknown): { unclear: string } {
-  if (error instanceof UnclearWriteError) return { unclear: error.message };
-  throw error;
 }
 
 /** As Glue does. */
@@ -83,7 +72,7 @@ export class RestClient implements CatalogClient {
     if (answer.status === 404) return undefined;
     if (answer.status === 304 && known) return known.loaded;
     if (answer.status !== 200) throw this.#transport.failure(`load ${name}`, answer);
-    const fresh = await this.#decodeTable(name, answer);
+    const fresh = await this.#decodeTable(table, answer);
     this.#known.set(name, fresh);
     return fresh.loaded;
   }
@@ -176,6 +165,7 @@ export class RestClient implements CatalogClient {
   }
 
   close(): Promise<void> {
+    this.#transport.close();
     return Promise.resolve();
   }
 
@@ -197,7 +187,8 @@ export class RestClient implements CatalogClient {
     return plain;
   }
 
-  async #decodeTable(name: string, { json, etag }: RestResponse): Promise<KnownTable> {
+  async #decodeTable(table: TableName, { json, etag }: RestResponse): Promise<KnownTable> {
+    const name = qualifiedName(this.catalog, table);
     const own = configOf(json.config);
     const config = { ...(await this.#api.config()), ...own };
     if (config["scan-planning-mode"]?.toLowerCase() === "server")
@@ -218,12 +209,15 @@ export class RestClient implements CatalogClient {
       Promise.resolve().then(() =>
         decoding(`The catalog's metadata of ${name}`, () => parseMetadata(metadata)),
       );
+    const sign = asksForSigning(config)
+      ? remoteSigner(this.#api, this.#transport, routeTo(table), () => present(this.#known.get(name)))
+      : undefined;
     const loaded = {
       path,
       digest: digestOf(printJson(facts || metadata)),
-      storageConfig: { config, credentials },
+      storageConfig: { config, credentials, sign },
       read,
     };
-    return { etag, token: own.token, loaded };
+    return { etag, token: own.token, config, extra: json["remote-signing-config"], loaded };
   }
 }

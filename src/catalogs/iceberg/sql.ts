@@ -18,15 +18,9 @@ import { maxAttempts, waitToRetry } from "../../storage/network.js";
 import { OwnedFiles } from "../../storage/owned-files.js";
 import { readTableFile, recordedUri, UnclearWriteError } from "../../storage/storage.js";
 import type { CatalogOptions, Namespace, TableName } from "../catalog.js";
+import { badCatalog, namespaceNotFound } from "../refusals.js";
 import { qualifiedName } from "../table-names.js";
-import {
-  badCatalog,
-  type CatalogClient,
-  type LoadedTable,
-  namespaceNotFound,
-  type CommitRequest,
-  type CommitReply,
-} from "./client.js";
+import type { CatalogClient, LoadedTable, CommitRequest, CommitReply } from "./client.js";
 import type { Database, StatementResult } from "./database.js";
 import { refuseOccupied } from "./occupied.js";
 

@@ -3,7 +3,7 @@ import path from "node:path";
 import Libsql from "libsql";
 import { messageOf, StorageError } from "../../errors.js";
 import { UnclearWriteError } from "../../storage/storage.js";
-import { badCatalog } from "./client.js";
+import { badCatalog } from "../refusals.js";
 import { type Database, isQuery, type StatementResult } from "./database.js";
 
 /** Other processes hold the lock for one statement at a time. */

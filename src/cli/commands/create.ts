@@ -1,4 +1,5 @@
 import type { Source } from "../../api/types/values.js";
+import { present } from "../../errors.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS, INDEX_BY_FLAG, taskOptions } from "../options.js";
@@ -11,7 +12,7 @@ export const create: Command = {
   operands: ["TABLE"],
   requiredFlags: "--format iceberg|delta (--schema DDL | --from FILE)",
   details: [
-    "TABLE is a folder, s3://BUCKET/FOLDER, or NAMESPACE.TABLE with --catalog, which needs no --format.",
+    "TABLE is a folder, a URI such as s3://BUCKET/FOLDER, or NAMESPACE.TABLE with --catalog and no --format.",
     FILE_DETAILS,
   ],
   flags: {
@@ -45,12 +46,10 @@ export const create: Command = {
   async run(invocation) {
     const { args, terminal, openLake } = invocation;
     const [catalog, location] = [args.text("catalog"), args.text("location")];
-    const format = args.options("openTable").format ?? (catalog === undefined ? undefined : "iceberg");
-    if (catalog !== undefined && format === "delta")
-      throw new UsageError("A catalog holds only Iceberg tables.");
+    const { format } = args.options("openTable");
     if (catalog === undefined && location !== undefined) throw new UsageError("--location needs --catalog.");
     const file = args.text("from");
-    if (!format) throw new UsageError("--format is missing.");
+    if (!format && catalog === undefined) throw new UsageError("--format is missing.");
     if (file === undefined && !args.has("schema")) throw new UsageError("Give --schema, --from or both.");
     const given = args.options(catalog === undefined ? "createTable" : "a catalog's createTable");
     const options = { ...given, format, ...taskOptions(invocation) };
@@ -58,8 +57,8 @@ export const create: Command = {
       const lake = await openLake();
       terminal.showProgress("creating the table");
       const table = await (catalog === undefined
-        ? lake.createTable(args.operand(0), { ...options, from })
-        : lake.catalog(catalog).createTable(args.operand(0), { ...options, from, format: "iceberg" }));
+        ? lake.createTable(args.operand(0), { ...options, from, format: present(format) })
+        : lake.catalog(catalog).createTable(args.operand(0), { ...options, from }));
       await printDescription(invocation, await table.describe());
     };
     await (file === undefined ? createFrom() : withSource(invocation, file, createFrom));

@@ -21,6 +21,7 @@ async function descriptionLines(table: TableDescription): Promise<string[]> {
       format: table.format,
       "format version": table.formatVersion,
       protocol: protocol && `reader ${protocol.minReaderVersion}, writer ${protocol.minWriterVersion}`,
+      "a reader needs": table.readerNeeds.length > 0 ? table.readerNeeds : undefined,
       version: table.version,
       "snapshot id": table.snapshotId,
       rows: countText(table.rows),

@@ -17,6 +17,9 @@ export interface SparkAddress {
   readonly caFile: string | undefined;
   readonly token: string | undefined;
   readonly userId: string;
+  readonly userAgent: string;
+  /** A session of the user's, which is joined and not ended. */
+  readonly sessionId: string | undefined;
   readonly headers: ReadonlyMap<string, string>;
   readonly limits: WorkerLimits;
   readonly tuning: ClusterTuning;
@@ -33,6 +36,8 @@ const PARAMETERS: Readonly<Record<string, readonly [expected: string, accepts: (
     use_ssl: ["true or false", (value) => /^(true|false)$/i.test(value)],
     token: ["printable ASCII", isPrintable],
     user_id: ["a name", (value) => value !== ""],
+    user_agent: ["printable ASCII", isPrintable],
+    session_id: ["a UUID", (value) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value)],
     ca_file: ["the path of a PEM file", (value) => value !== ""],
     task_size: ["a size such as 256MB", (value) => isSize(value) && bytesOf(value) >= 1],
     memory_limit: ["a size such as 2GB", isSize],
@@ -85,6 +90,8 @@ export function parseAddress(address: string, env = process.env): SparkAddress {
     caFile,
     token,
     userId: parameters.get("user_id") ?? "lakemerge",
+    userAgent: parameters.get("user_agent") ?? "lakemerge",
+    sessionId: parameters.get("session_id")?.toLowerCase(),
     headers: new Map([...parameters].filter(([name]) => HEADER.test(name))),
     limits: {
       memoryLimit: parameters.get("memory_limit") ?? "2GB",

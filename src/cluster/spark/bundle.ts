@@ -6,12 +6,19 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { packTar } from "modern-tar/fs";
 import { UnsupportedFeatureError } from "../../errors.js";
+import type { Cloud } from "../../storage/locations.js";
 import { packageFile } from "../../util/package-files.js";
 
 export const WORKER_PATH = "dist/worker.js";
 
 /** Only the driver uses them. */
 const LEFT_OUT = new Set(["avsc", "libsql", "modern-tar"]);
+/** The optional peers that a worker needs there. They are large, and so go only where they are needed. */
+const CLOUD_PACKAGES: Readonly<Record<Cloud, readonly string[]>> = {
+  s3: [],
+  azure: ["@azure/storage-blob", "@azure/identity"],
+  gcs: ["google-auth-library"],
+};
 const NEVER_RUN = /\.(map|[cm]?ts|md|tsbuildinfo)$/;
 const SKIPPED_FOLDERS = new Set(["node_modules", "dist-types"]);
 
@@ -46,11 +53,12 @@ function dependenciesOf(folder: string): string[] {
 }
 
 /** By its folder in the archive, each package's on this machine. One goes to the top, unless another version is there. */
-function layOut(root: string): Map<string, string> {
+function layOut(root: string, peers: readonly string[]): Map<string, string> {
   const placed = new Map<string, string>();
   const queue = [{ source: realpathSync(root), chain: ["."] }];
   for (const { source, chain } of queue) {
-    for (const name of dependenciesOf(source).filter((one) => chain.length > 1 || !LEFT_OUT.has(one))) {
+    const names = dependenciesOf(source);
+    for (const name of chain.length > 1 ? names : [...names.filter((one) => !LEFT_OUT.has(one)), ...peers]) {
       const found = findPackage(name, source);
       const seen = chain.map((folder) => placed.get(`${folder}/node_modules/${name}`)).findLast(Boolean);
       if (found === undefined || found === seen) continue;
@@ -63,7 +71,14 @@ function layOut(root: string): Map<string, string> {
   return placed;
 }
 
-export async function packWorker(signal: AbortSignal | undefined): Promise<Buffer> {
+export function peersFor(cloud: Cloud | undefined): readonly string[] {
+  return cloud ? CLOUD_PACKAGES[cloud] : [];
+}
+
+export async function packWorker(
+  signal: AbortSignal | undefined,
+  peers: readonly string[] = [],
+): Promise<Buffer> {
   const root = packageFile(".");
   if (root === undefined || !existsSync(path.join(root, WORKER_PATH)))
     throw new UnsupportedFeatureError(
@@ -72,7 +87,7 @@ export async function packWorker(signal: AbortSignal | undefined): Promise<Buffe
   const entries: TarEntry[] = [
     { type: "file", source: path.join(root, "package.json"), target: "package.json" },
     ...filesIn(path.join(root, "dist"), "dist").filter(({ target }) => !target.startsWith("dist/modules/")),
-    ...[...layOut(root)].flatMap(([target, source]) => filesIn(source, target.slice("./".length))),
+    ...[...layOut(root, peers)].flatMap(([target, source]) => filesIn(source, target.slice("./".length))),
   ];
   return pipeline(
     packTar(entries, { dereference: true }),

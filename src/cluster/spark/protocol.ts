@@ -1,7 +1,10 @@
 // The few messages and fields of Spark Connect's protocol that are used, by their numbers.
 type Fields = Readonly<Record<string, readonly [id: number, type: string, rule?: "repeated"]>>;
 
-const CALLER: Fields = { sessionId: [1, "string"], userContext: [2, "UserContext"] };
+/** Each request has another number for the user's agent. */
+function caller(clientType: number): Fields {
+  return { sessionId: [1, "string"], userContext: [2, "UserContext"], clientType: [clientType, "string"] };
+}
 
 const MESSAGES: Readonly<Record<string, Fields>> = {
   UserContext: { userId: [1, "string"] },
@@ -9,7 +12,7 @@ const MESSAGES: Readonly<Record<string, Fields>> = {
   Sql: { query: [1, "string"] },
   Relation: { sql: [10, "Sql"] },
   Plan: { root: [1, "Relation"] },
-  ExecutePlanRequest: { ...CALLER, plan: [3, "Plan"], operationId: [6, "string"] },
+  ExecutePlanRequest: { ...caller(4), plan: [3, "Plan"], operationId: [6, "string"] },
   ArrowBatch: { data: [2, "bytes"] },
   Stage: { numCompletedTasks: [3, "int64"] },
   Progress: { stages: [1, "Stage", "repeated"] },
@@ -21,14 +24,14 @@ const MESSAGES: Readonly<Record<string, Fields>> = {
     numChunks: [3, "int64"],
     initialChunk: [4, "Chunk"],
   },
-  AddArtifactsRequest: { ...CALLER, beginChunk: [4, "FirstChunk"], chunk: [5, "Chunk"] },
+  AddArtifactsRequest: { ...caller(6), beginChunk: [4, "FirstChunk"], chunk: [5, "Chunk"] },
   Artifact: { isCrcSuccessful: [2, "bool"] },
   AddArtifactsResponse: { artifacts: [1, "Artifact", "repeated"] },
   ConfigOperation: { getOption: [4, "Empty"] },
-  ConfigRequest: { ...CALLER, operation: [3, "ConfigOperation"] },
+  ConfigRequest: { ...caller(4), operation: [3, "ConfigOperation"] },
   ConfigResponse: { serverSideSessionId: [4, "string"] },
-  InterruptRequest: { ...CALLER, interruptType: [4, "int32"], operationId: [6, "string"] },
-  ReleaseSessionRequest: CALLER,
+  InterruptRequest: { ...caller(3), interruptType: [4, "int32"], operationId: [6, "string"] },
+  ReleaseSessionRequest: caller(3),
 };
 
 export const INTERRUPT_BY_OPERATION_ID = 3;

@@ -35,8 +35,11 @@ async function attempt(task: number, { ticket, memoryLimit, threads }: WorkerReq
   const { SPARK_EXECUTOR_DIRS, LOCAL_DIRS, SPARK_LOCAL_DIRS } = process.env;
   const tempDir = (SPARK_EXECUTOR_DIRS || LOCAL_DIRS || SPARK_LOCAL_DIRS || undefined)?.split(/[,:]/)[0];
   const engine = await Engine.start({ memoryLimit, threads, tempDir });
-  const storage = routedStorage({ s3: {}, tempFolder: engine.tempFolder, cacheBytes: undefined });
-  if (ticket.s3) storage.grant(ticket.location.split("/", 3).join("/"), ticket.s3);
+  const storage = routedStorage({
+    clouds: ticket.clouds ?? {},
+    tempFolder: engine.tempFolder,
+    cacheBytes: undefined,
+  });
   try {
     return await attemptTask({ engine, storage, ambient: systemAmbient }, ticket, task, signal);
   } finally {

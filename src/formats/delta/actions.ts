@@ -1,6 +1,6 @@
 // The records of a Delta log. Checkpoints spell an absent field as null, and commits leave it out.
 import { isPossiblePath } from "../../table/recorded-path.js";
-import { isJsonObject, type JsonNumber, parseJsonValues } from "../../util/json.js";
+import { isJsonObject, type JsonNumber, parseJsonValues, printJson } from "../../util/json.js";
 import { hasFields, isCount, isLong, isText, listOf, mapOf, optional } from "../../util/json-shape.js";
 
 export type TextMap = Readonly<Record<string, string | null>>;
@@ -163,4 +163,8 @@ export function propertiesOf({ configuration }: Metadata): Map<string, string> {
   return new Map(
     Object.entries(configuration ?? {}).filter((entry): entry is [string, string] => entry[1] !== null),
   );
+}
+
+export function printActionLines(actions: readonly Action[]): Buffer {
+  return Buffer.from(actions.map((action) => `${printJson(action)}\n`).join(""));
 }

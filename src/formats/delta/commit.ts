@@ -1,6 +1,5 @@
 // Turns a change set into the next entry of the log.
 import { invariant, missingFile } from "../../errors.js";
-import { claimVersion } from "../../storage/claim-version.js";
 import type { ChangeSet, CommitOutcome } from "../../table/change-set.js";
 import { type Action, propertiesOf, withActionCount } from "./actions.js";
 import { describeChanges } from "./commit-info.js";
@@ -8,7 +7,6 @@ import { VectorFile } from "./deletion-vectors.js";
 import { allowsVectors, timestampKey, usesInCommitTimestamps } from "./features.js";
 import { backfillActions, fileActions, type FileBase, withoutNulls } from "./file-actions.js";
 import type { DeltaLog } from "./log.js";
-import { logEntryClaim } from "./log-entry-claim.js";
 import { commitLocation } from "./log-files.js";
 import { offsetActions, refuseExpiringOffsets } from "./marks.js";
 import { printSchema } from "./print-schema.js";
@@ -77,7 +75,7 @@ export async function commitEntry(
 ): Promise<CommitOutcome> {
   const { log, state, shape } = base;
   const { vectors, identityMarks = new Map() } = draft;
-  const { storage } = log.context;
+  log.assertAllowed("write");
   const stamp = await inCommitTimestampAfter(base, nowMs);
   const tracksRows = assignsRowIds(shape.protocol, shape.properties);
   const commitInfo = {
@@ -93,21 +91,23 @@ export async function commitEntry(
     ...(tracksRows ? withRowIds(state, draft.actions) : draft.actions),
   ];
 
-  // If the table was made anew or its log cleaned up, the next number can be free and yet not follow ours.
-  const [follows] = await Promise.all([
-    state.entryDigest === undefined || log.holds(state),
-    log.externalStore.assertAbsent(),
-  ]);
-  if (!follows) return { status: "lost" };
   const version = state.version + 1;
-  return claimVersion(storage, async (owned) => {
-    if (vectors?.isEmpty === false) await owned.write(vectors.location, vectors.bytes());
-    return {
-      ...logEntryClaim(storage, log.root, version, withActionCount(actions)),
-      afterCommit: async () => {
-        if (isCheckpointDue(shape, version)) await writeCheckpoint(log.context, await log.at(version));
-      },
-    };
+  return log.keeper.claim({
+    base: state,
+    actions: withActionCount(actions),
+    async follows() {
+      const [follows] = await Promise.all([
+        state.entryDigest === undefined || log.holds(state),
+        log.externalStore.assertAbsent(),
+      ]);
+      return follows;
+    },
+    async prepare(files) {
+      if (vectors?.isEmpty === false) await files.write(vectors.location, vectors.bytes());
+    },
+    async afterPublishing() {
+      if (isCheckpointDue(shape, version)) await writeCheckpoint(log.context, await log.at(version));
+    },
   });
 }
 

@@ -10,7 +10,7 @@ import { type Action, withActionCount } from "./actions.js";
 import { clusteringDomain } from "./clustering.js";
 import { describeCommit } from "./commit-info.js";
 import { ExternalLogStoreGuard } from "./external-log-store.js";
-import { logEntryClaim } from "./log-entry-claim.js";
+import { logEntryClaim } from "./folder-keeper.js";
 import { listLog } from "./log-files.js";
 import {
   assertStatsColumnsExist,
@@ -52,7 +52,16 @@ function withDefaults(
   return properties;
 }
 
-function firstActions(ambient: Ambient, root: string, definition: TableDefinition): Action[] {
+/** The entry of version 0. `demanded` are features that a catalog asks for. */
+export function firstActions(
+  ambient: Ambient,
+  root: string,
+  definition: TableDefinition,
+  demanded: readonly string[] = [],
+): Action[] {
+  if (definition.formatVersion !== undefined) {
+    throw invalidOption("formatVersion is for Iceberg; a Delta table's protocol follows from its features");
+  }
   const { schema, clusterBy, checks, key, indexBy } = definition;
   const partitionColumns = partitionColumnsOf(definition);
   if (clusterBy.length > 0 && partitionColumns.length > 0)
@@ -72,6 +81,7 @@ function firstActions(ambient: Ambient, root: string, definition: TableDefinitio
     protocol: withFeatures(OLDEST_PROTOCOL, [
       ...usedFeatures(schema, properties),
       ...features,
+      ...demanded,
       ...(clusterBy.length > 0 ? ["clustering"] : []),
     ]),
     metadata: {
@@ -111,9 +121,6 @@ export async function createTable(
   root: string,
   definition: TableDefinition,
 ): Promise<boolean> {
-  if (definition.formatVersion !== undefined) {
-    throw invalidOption("formatVersion is for Iceberg; a Delta table's protocol follows from its features");
-  }
   const actions = firstActions(ambient, root, definition);
   // Version 0 is free again in a table whose log has been cleaned up.
   const listing = await listLog(storage, root);

@@ -103,6 +103,7 @@ async function timeOfOldFloor(base: CommitBase): Promise<number> {
 
 export async function planExpiry(base: CommitBase, retention: Retention): Promise<Expiry> {
   const { log, state, shape } = base;
+  log.assertAllowed("vacuum");
   writeLayout(shape, { operation: "COMPACT", changesRows: false, mode: undefined });
   const { nowMs, versions, retainMs = tombstoneRetentionMs(shape.properties) } = retention;
   const listing = await log.list();

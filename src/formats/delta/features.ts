@@ -5,6 +5,7 @@ import type { Protocol } from "./actions.js";
 import { isOn } from "./settings.js";
 
 export const READER_FEATURES = new Set([
+  "catalogManaged",
   "columnMapping",
   "deletionVectors",
   "timestampNtz",
@@ -55,6 +56,15 @@ export function assertReadable({ minReaderVersion, readerFeatures, writerFeature
   // Whichever list names it, the catalog may hold commits that the folder lacks.
   const catalogFeatures = (writerFeatures ?? []).filter((feature) => /^catalog(Managed|Owned)/.test(feature));
   assertKnown("Reading", [...new Set([...(readerFeatures ?? []), ...catalogFeatures])], READER_FEATURES);
+}
+
+export function isCatalogManaged({ readerFeatures, writerFeatures }: Protocol): boolean {
+  return [readerFeatures, writerFeatures].some((listed) => listed?.includes("catalogManaged"));
+}
+
+/** What a reader must know beyond the first protocol. */
+export function readerNeeds({ minReaderVersion, readerFeatures }: Protocol): string[] {
+  return minReaderVersion === 2 ? ["columnMapping"] : (readerFeatures ?? []).toSorted();
 }
 
 export function assertKnownToWriter({ minWriterVersion, writerFeatures }: Protocol): void {

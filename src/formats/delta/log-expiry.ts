@@ -11,7 +11,7 @@ import { oldSidecars } from "./sidecar-expiry.js";
 import { writeCheckpoint } from "./write-checkpoint.js";
 
 /** A version's files, sidecars, hints and Hadoop's checksums. Any other may be a commit that was cut off. */
-const KNOWN_NAME = /^(\d{20}\.|_sidecars\/|_last_\w+$)|\.crc$/;
+const KNOWN_NAME = /^((_staged_commits\/)?\d{20}\.|_sidecars\/|_last_\w+$)|\.crc$/;
 
 const UNKNOWN = "lakemerge does not know them, so delete them yourself if no engine needs them";
 
@@ -47,11 +47,16 @@ export async function oldLogFiles(
   const prefix = `${logFolder(state.root)}/`;
   const inLog = stored.filter(({ location }) => location.startsWith(prefix));
   const versionOf = ({ location }: StoredFile): number =>
-    Number(/^\d{20}(?=\.)/.exec(location.slice(prefix.length))?.[0]);
+    Number(/^(?:_staged_commits\/)?(\d{20})\./.exec(location.slice(prefix.length))?.[1]);
   const checkpointUpTo = (limit: number): number =>
     listing.checkpoints.findLast(({ version }) => version <= limit)?.version ?? 0;
 
   const old = inLog.filter((file) => versionOf(file) < floor).sort((a, b) => versionOf(a) - versionOf(b));
+  const refusal = log.keeper.refusalOf("log clean-up");
+  if (refusal !== undefined)
+    return { removable: [], waiting: [], held: [{ files: old, reason: refusal }], isShared: false };
+  // Neither may a commit go, nor a checkpoint be written, before it is published.
+  if (!expiry.isDryRun) await log.keeper.publish();
   const retainers = old.map((file) => retainingProperty(properties, file, nowMs));
   const dueBeforeMs = Math.min(agedBeforeMs, nowMs - retainMs);
   const young = old.find(

@@ -21,6 +21,13 @@ export interface LogListing {
   readonly hasStagingFolder: boolean;
 }
 
+/** The end of a catalog-managed log. Files of later versions do not count. */
+export interface LogTail {
+  readonly newest: number;
+  /** By version, the files of the newest commits. They go before those that the folder has under their numbers. */
+  readonly staged: ReadonlyMap<number, string>;
+}
+
 export interface LogEntry {
   readonly version: number;
   readonly location: string;
@@ -48,6 +55,14 @@ function versionedLocation(root: string, version: number, suffix: string): strin
 
 export function commitLocation(root: string, version: number): string {
   return versionedLocation(root, version, "json");
+}
+
+export function stagedFolder(root: string): string {
+  return `${logFolder(root)}/_staged_commits`;
+}
+
+export function stagedName(version: number, uuid: string): string {
+  return `${String(version).padStart(20, "0")}.${uuid}.json`;
 }
 
 export function checkpointLocation(root: string, version: number): string {
@@ -97,8 +112,18 @@ export async function listLog(storage: Storage, root: string, from?: number): Pr
   };
 }
 
-export async function readEntry(storage: Storage, root: string, version: number): Promise<LogEntry> {
-  const location = commitLocation(root, version);
+/** The folder's listing as a catalog corrects it. */
+export function withTail(listing: LogListing, { newest, staged }: LogTail): LogListing {
+  const commits = new Set([...listing.commits.filter((version) => version <= newest), ...staged.keys()]);
+  return {
+    ...listing,
+    commits: [...commits].sort((a, b) => a - b),
+    checkpoints: listing.checkpoints.filter(({ version }) => version <= newest),
+    newest,
+  };
+}
+
+export async function readEntry(storage: Storage, location: string, version: number): Promise<LogEntry> {
   const bytes = await readTableFile(storage, location);
   const actions = decoding(location, () => parseActionLines(bytes));
   return { version, location, digest: digestOf(bytes), actions };

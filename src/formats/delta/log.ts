@@ -1,9 +1,11 @@
-import { InvalidInputError, isMissingFile } from "../../errors.js";
+import { InvalidInputError, isMissingFile, UnsupportedFeatureError } from "../../errors.js";
 import { readIfPresent } from "../../storage/storage.js";
 import { mapConcurrently } from "../../util/collections.js";
 import { digestOf } from "../../util/digest.js";
 import type { FormatContext } from "../format.js";
 import { ExternalLogStoreGuard } from "./external-log-store.js";
+import { isCatalogManaged } from "./features.js";
+import { folderKeeper } from "./folder-keeper.js";
 import {
   commitLocation,
   lastCheckpointHint,
@@ -12,7 +14,9 @@ import {
   type LogListing,
   readEntry,
   versionRange,
+  withTail,
 } from "./log-files.js";
+import type { LogKeeper, Maintenance } from "./log-keeper.js";
 import { type LogState, Replay } from "./log-state.js";
 import { readCheckpoint } from "./read-checkpoint.js";
 
@@ -27,19 +31,28 @@ export class DeltaLog {
   readonly externalStore: ExternalLogStoreGuard;
   #cached: LogState | undefined;
   #isShort = false;
+  #hasTail = false;
+  /** By version: the commits that may not be in the folder yet. */
+  readonly #staged = new Map<number, string>();
 
   constructor(
     readonly context: FormatContext,
     readonly root: string,
+    readonly keeper: LogKeeper = folderKeeper(context.storage),
   ) {
     this.externalStore = new ExternalLogStoreGuard(context.storage, root);
   }
 
   async list(): Promise<LogListing> {
-    const listing = await listLog(this.context.storage, this.root);
+    const listing = await this.#listFrom(undefined);
     this.#isShort = listing.nameCount <= SHORT_LOG_NAMES;
     if (listing.newest >= 0) return listing;
     throw new InvalidInputError("TABLE_NOT_FOUND", `There is no Delta table at ${this.root}`);
+  }
+
+  assertAllowed(work: "write" | Maintenance): void {
+    const refusal = this.keeper.refusalOf(work);
+    if (refusal !== undefined) throw new UnsupportedFeatureError(refusal);
   }
 
   async newest(): Promise<LogState> {
@@ -83,12 +96,12 @@ export class DeltaLog {
 
   /** Whether the log still has the entry that the state ends with, and not a namesake in a table made anew. */
   async holds({ version, entryDigest }: LogState): Promise<boolean> {
-    const bytes = await readIfPresent(this.context.storage, commitLocation(this.root, version));
+    const bytes = await readIfPresent(this.context.storage, this.#locationOf(version));
     return bytes !== undefined && digestOf(bytes) === entryDigest;
   }
 
   entry(version: number): Promise<LogEntry> {
-    return readEntry(this.context.storage, this.root, version);
+    return readEntry(this.context.storage, this.#locationOf(version), version);
   }
 
   /** A vacuum, ours or another engine's, may have taken it. */
@@ -107,6 +120,22 @@ export class DeltaLog {
     }
   }
 
+  #locationOf(version: number): string {
+    return this.#staged.get(version) ?? commitLocation(this.root, version);
+  }
+
+  async #listFrom(from: number | undefined): Promise<LogListing> {
+    // The catalog first, since what it no longer lists is in the folder by then.
+    const tail = await this.keeper.tail();
+    const listing = await listLog(this.context.storage, this.root, from);
+    this.#hasTail = tail !== undefined;
+    if (!tail) return listing;
+    // Not replaced whole, since an overlapping call may know of later ones.
+    for (const version of this.#staged.keys()) if (version <= tail.newest) this.#staged.delete(version);
+    for (const [version, location] of tail.staged) this.#staged.set(version, location);
+    return withTail(listing, tail);
+  }
+
   /** A remote log lists a thousand names at a time, so this tries with its end alone. */
   async #loadRecent(wanted?: number): Promise<LogState | undefined> {
     const { storage } = this.context;
@@ -114,7 +143,7 @@ export class DeltaLog {
     const cached = this.#cached;
     const from = cached?.version ?? (await lastCheckpointHint(storage, this.root));
     if (from === undefined) return undefined;
-    const listing = await listLog(storage, this.root, from);
+    const listing = await this.#listFrom(from);
     const hasStart = listing.checkpoints.length > 0 || listing.commits[0] === cached?.version;
     const version = wanted ?? listing.newest;
     return hasStart && from <= version && version <= listing.newest
@@ -123,6 +152,14 @@ export class DeltaLog {
   }
 
   async #load(listing: LogListing, version: number): Promise<LogState> {
+    const state = await this.#replay(listing, version);
+    if (this.#hasTail || !isCatalogManaged(state.protocol)) return state;
+    throw new UnsupportedFeatureError(
+      `The Delta table at ${this.root} has the feature catalogManaged, so its folder may lack commits. Opening it by its path is not supported: open it by its name in its catalog`,
+    );
+  }
+
+  async #replay(listing: LogListing, version: number): Promise<LogState> {
     const checkpoint = listing.checkpoints.findLast((found) => found.version <= version);
     const cached = this.#cached;
     if (cached && cached.version <= version) {

@@ -17,6 +17,7 @@ import { clusteringLayout } from "./clustering.js";
 import { commitChanges } from "./commit.js";
 import { DeltaFile } from "./data-file.js";
 import { planExpiry } from "./expiry.js";
+import { readerNeeds } from "./features.js";
 import { dataFolder } from "./file-layout.js";
 import { noSnapshotIds } from "./history.js";
 import type { DeltaLog } from "./log.js";
@@ -95,6 +96,7 @@ export function deltaSnapshot(
     ...readLayoutOf(shape),
     format: "delta",
     location: state.root,
+    name: log.keeper.name,
     tableId: metadata.id,
     version: state.version,
     snapshotId: undefined,
@@ -103,6 +105,7 @@ export function deltaSnapshot(
     edition: {
       protocol: { minReaderVersion: protocol.minReaderVersion, minWriterVersion: protocol.minWriterVersion },
     },
+    readerNeeds: readerNeeds(protocol),
     partitioning: shape.partitioning,
     properties: shape.properties,
     key: shape.key.map(({ name }) => name),
@@ -136,11 +139,14 @@ export function deltaSnapshot(
       return deltaSnapshot(log, state, revised.shape, new WeakMap(), revised.operation);
     },
 
-    layoutFor: (intent: WriteIntent): WriteLayout => ({
-      ...writeLayout(shape, intent),
-      ...clusteringLayout(state, shape),
-      folder: dataFolder(shape, `${metadata.id}:${state.version}`),
-    }),
+    layoutFor(intent: WriteIntent): WriteLayout {
+      log.assertAllowed(intent.operation === "COMPACT" ? "compaction" : "write");
+      return {
+        ...writeLayout(shape, intent),
+        ...clusteringLayout(state, shape),
+        folder: dataFolder(shape, `${metadata.id}:${state.version}`),
+      };
+    },
 
     commit: (changes: ChangeSet): Promise<CommitOutcome> => commitChanges(base, changes),
 

@@ -5,6 +5,7 @@ import type { FormatContext } from "../format.js";
 import { DeltaChangeLog } from "./changes.js";
 import { assertReadable } from "./features.js";
 import { noSnapshotIds, readHistory, versionAtTime } from "./history.js";
+import type { LogKeeper } from "./log-keeper.js";
 import { DeltaLog } from "./log.js";
 import type { LogState } from "./log-state.js";
 import { checkNotVacuumed } from "./restore.js";
@@ -14,6 +15,7 @@ import { readShape, type TableShape } from "./table-shape.js";
 export class DeltaStore implements TableStore {
   readonly format = "delta";
   readonly branch = undefined;
+  readonly name: string | undefined;
   readonly #log: DeltaLog;
   readonly #snapshots = new WeakMap<LogState, Snapshot>();
   #recent: { readonly shape: TableShape; readonly files: FileCache } | undefined;
@@ -21,8 +23,10 @@ export class DeltaStore implements TableStore {
   constructor(
     context: FormatContext,
     readonly location: string,
+    keeper?: LogKeeper,
   ) {
-    this.#log = new DeltaLog(context, location);
+    this.name = keeper?.name;
+    this.#log = new DeltaLog(context, location, keeper);
   }
 
   onBranch(): TableStore {

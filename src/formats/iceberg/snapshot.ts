@@ -291,6 +291,7 @@ export function icebergSnapshot(
     stateId: `${file.digest}:${snapshot?.id ?? ""}`,
     writeRulesId: writeRulesIdOf(state),
     edition: { formatVersion: metadata.formatVersion },
+    readerNeeds: metadata.formatVersion > 2 ? [`format version ${metadata.formatVersion}`] : [],
     partitioning: state.partitioning,
     properties: new Map([...metadata.properties].filter(([key]) => !isOwnProperty(key))),
     key: state.key,

@@ -1,9 +1,8 @@
 // Signs requests to AWS services other than S3, with the credentials that S3 would get.
-import { S3Client } from "@aws-sdk/client-s3";
 import { SignatureV4 } from "@smithy/signature-v4";
 import { messageOf, StorageError } from "../../errors.js";
-import type { S3Options } from "./access.js";
-import { sdkCredentials, withoutVersionWarning } from "./connection.js";
+import { newClient, sdkCredentials } from "./client.js";
+import type { S3Options } from "./options.js";
 
 export interface PlainRequest {
   readonly method: string;
@@ -16,9 +15,7 @@ export interface PlainRequest {
 export type Signer = (request: PlainRequest) => Promise<Record<string, string>>;
 
 export function awsSigner(service: string, { region, credentials: given }: S3Options): Signer {
-  const { config } = withoutVersionWarning(
-    () => new S3Client({ region, credentials: sdkCredentials(given) }),
-  );
+  const { config } = newClient({ region, credentials: sdkCredentials(given) });
   const { credentials, sha256 } = config;
   const signer = new SignatureV4({ service, region: config.region, credentials, sha256 });
   return async ({ method, url, headers, body }) => {

@@ -1,7 +1,7 @@
 // Whether we may write to a table, and how its new data files must look.
 import path from "node:path";
 import { UnsupportedFeatureError } from "../../../errors.js";
-import { checkNameable, isOnS3 } from "../../../storage/locations.js";
+import { checkNameable, isRemote } from "../../../storage/locations.js";
 import type { Placement } from "../../../table/file-placement.js";
 import type { WriteIntent, WriteLayout } from "../../../table/snapshot.js";
 import { splicingOf } from "../../../table/splicing.js";
@@ -40,11 +40,11 @@ function folderFor(
 ): string {
   if (given === undefined) return `${paths.folder}/${kind}`;
   const folder = paths.locate(`${given}/`);
-  if (!isOnS3(folder) && !path.isAbsolute(folder))
+  if (!isRemote(folder) && !path.isAbsolute(folder))
     throw new UnsupportedFeatureError(`A relative ${key} is not supported: ${given}`);
   // Asked now, since a moved table must refuse before it writes beside its original.
   paths.record(folder);
-  return isOnS3(folder) ? folder.replace(/\/+$/, "") : path.resolve(folder);
+  return isRemote(folder) ? folder.replace(/\/+$/, "") : path.resolve(folder);
 }
 
 export function dataFolder(table: LocatedMetadata): string {

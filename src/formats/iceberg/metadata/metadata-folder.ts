@@ -8,7 +8,7 @@ import {
   UnsupportedFeatureError,
 } from "../../../errors.js";
 import { claimVersion, type VersionClaim } from "../../../storage/claim-version.js";
-import { isOnS3, isReachable, storageLocation } from "../../../storage/locations.js";
+import { cloudOf, isRemote, isReachable, storageLocation } from "../../../storage/locations.js";
 import type { OwnedFiles } from "../../../storage/owned-files.js";
 import { readIfPresent, type Storage } from "../../../storage/storage.js";
 import type { CommitOutcome } from "../../../table/change-set.js";
@@ -175,8 +175,8 @@ export class MetadataFolder implements MetadataKeeper {
   async #isMoved(recorded: string | undefined): Promise<boolean> {
     if (recorded === undefined) return false;
     const place = isReachable(recorded) ? storageLocation(recorded) : "";
-    const isAbsolute = isOnS3(place) || path.isAbsolute(place);
-    const isAlike = isAbsolute && isOnS3(place) === isOnS3(this.location);
+    const isAbsolute = isRemote(place) || path.isAbsolute(place);
+    const isAlike = isAbsolute && cloudOf(place) === cloudOf(this.location);
     if (isAlike && (await this.storage.canonical(place)) === this.location) return false;
     if (this.opening.allowMoved) return true;
     throw new UnsupportedFeatureError(
@@ -260,7 +260,7 @@ export class MetadataFolder implements MetadataKeeper {
     // Oldest first, and none past a failure. A stalled writer whose base was left would take its re-creation for a commit.
     for (const { name } of versions.filter((version) => version.number < firstKept).reverse()) {
       await this.storage.remove(`${this.#folder}/${name}`);
-      if (!isOnS3(this.#folder)) await this.storage.remove(`${this.#folder}/.${name}.crc`);
+      if (!isRemote(this.#folder)) await this.storage.remove(`${this.#folder}/.${name}.crc`);
     }
   }
 }

@@ -1,6 +1,13 @@
 // Between the paths that a table records and the locations at which storage finds its files.
 import { UnsupportedFeatureError } from "../../../errors.js";
-import { hasScheme, isOnS3, storageLocation, uriOf } from "../../../storage/locations.js";
+import {
+  bucketUri,
+  cloudOf,
+  hasScheme,
+  isRemote,
+  storageLocation,
+  uriOf,
+} from "../../../storage/locations.js";
 import type { TableMetadata } from "./metadata.js";
 
 /** One table spells its place as s3: and s3a:, or with a host and without. */
@@ -50,7 +57,9 @@ export class TablePaths {
   /** Spells a new file's path as the table spells its own, since Java compares paths as text. */
   record(location: string): string {
     if (location.startsWith(`${this.folder}/`)) return this.root + location.slice(this.folder.length);
-    if (!this.isMoved && isOnS3(location) && isOnS3(this.root))
+    if (!this.isMoved && isRemote(this.root) && bucketUri(location) === bucketUri(this.folder))
+      return bucketUri(this.root) + location.slice(bucketUri(location).length);
+    if (!this.isMoved && cloudOf(location) === "s3" && cloudOf(this.root) === "s3")
       return this.root.slice(0, this.root.indexOf(":")) + location.slice("s3".length);
     if (!this.isMoved) return uriOf(location);
     throw new UnsupportedFeatureError(

@@ -1,34 +1,42 @@
+// The storage of one cloud.
 import { randomUUID } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import path from "node:path";
-import { invalidOption } from "../../errors.js";
-import { shownUri } from "../../util/secrets.js";
 import { onDisk } from "../local.js";
-import { bucketAndKey } from "../locations.js";
+import { type Cloud, objectName } from "../locations.js";
 import type { Remote, Storage } from "../storage.js";
-import type { S3Access, S3Options } from "./access.js";
+import type { CloudOptions } from "./access.js";
 import { createIfAbsent } from "./conditional-put.js";
+import type { GrantedFolders } from "./grants.js";
 import { listFiles, listFolder } from "./listing.js";
 import { deleteObject, downloadObject, getObject, headObject, putObject } from "./objects.js";
 import { Requests } from "./requests.js";
+import type { OpenStore } from "./store.js";
 import { Uploads } from "./upload.js";
 
-export type S3Storage = Required<Omit<Storage, "remoteFor" | "grant">> & Omit<Remote, "cache">;
+export type ObjectStorage = Required<Omit<Storage, "remoteFor" | "grant" | "actingFor">> &
+  Omit<Remote, "cache">;
 
-export function s3Storage(
-  options: S3Options,
-  accessTo: (location: string) => S3Access,
+/** Each is loaded on first use, since an SDK takes longer to load than a small write to run. */
+const STORES: Readonly<Record<Cloud, () => Promise<{ openStore: OpenStore }>>> = {
+  s3: () => import("../s3/store.js"),
+  azure: () => import("../azure/store.js"),
+  gcs: () => import("../gcs/store.js"),
+};
+
+export async function objectStorage(
+  cloud: Cloud,
+  options: CloudOptions,
+  grants: GrantedFolders,
   tempFolder: string,
-): S3Storage {
-  const requests = new Requests(options, accessTo);
+): Promise<ObjectStorage> {
+  const requests = new Requests((await STORES[cloud]()).openStore, options, grants);
   const uploads = new Uploads(requests);
   return {
-    canonical(location) {
-      if (/^[\w.-]+$/.test(bucketAndKey(location).Bucket))
-        return Promise.resolve(location.replace(/\/+$/, ""));
-      return Promise.reject(
-        invalidOption(`${shownUri(location)} must have the form s3://bucket/path, without keys or a port`),
-      );
+    async canonical(location) {
+      const { bucket, key } = objectName(location);
+      const { store } = await requests.connectionTo(location);
+      return `${store.bucketUri(bucket)}/${key}`.replace(/\/+$/, "");
     },
     list: (folder, hint) => listFolder(requests, folder, hint),
     listTree: (folder) => listFiles(requests, `${folder}/`),
@@ -53,7 +61,7 @@ export function s3Storage(
       await uploads.send(localPath, location, signal);
       await onDisk("delete", localPath, () => rm(localPath));
     },
-    settingsFor: async (location) => (await requests.connectionTo(location)).settings,
+    settingsFor: async (location) => (await requests.connectionTo(location)).store.settings,
     close() {
       requests.close();
       return Promise.resolve();

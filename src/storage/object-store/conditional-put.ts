@@ -1,8 +1,8 @@
-// The commit on S3: a PUT with `If-None-Match: *`.
+// The commit on an object store: a put on the condition that the name is free.
 import { randomUUID } from "node:crypto";
 import { messageOf, UnsupportedFeatureError } from "../../errors.js";
 import { getOrCreate } from "../../util/collections.js";
-import { bucketAndKey } from "../locations.js";
+import { cloudOf, objectName } from "../locations.js";
 import { scratchIn } from "../scratch.js";
 import { UnclearWriteError } from "../storage.js";
 import { hasStatus } from "./failures.js";
@@ -47,8 +47,9 @@ async function checkCondition(requests: Requests, folder: string): Promise<void>
   } finally {
     await deleteObject(requests, probe).catch(() => undefined);
   }
+  const condition = cloudOf(folder) === "gcs" ? "ifGenerationMatch" : "If-None-Match";
   throw new UnsupportedFeatureError(
-    `The store of ${folder} does not honour If-None-Match on PUT, so a commit could overwrite another writer's. ` +
+    `The store of ${folder} does not honour ${condition} on a put, so a commit could overwrite another writer's. ` +
       "Nothing was committed. An Iceberg table in a catalog needs no such condition",
   );
 }
@@ -59,11 +60,11 @@ export async function createIfAbsent(
   bytes: Uint8Array,
 ): Promise<boolean> {
   const { conditionChecks } = await requests.connectionTo(location);
-  const { Bucket } = bucketAndKey(location);
+  const { bucket } = objectName(location);
   const folder = location.slice(0, location.lastIndexOf("/"));
-  const check = getOrCreate(conditionChecks, Bucket, () => checkCondition(requests, folder));
+  const check = getOrCreate(conditionChecks, bucket, () => checkCondition(requests, folder));
   await check.catch((error: unknown) => {
-    conditionChecks.delete(Bucket);
+    conditionChecks.delete(bucket);
     throw error;
   });
   return putIfAbsent(requests, location, bytes);

@@ -1,10 +1,16 @@
-// HTTP to a REST catalog and its token server: retries, and errors that hold no secret.
-import { StorageError } from "../../errors.js";
+// HTTP to a catalog and its token server: retries, and errors that hold no secret.
+import type { IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { promisify } from "node:util";
+import { gunzip } from "node:zlib";
+import { LakemergeError, StorageError } from "../../errors.js";
 import { callSignal, throwIfCallAborted, withAbortTimeout } from "../../storage/call-signal.js";
+import { Agents } from "../../storage/http/agents.js";
+import { sendRequest } from "../../storage/http/request.js";
 import { networkReason, maxAttempts, waitToRetry, wasNeverSent } from "../../storage/network.js";
 import type { PlainRequest } from "../../storage/s3/signer.js";
 import { UnclearWriteError } from "../../storage/storage.js";
-import { isJsonObject, parseJson } from "../../util/json.js";
+import { isJsonObject, jsonObjectOf } from "../../util/json.js";
 import { shownUri, withoutSecrets } from "../../util/secrets.js";
 
 export interface RestResponse {
@@ -16,21 +22,18 @@ export interface RestResponse {
   readonly reason: string;
 }
 
-const TIMEOUT_MS = 30_000;
 const MAX_RETRY_AFTER_MS = 10_000;
 const MAX_REASON_LENGTH = 500;
 
-function jsonOf(text: string): RestResponse["json"] {
-  try {
-    const json = parseJson(text);
-    return isJsonObject(json) ? json : {};
-  } catch {
-    return {};
-  }
+async function bodyOf(response: IncomingMessage): Promise<string> {
+  const bytes = await buffer(response);
+  const isPacked = response.headers["content-encoding"] === "gzip" && bytes.length > 0;
+  return new TextDecoder().decode(isPacked ? await promisify(gunzip)(bytes) : bytes);
 }
 
 export class Transport {
   readonly #secrets = new Set<string | undefined>();
+  readonly #agents = new Agents();
   #hasAnswered = false;
 
   constructor(private readonly catalog: string) {}
@@ -71,25 +74,26 @@ export class Transport {
     }
   }
 
-  async #try({ url, ...request }: PlainRequest): Promise<RestResponse | RequestFailure> {
+  close(): void {
+    this.#agents.close();
+  }
+
+  async #try(request: PlainRequest): Promise<RestResponse | RequestFailure> {
     try {
-      // A redirect could take the credentials elsewhere.
-      const response = await withAbortTimeout(
-        fetch(url, {
-          ...request,
-          redirect: "manual",
-          signal: AbortSignal.timeout(TIMEOUT_MS),
-        }),
-      );
+      const sent = { "accept-encoding": "gzip", "user-agent": "lakemerge", ...request.headers };
+      const response = await withAbortTimeout(sendRequest(this.#agents, { ...request, headers: sent }));
       this.#hasAnswered = true;
-      const { status, headers } = response;
-      const json = jsonOf(await withAbortTimeout(response.text()));
+      const { statusCode: status = 0, headers } = response;
+      const json = jsonObjectOf(await withAbortTimeout(bodyOf(response)));
       const reason = this.#reasonOf(response, json, request.headers);
-      if (status < 500 && status !== 429 && status !== 408)
-        return { status, json, reason, etag: headers.get("etag") ?? undefined };
-      const waitMs = Math.min(Number(headers.get("retry-after")) * 1000 || 0, MAX_RETRY_AFTER_MS);
+      // Unity's answer to too many unpublished commits, which waiting does not mend.
+      const isBacklog = isJsonObject(json.error) && json.error.type === "ResourceExhaustedException";
+      if (isBacklog || (status < 500 && status !== 429 && status !== 408))
+        return { status, json, reason, etag: headers.etag };
+      const waitMs = Math.min(Number(headers["retry-after"]) * 1000 || 0, MAX_RETRY_AFTER_MS);
       return { reason, mayHaveTakenEffect: status !== 429, waitMs };
     } catch (error) {
+      if (error instanceof LakemergeError) throw error;
       const reason = withoutSecrets(networkReason(error), this.#secrets);
       return {
         reason,
@@ -100,7 +104,7 @@ export class Transport {
   }
 
   #reasonOf(
-    { status, statusText }: Response,
+    { statusCode: status = 0, statusMessage: statusText }: IncomingMessage,
     json: RestResponse["json"],
     sent: PlainRequest["headers"],
   ): string {

@@ -1,11 +1,11 @@
 // Who we are to a REST catalog: a bearer token, OAuth2 client credentials, or an AWS signature.
 import { StorageError } from "../../errors.js";
-import type { S3Options } from "../../storage/s3/access.js";
+import type { S3Options } from "../../storage/s3/options.js";
 import type { PlainRequest, Signer } from "../../storage/s3/signer.js";
 import type { Ambient } from "../../util/ambient.js";
 import type { CatalogOptions } from "../catalog.js";
-import { badCatalog } from "./client.js";
-import type { Transport } from "./rest-transport.js";
+import { badCatalog } from "../refusals.js";
+import type { Transport } from "./transport.js";
 
 export interface Authenticator {
   headersFor(request: PlainRequest): Promise<Record<string, string>>;

@@ -17,15 +17,21 @@ export interface S3Options {
   readonly credentials?: S3Credentials | (() => Promise<S3Credentials>);
   /** Encrypts new files with this KMS key, and not as the bucket does by default. */
   readonly kmsKeyId?: string;
+  /** Agrees to pay for the requests to a bucket that charges the requester. */
+  readonly requesterPays?: boolean;
+  /** By bucket: the ARN or alias of the access point through which it is reached. */
+  readonly accessPoints?: Readonly<Record<string, string>>;
+}
+
+export interface SignedRequest {
+  readonly uri: string;
+  readonly headers: Readonly<Record<string, string>>;
 }
 
 /** How a catalog says that a table's files are reached. */
 export interface S3Access extends S3Options {
   readonly credentials?: S3Credentials;
   readonly encryption?: "AES256" | "aws:kms" | "aws:kms:dsse";
-  /** Asks the catalog again, which grants anew. */
-  readonly renew?: () => Promise<unknown>;
+  /** Has the catalog sign each request, in the place of credentials. */
+  readonly sign?: (request: SignedRequest & { method: string; region: string }) => Promise<SignedRequest>;
 }
-
-/** No secret is among them. */
-export type S3Settings = Pick<S3Access, "endpoint" | "region" | "pathStyle" | "kmsKeyId" | "encryption">;
