@@ -16,6 +16,7 @@ import {
   CATALOG_PLACES,
   CATALOGS,
   failureOf,
+  NESSIE_PLACE,
   objectsIn,
   OTHER_CLOUD_PLACES,
   type Place,
@@ -172,7 +173,8 @@ describe.each<Place>([...CLOUD_PLACES, CATALOG_PLACES[0], UNITY_PLACE])("$label"
     await placed.open(other);
     const faults = randomFaults(place.label, 0.12);
     for (const proxy of [store, catalog]) proxy.intercept(faults);
-    const ids = [0, 1, 2, 0, 0, 1];
+    // The files of Unity's tables are on the disk, so each commit makes fewer requests.
+    const ids = Array.from({ length: place === UNITY_PLACE ? 4 : 1 }, () => [0, 1, 2, 0, 0, 1]).flat();
     await Promise.all(
       [lake, other].map(async (writer, index) => {
         const mode = index === 0 ? "merge-on-read" : "copy-on-write";
@@ -182,6 +184,25 @@ describe.each<Place>([...CLOUD_PLACES, CATALOG_PLACES[0], UNITY_PLACE])("$label"
     expect(faults.count).toBeGreaterThan(20);
     await expectIncremented(placed, [...ids, ...ids]);
   });
+});
+
+test("Nessie takes each commit once after each fault, also when a rival commits meanwhile", async () => {
+  const proxy = await proxyTo(new URL(servers.nessie).origin);
+  const [rival, placed] = [await remoteLake(), new PlacedTable(NESSIE_PLACE)];
+  const lake = await remoteLake({ catalogs: { nessie: { uri: `${proxy.url}/iceberg` } } });
+  await placed.create(lake, COUNTERS);
+  const done: number[] = [];
+  for (const fault of Object.values<Handler>(FAULTS)) {
+    const handler = once(isCommit, async (request, forward) => {
+      const answer = await fault(request, forward);
+      await increment(rival, placed, 1).then(() => done.push(1));
+      return answer;
+    });
+    proxy.intercept(handler);
+    await increment(lake, placed, 0).then(() => done.push(0));
+    expect(handler.isSpent).toBe(true);
+  }
+  await expectIncremented(placed, done);
 });
 
 test("a PostgreSQL catalog commits once when the connection breaks before or after its statement", async () => {

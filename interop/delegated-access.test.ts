@@ -7,6 +7,7 @@ import {
   CATALOG_PLACES,
   failureOf,
   freshName,
+  NESSIE_PLACE,
   PlacedTable,
   proxyTo,
   remoteLake,
@@ -24,6 +25,17 @@ const storeAt = (endpoint: string) => ({
 });
 
 describe("remote signing", () => {
+  test("by Nessie itself needs no keys", async () => {
+    const [lake, placed] = [
+      await remoteLake({ s3: { endpoint: servers.s3 } }),
+      new PlacedTable(NESSIE_PLACE),
+    ];
+    const table = await placed.create(lake, COUNTERS);
+    await increment(lake, placed, 0);
+    await table.compact();
+    await expectIncremented(placed, [0]);
+  });
+
   /** By Iceberg's `rest-catalog-open-api.yaml`. The last two are the older properties, which Nessie and Lakekeeper give. */
   test.each([
     ["the table's own route", {}, /\/tables\/\w+\/sign$/],

@@ -14,7 +14,7 @@ declare module "vitest" {
 
 export default async function setUp(project: TestProject) {
   // On the disk, since the workers' native code is unpacked here, and /dev/shm may be mounted noexec.
-  const stopPeers = await setUpPeers(project, os.tmpdir(), { hasUnity: false });
+  const stopPeers = await setUpPeers(project, os.tmpdir(), { hasAllCatalogs: false });
   const { warehouse, installation, servers } = project.getProvidedContext();
   const [folder, gates] = [path.join(warehouse, "cluster"), path.join(warehouse, "gates")];
   fs.mkdirSync(gates);

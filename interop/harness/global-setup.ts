@@ -5,6 +5,7 @@ import { scratchRoot } from "../../test/support/scratch-root.js";
 import { startAzurite } from "../servers/azurite.js";
 import { startFakeGcs } from "../servers/fake-gcs.js";
 import { startMinio } from "../servers/minio.js";
+import { startNessie } from "../servers/nessie.js";
 import { startPostgres } from "../servers/postgres.js";
 import { startRestCatalog } from "../servers/rest-catalog.js";
 import { startUnity } from "../servers/unity.js";
@@ -14,7 +15,15 @@ declare module "vitest" {
   interface ProvidedContext {
     installation: { python: string; jars: string; restJars: string; debeziumJars: string };
     warehouse: string;
-    servers: { s3: string; azure: string; gcs: string; rest: string; postgres: string; unity: string };
+    servers: {
+      s3: string;
+      azure: string;
+      gcs: string;
+      rest: string;
+      postgres: string;
+      unity: string;
+      nessie: string;
+    };
   }
 }
 
@@ -22,19 +31,20 @@ declare module "vitest" {
 export async function setUpPeers(
   project: TestProject,
   root: string,
-  { hasUnity = true } = {},
+  { hasAllCatalogs = true } = {},
 ): Promise<() => Promise<void>> {
   const installation = installPeers();
   project.provide("installation", installation);
   const warehouse = fs.realpathSync(fs.mkdtempSync(path.join(root, "lakemerge-interop-")));
   project.provide("warehouse", warehouse);
   const minio = await startMinio(path.join(warehouse, "minio"));
-  const [rest, postgres, azure, gcs, unity] = await Promise.all([
+  const [rest, postgres, azure, gcs, unity, nessie] = await Promise.all([
     startRestCatalog(path.join(warehouse, "rest"), installation.restJars, minio.endpoint),
     startPostgres(),
     startAzurite(path.join(warehouse, "azurite")),
     startFakeGcs(path.join(warehouse, "gcs")),
-    hasUnity ? startUnity(path.join(warehouse, "unity")) : undefined,
+    hasAllCatalogs ? startUnity(path.join(warehouse, "unity")) : undefined,
+    hasAllCatalogs ? startNessie(path.join(warehouse, "nessie"), minio.endpoint) : undefined,
   ]);
   project.provide("servers", {
     s3: minio.endpoint,
@@ -43,9 +53,10 @@ export async function setUpPeers(
     rest: rest.uri,
     postgres: postgres.uri,
     unity: unity?.uri ?? "",
+    nessie: nessie?.uri ?? "",
   });
   return async () => {
-    await Promise.all([minio, rest, postgres, azure, gcs, unity].map((server) => server?.stop()));
+    await Promise.all([minio, rest, postgres, azure, gcs, unity, nessie].map((server) => server?.stop()));
     if (process.env.LAKEMERGE_KEEP_TABLES) console.log(`The tables and peers.log are in ${warehouse}`);
     else fs.rmSync(warehouse, { recursive: true, force: true, maxRetries: 5 });
   };

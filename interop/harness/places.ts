@@ -23,6 +23,7 @@ export const CATALOGS = {
   // As SQLAlchemy spells it.
   postgres: { uri: servers.postgres.replace(":", "+psycopg2:"), warehouse: `s3://${BUCKET}/postgres` },
   sqlite: { uri: `sqlite:///${SQLITE_FILE}`, warehouse: path.join(inject("warehouse"), "sqlite") },
+  nessie: { uri: servers.nessie },
   main: { type: "unity", uri: servers.unity, token: "unity-token-of-the-tests" },
 } satisfies Record<string, CatalogOptions>;
 
@@ -54,6 +55,8 @@ export const OTHER_CLOUD_PLACES = [
   { label: "Delta on GCS", format: "delta", store: FAKE_GCS },
   { label: "Iceberg on GCS", format: "iceberg", store: FAKE_GCS },
 ] as const;
+/** It shows only the newest snapshot, and deletes files itself. */
+export const NESSIE_PLACE: Place = { label: "Nessie", format: "iceberg", catalog: "nessie" };
 export const UNITY_PLACE: Place = { label: "Unity Catalog", format: "delta", catalog: "main" };
 export const CATALOG_PLACES = [
   { label: "a REST catalog", format: "iceberg", catalog: "rest" },
@@ -121,6 +124,7 @@ async function defineInSpark(catalog: CatalogName) {
   const { host, pathname } = new URL(servers.postgres);
   const own = {
     rest: { type: "rest" },
+    nessie: { type: "rest" },
     postgres: {
       type: "jdbc",
       uri: `jdbc:postgresql://${host}${pathname}`,
@@ -179,6 +183,13 @@ export class PlacedTable {
   async peerRows(): Promise<Row[]> {
     const { catalog, format } = this.place;
     if (catalog === "main") return byId(await sparkWith(catalog, `SELECT * FROM ${this.sql}`));
+    if (catalog === "nessie") {
+      // Nessie would have PyIceberg sign through a library that is not installed.
+      const answer = await fetch(
+        `${servers.nessie}/v1/main/namespaces/${this.name.replace(".", "/tables/")}`,
+      );
+      return byId(await peerRowsAt((await answer.json())["metadata-location"], format));
+    }
     return byId(await (catalog ? pyIceberg(catalog, "read", this.name) : peerRowsAt(this.name, format)));
   }
 }

@@ -4,7 +4,7 @@ import pyarrow
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from deltalake import write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog import load_catalog
 
 ROWS = pyarrow.schema([("id", pyarrow.int64()), ("name", pyarrow.string())])
@@ -23,6 +23,10 @@ def pyiceberg_catalog(catalog, properties, table, action, rows=()):
         opened.create_table(table, ROWS)
     opened.load_table(table).append(data)
     return NOTHING
+
+
+def read_with_delta_rs_plainly(location):
+    return DeltaTable(location).to_pyarrow_table()
 
 
 def write_floats_with_delta_rs(location, texts):

@@ -28,6 +28,7 @@ def main(jars, warehouse):
         "sparkMoved": partial(moved.read_with_spark, spark),
         "deltaRs": engines.read_with_delta_rs,
         "deltaRsAppend": remote.append_with_delta_rs,
+        "deltaRsPlain": remote.read_with_delta_rs_plainly,
         "deltaRsFloats": remote.write_floats_with_delta_rs,
         "awsSignature": remote.sign,
         "pyIcebergCatalog": remote.pyiceberg_catalog,
