@@ -168,9 +168,12 @@ test("files of the log that the catalog has not ratified are not read, nor repor
 });
 
 test("only the maintenance that the catalog allows is done", async () => {
-  let allowed: string[] | undefined;
+  const allowed: string[] = [];
   const lake = await behindUnity(async (request, forward) =>
-    amended(await forward(), isLoad(request) ? { "allowed-maintenance-operations": allowed } : {}),
+    amended(
+      await forward(),
+      isLoad(request) ? { "allowed-maintenance-operations": allowed.length > 0 ? allowed : undefined } : {},
+    ),
   );
   const placed = new PlacedTable(UNITY_PLACE);
   const table = await placed.create(lake, COUNTERS);
@@ -182,7 +185,7 @@ test("only the maintenance that the catalog allows is done", async () => {
   );
   expect(await failureOf(erase())).toMatch(/^UNSUPPORTED_FEATURE.*a vacuum/);
   expect(await listFiles(table.location)).toEqual(before);
-  allowed = ["DATA_CLEANUP"];
+  allowed.push("DATA_CLEANUP");
   expect(await erase()).toMatchObject({ filesDeleted: 1, leftovers: [{ kind: "heldLogFiles" }] });
   allowed.push("METADATA_CLEANUP");
   expect(await erase()).toMatchObject({ leftovers: [] });

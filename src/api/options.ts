@@ -186,7 +186,6 @@ export const OPTION_RULES = {
   gcs: {
     endpoint,
     token: rule("a string, or a function that gives one", v.union([v.string(), v.function()])),
-    keyFile: text,
     userProject: text,
     kmsKeyName: text,
   },

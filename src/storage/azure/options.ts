@@ -1,5 +1,6 @@
 /** Gives tokens of Microsoft Entra ID, as the credentials of `@azure/identity` do. */
 export interface AzureCredential {
+  /** Called again before the token expires. */
   getToken(scopes: string | string[]): Promise<{ token: string; expiresOnTimestamp: number } | null>;
 }
 

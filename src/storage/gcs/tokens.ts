@@ -14,13 +14,13 @@ export interface Service {
 }
 
 /** The library keeps a token until shortly before it expires. */
-async function googleTokens(keyFile: string | undefined): Promise<Service["token"]> {
+async function googleTokens(): Promise<Service["token"]> {
   const { GoogleAuth } = await import("google-auth-library").catch(() => {
     throw new UnsupportedFeatureError(
       "Google Cloud Storage needs a library to sign in: npm install google-auth-library",
     );
   });
-  const auth = new GoogleAuth({ scopes: SCOPE, keyFile });
+  const auth = new GoogleAuth({ scopes: SCOPE });
   return async () => {
     try {
       return (await auth.getAccessToken()) ?? "";
@@ -51,6 +51,6 @@ export async function findService(
     throw new UnsupportedFeatureError(
       `The catalog names the endpoint ${url}, but gives no token. To send your own there, set gcs.endpoint`,
     );
-  const token = access.token ?? options.token ?? (emulator ? "" : await googleTokens(options.keyFile));
+  const token = access.token ?? options.token ?? (emulator ? "" : await googleTokens());
   return { endpoint, url, token: typeof token === "string" ? () => Promise.resolve(token.trim()) : token };
 }

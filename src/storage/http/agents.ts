@@ -58,7 +58,7 @@ class RoutingAgent extends Agent {
 
   connect(request: http.ClientRequest, { host, port }: AgentConnectOpts): http.Agent | Promise<http.Agent> {
     watch(request);
-    const proxy = proxyFor(this.protocol, host ?? "", Number(port));
+    const proxy = proxyFor(this.protocol, host ?? "", port);
     return proxy === undefined ? this.#direct : getOrCreate(this.#proxied, proxy, () => this.#through(proxy));
   }
 
