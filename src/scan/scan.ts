@@ -6,6 +6,7 @@ import { invariant, present } from "../errors.js";
 import { type Corrections, mayRefuseValues } from "../parquet/corrections.js";
 import { type Decoding, scanKinds } from "../parquet/decoding.js";
 import type { FileFacts, Footer } from "../parquet/footers.js";
+import { coalesceRanges } from "../storage/byte-ranges.js";
 import type { DataFile, PartitionText, ReadableDeletes } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { Scalar } from "../table/scalar.js";
@@ -274,9 +275,12 @@ export function scanQuery(layout: ScanLayout, files: readonly ScanFile[], column
 }
 
 /** A filter on `POSITION`, by which DuckDB skips every other row group. */
-export function inRowGroups(groups: readonly { readonly firstRow: number; readonly rows: number }[]): string {
-  return groups
-    .map(({ firstRow, rows }) => `${POSITION} BETWEEN ${firstRow} AND ${firstRow + rows - 1}`)
+export function inRowGroups(
+  groups: readonly { readonly firstRow: number; readonly rows: number }[],
+  position = POSITION,
+): string {
+  return coalesceRanges(groups.map(({ firstRow, rows }) => ({ offset: firstRow, length: rows })))
+    .map(({ offset, length }) => `${position} BETWEEN ${offset} AND ${offset + length - 1}`)
     .join(" OR ");
 }
 

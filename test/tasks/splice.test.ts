@@ -64,6 +64,29 @@ test("an upsert of whole rows encodes only the chunks in which a value differs, 
   ]);
 });
 
+test.each([1, 2])(
+  "row groups that are encoded by one query keep their rows and their order, on %i thread(s)",
+  async (threads) => {
+    const query = ROWS.replace("6144", "12000");
+    const lake = await tempLake({ threads });
+    const { location } = await foreign({ query });
+    const table = await lake.openTable(location);
+    // The last group is short, and the second and the fourth stand between those that change alike.
+    const updated = [5, 4100, 6143, 8192, 11999];
+    await table.update({
+      set: { n: sql`id`, s: sql`CASE WHEN id = 7000 THEN 'x' ELSE s END` },
+      where: `id IN (${updated}, 7000)`,
+      ...COPYING,
+    });
+    expect(await encodedIn(table)).toEqual(["0:n", "2:n", "3:n", "3:s", "4:n", "5:n"]);
+    const [path] = await livePaths(table);
+    const rows = await lake.query(
+      `SELECT id FROM read_parquet('${path}') WHERE id <> file_row_number OR (n = id AND n > 0)`,
+    );
+    expect(rows.map(({ id }) => id)).toEqual([5, 4100, 6143, 7000, 8192, 11999]);
+  },
+);
+
 test("a row group that loses a row, now or by an earlier vector, is encoded whole", async () => {
   const { table, query } = await foreign();
   await table.delete({ where: "id = 1" });

@@ -31,7 +31,7 @@ function dictionaryOptions({ bloomFilters, dictionaryBytes }: ParquetTuning): st
   ];
 }
 
-/** Either what memory allows a row group, or a number of rows that must all go into one. */
+/** Either what memory allows a row group, or its number of rows. */
 export interface RowGroupSize {
   readonly limitBytes?: number;
   readonly rows?: number;
@@ -44,7 +44,7 @@ export function tuningOptions(
   const bytes = Math.min(limitBytes, tuning?.rowGroupBytes ?? Infinity);
   const byBytes = Number.isSafeInteger(bytes) ? [`ROW_GROUP_SIZE_BYTES ${bytes}`] : [];
   return [
-    ...(rows === undefined ? byBytes : [`ROW_GROUP_SIZE ${Math.max(rows + 1, ROW_GROUP_ROWS)}`]),
+    ...(rows === undefined ? byBytes : [`ROW_GROUP_SIZE ${rows}`]),
     ...(tuning?.pageBytes ? [`DATA_PAGE_SIZE_LIMIT ${Math.min(tuning.pageBytes, MAX_PAGE_BYTES)}`] : []),
     ...(tuning ? dictionaryOptions(tuning) : []),
   ];

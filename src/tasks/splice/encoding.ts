@@ -14,7 +14,7 @@ export interface Encoding {
   readonly columns: readonly Field[];
   /** Those that should be marked as required, and no other. DuckDB marks what it knows to hold no NULL. */
   readonly required?: ReadonlySet<Field>;
-  /** If given, they all go into one row group. */
+  /** If given, a row group ends at so many rows. */
   readonly rows?: number;
 }
 

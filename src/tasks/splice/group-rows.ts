@@ -1,52 +1,61 @@
-// The rows that a changed row group will have, in their order.
+// The rows that changed row groups will have, in their order.
 import { insideTest } from "../../duckdb/positions.js";
 import { helperName, quoteName, quoteText } from "../../duckdb/quote.js";
 import type { Session } from "../../duckdb/session.js";
+import { present } from "../../errors.js";
 import type { RowGroup } from "../../parquet/footers.js";
 import type { ParquetFile } from "../../scan/parquet-file.js";
 import { inRowGroups, orderedScanQuery, POSITION } from "../../scan/scan.js";
 import { Positions } from "../../table/positions.js";
 import type { Field } from "../../table/schema.js";
 import type { ReadLayout } from "../../table/snapshot.js";
+import { sum } from "../../util/collections.js";
 import type { TaskFile } from "../tasks.js";
 import type { Updates } from "./updates.js";
 
 /** Up to this many new rows are patched in from a constant. Finding each takes longer the more there are. */
-const MAX_PATCHED_ROWS = 2048;
+export const MAX_PATCHED_ROWS = 2048;
 const PATCH = helperName("patch");
 const RANK = helperName("rank");
 
-/** One row group of an original, and what becomes of its rows. */
+/** Row groups of an original, and what becomes of their rows. */
 export interface GroupChange {
   readonly read: ReadLayout;
   readonly file: ParquetFile<TaskFile>;
-  readonly group: RowGroup;
+  /** In their order. */
+  readonly groups: readonly RowGroup[];
   readonly dropped: Uint32Array;
   readonly updated: Uint32Array;
   readonly updates: Updates | undefined;
 }
 
+/** From the first of their rows to the last. */
+function spanOf({ groups }: GroupChange): Pick<RowGroup, "firstRow" | "rows"> {
+  const [{ firstRow }, last] = [present(groups[0]), present(groups.at(-1))];
+  return { firstRow, rows: last.firstRow + last.rows - firstRow };
+}
+
 function oldRows(
-  { read, file, group }: GroupChange,
+  { read, file, groups }: GroupChange,
   columns: readonly Field[],
   kept: TaskFile["kept"],
 ): string {
   const names = [...columns.map(({ name }) => quoteName(name)), POSITION].join(", ");
-  return `SELECT ${names} FROM (${orderedScanQuery(read, [{ ...file, kept }], columns)}) WHERE ${inRowGroups([group])}`;
+  return `SELECT ${names} FROM (${orderedScanQuery(read, [{ ...file, kept }], columns)}) WHERE (${inRowGroups(groups)})`;
 }
 
 function rowsWithout(change: GroupChange, columns: readonly Field[], left: Uint32Array): string {
-  const { group } = change;
+  const span = spanOf(change);
   const rows = oldRows(change, columns, { side: "outside", positions: Positions.of(left) });
   if (left.length === 0) return rows;
-  const own = Positions.of(left.map((position) => position - group.firstRow));
-  const isLeft = insideTest(`${POSITION} - ${group.firstRow}`, own, group.rows);
+  const own = Positions.of(left.map((position) => position - span.firstRow));
+  const isLeft = insideTest(`${POSITION} - ${span.firstRow}`, own, span.rows);
   // In a CASE, so that it never sees another row group's position.
-  return `${rows} AND CASE WHEN ${inRowGroups([group])} THEN NOT (${isLeft}) END`;
+  return `${rows} AND CASE WHEN ${inRowGroups(change.groups)} THEN NOT (${isLeft}) END`;
 }
 
-function freshRows({ file, group: { firstRow, rows } }: GroupChange, { table }: Updates): string {
-  return `(FROM ${table} WHERE file = ${file.id} AND position BETWEEN ${firstRow} AND ${firstRow + rows - 1})`;
+function freshRows({ file, groups }: GroupChange, { table }: Updates): string {
+  return `(FROM ${table} WHERE file = ${file.id} AND (${inRowGroups(groups, "position")}))`;
 }
 
 /** An updated row has no version of its own, and so takes that of its commit. */
@@ -67,11 +76,11 @@ function updatedRows(change: GroupChange, updates: Updates, columns: readonly Fi
 }
 
 function sortedRows(change: GroupChange, updates: Updates, columns: readonly Field[]): string {
-  const { group, dropped, updated } = change;
+  const { groups, dropped, updated } = change;
   const left = new Uint32Array(dropped.length + updated.length);
   left.set(dropped);
   left.set(updated, dropped.length);
-  const others = left.length < group.rows ? [rowsWithout(change, columns, left)] : [];
+  const others = left.length < sum(groups, ({ rows }) => rows) ? [rowsWithout(change, columns, left)] : [];
   return `FROM (${[...others, updatedRows(change, updates, columns)].join(" UNION ALL ")}) ORDER BY ${POSITION}`;
 }
 
@@ -82,11 +91,11 @@ async function patchedRows(
   updates: Updates,
   columns: readonly Field[],
 ): Promise<string> {
-  const { group, dropped } = change;
+  const [span, { dropped }] = [spanOf(change), change];
   const lists = ["position", ...columns.flatMap(({ id }) => updates.names.get(id) ?? [])].map(
     (name) => `${name}: list(${name} ORDER BY position)`,
   );
-  const bits = `bits: bitstring_agg(position - ${group.firstRow}, 0, ${group.rows - 1})`;
+  const bits = `bits: bitstring_agg(position - ${span.firstRow}, 0, ${span.rows - 1})`;
   await session.run(
     `SET VARIABLE ${PATCH} = (SELECT {${bits}, ${lists.join(", ")}} FROM ${freshRows(change, updates)})`,
   );
@@ -96,7 +105,7 @@ async function patchedRows(
     const fresh = inherits === "rowVersion" ? NO_VERSION : own && `${patch}.${own}[${RANK}]`;
     return fresh ? `CASE WHEN ${RANK} IS NULL THEN ${old} ELSE ${fresh} END AS ${old}` : old;
   });
-  const isUpdated = `get_bit(${patch}.bits, CAST(${POSITION} - ${group.firstRow} AS INTEGER)) = 1`;
+  const isUpdated = `get_bit(${patch}.bits, CAST(${POSITION} - ${span.firstRow} AS INTEGER)) = 1`;
   const rank = `CASE WHEN ${isUpdated} THEN list_position(${patch}.position, ${POSITION}) END`;
   return `SELECT ${values.join(", ")} FROM (SELECT *, ${rank} AS ${RANK} FROM (${rowsWithout(change, columns, dropped)}))`;
 }

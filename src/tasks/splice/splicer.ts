@@ -21,6 +21,7 @@ import { indexedColumns, nameForDuckDb } from "../output/write-files.js";
 import type { TaskServices } from "../tasks.js";
 import { encode, type Encoding } from "./encoding.js";
 import { groupRows } from "./group-rows.js";
+import { groupRuns } from "./group-runs.js";
 import {
   type EncodedColumn,
   encodedColumns,
@@ -160,48 +161,74 @@ export class Splicer {
           ),
         );
       if (!original) continue;
-      const write = (group: PlannedGroup): Promise<ChunkGroup[]> =>
-        this.#groupOf(draft, original, group, required);
-      groups.push((await mapConcurrently(original.groups, write, MAX_QUERIES)).flat());
+      const runs = groupRuns(original.groups);
+      const written = await mapConcurrently(
+        runs,
+        (run) => this.#groupsOf(draft, original, run, required),
+        MAX_QUERIES,
+      );
+      const byGroup = new Map(
+        runs.flatMap((run, at) => run.map((group, place) => [group, written[at]?.[place]])),
+      );
+      groups.push(original.groups.flatMap((group) => present(byGroup.get(group))));
     }
     return { content: { shape: markedShape(target, isRequired), groups: groups.flat() }, originals };
   }
 
-  /** One row group, or several for a large one of which nothing is copied. */
-  async #groupOf(
+  /** For each of the run: one row group, or several for a large one of which nothing is copied. */
+  async #groupsOf(
     draft: Draft,
     original: Original,
-    planned: PlannedGroup,
+    run: readonly PlannedGroup[],
     required: ReadonlySet<Field>,
-  ): Promise<ChunkGroup[]> {
+  ): Promise<ChunkGroup[][]> {
     const { pool, columns } = draft;
     const { file, updates, places } = original;
-    const { group, stored, copies, dropped, updated } = planned;
-    const rows = group.rows - dropped.length;
+    const { stored, copies, dropped } = present(run[0]);
+    const groups = run.map(({ group }) => group);
+    const wanted = groups.map(({ rows }) => rows - dropped.length);
+    const rows = present(wanted[0]);
     const due = [...columns.entries()].filter(([place]) => !copies[place]);
-    await checkChunks(this.services.session, file, {
-      columns: due.map(([, column]) => column),
-      rowGroups: [group],
-    });
+    const maySplit = due.length === columns.length && rows >= 2 * ROW_GROUP_ROWS;
+    const oneByOne = async (): Promise<ChunkGroup[][]> =>
+      (
+        await mapConcurrently(run, (own) => this.#groupsOf(draft, original, [own], required), MAX_QUERIES)
+      ).flat();
 
     const decodedBytes = ([place]: [number, Field]): number =>
       sum(places[place]?.leaves ?? [], (leaf) => {
         const { num_values: values, total_uncompressed_size: bytes } = present(stored.chunks[leaf]).metadata;
         return VALUE_BYTES * Number(values) + Number(bytes);
       }) || VALUE_BYTES * rows;
-    const maySplit = due.length === columns.length && rows >= 2 * ROW_GROUP_ROWS;
     const limit = maySplit ? Infinity : Math.min(DECODED_BYTES, this.services.session.memoryPerThread / 8);
-    const chunks = copies.map((own) => (own ? [own] : []));
-    let counts = [rows];
+    // A query holds several of its groups at once.
+    if (run.length > 1 && (maySplit || file.isOdd || 2 * sum(due, decodedBytes) > limit)) return oneByOne();
+    await checkChunks(this.services.session, file, {
+      columns: due.map(([, column]) => column),
+      rowGroups: groups,
+    });
+
+    const updated = Uint32Array.from(run.flatMap((own) => Array.from(own.updated)));
+    const chunks = columns.map((_, place) =>
+      run.flatMap((own) => (own.copies[place] ? [own.copies[place]] : [])),
+    );
+    let counts = wanted;
     for (const batch of packed(due, decodedBytes, limit)) {
       const own = batch.map(([, column]) => column);
       const piece = await pool(async (on) => {
-        const query = await groupRows(on, { read: this.read, file, group, dropped, updated, updates }, own);
-        return draft.encode(on, { query, columns: own, required, rows: maySplit ? undefined : rows });
+        const query = await groupRows(on, { read: this.read, file, groups, dropped, updated, updates }, own);
+        const groupRowCount = maySplit
+          ? undefined
+          : run.length > 1
+            ? rows
+            : Math.max(rows + 1, ROW_GROUP_ROWS);
+        return draft.encode(on, { query, columns: own, required, rows: groupRowCount });
       });
       counts = piece.groups.map((encoded) => encoded.rows);
+      const isAsWanted = counts.join() === wanted.join();
+      if (!isAsWanted && run.length > 1) return oneByOne();
       invariant(
-        sum(counts, Number) === rows && (maySplit || counts.length === 1),
+        isAsWanted || (maySplit && sum(counts, Number) === rows),
         "a row group is encoded with all its rows",
       );
       for (const [at, column] of encodedColumns(piece).entries()) {
@@ -209,7 +236,8 @@ export class Splicer {
         chunks[place] = column.chunks(required.has(field));
       }
     }
-    return joinedGroups(counts, chunks);
+    const joined = joinedGroups(counts, chunks);
+    return maySplit ? [joined] : joined.map((group) => [group]);
   }
 
   /** Returns the file's size with its key index. `original` is the one file that its rows come from, if there is one. */
