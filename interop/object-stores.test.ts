@@ -200,6 +200,17 @@ describe("Azure", () => {
     );
   });
 
+  test("refuses a path whose requests would reach another table", async () => {
+    const [lake, name] = [await remoteLake(), freshName()];
+    await lake.createTable(`az://${BUCKET}/${name}`, { format: "iceberg", ...COUNTERS });
+    const before = await AZURITE.list(name);
+    for (const way of [`./${name}`, `x/../${name}`, `${name}\\inner`])
+      expect(
+        await failureOf(lake.createTable(`az://${BUCKET}/${way}`, { format: "delta", ...COUNTERS })),
+      ).toMatch(/^INVALID_OPTION/);
+    expect(await AZURITE.list(name)).toEqual(before);
+  });
+
   test("has folders that are no files, and listings of several pages", async () => {
     const { storage, proxy, folder } = await storageOn(AZURITE);
     const marker = azurite.getBlockBlobClient(`${folder.slice(AZURITE.root.length + 1)}/data`);

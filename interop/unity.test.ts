@@ -266,7 +266,9 @@ describe.each([MINIO, AZURITE, FAKE_GCS])("a managed table on $name", (store) =>
     mayWrite = false;
     const reader = await behindUnity(gateway, options);
     expect(await reader.query(`SELECT sum(n)::INT AS n FROM ${placed.sql}`)).toEqual([{ n: 1 }]);
-    expect(await failureOf(increment(reader, placed, 0))).toMatch(/only read.*No MODIFY/);
+    expect(await failureOf(increment(reader, placed, 0))).toMatch(/^ACCESS_DENIED.*only read.*No MODIFY/);
+    mayWrite = true;
+    expect(await increment(reader, placed, 0)).toMatchObject({ updated: 1 });
   });
 });
 

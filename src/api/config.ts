@@ -83,7 +83,11 @@ export async function loadConfig(
 ): Promise<Config> {
   const [file, given] = [await fromFile(config, env), checked({ catalogs, s3, azure, gcs }, "")];
   const byName = new Map<string, NamedCatalog>();
-  for (const layer of [file, fromEnvironment(env), given]) {
+  for (const layer of [
+    file,
+    checked(fromEnvironment(env), "In the variables LAKEMERGE_CATALOG__…: "),
+    given,
+  ]) {
     for (const [name, options] of Object.entries(layer.catalogs ?? {})) {
       const below = byName.get(foldName(name));
       // A SQL catalog's rows carry its name, whose case a variable cannot give.
@@ -91,8 +95,11 @@ export async function loadConfig(
       byName.set(foldName(name), { name: spelling, options: { ...below?.options, ...defined(options) } });
     }
   }
-  const clouds = Object.fromEntries(
-    CLOUDS.map((cloud) => [cloud, { ...file[cloud], ...defined(given[cloud]) }]),
-  );
+  const clouds = {
+    s3: { ...file.s3, ...defined(given.s3) },
+    // An account, its endpoint and its secret belong together.
+    azure: Object.keys(defined(given.azure)).length > 0 ? given.azure : file.azure,
+    gcs: { ...file.gcs, ...defined(given.gcs) },
+  };
   return { catalogs: [...byName.values()], clouds };
 }

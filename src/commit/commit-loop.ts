@@ -77,7 +77,7 @@ async function tryUntilSettled(committer: Committer, catchUp: CatchUp): Promise<
     owned.release();
     if (outcome.status === "committed") return outcome;
     throw new CommitUnknownError(
-      `Commit ${commitId} to ${store.location} may or may not have taken effect, and its files were kept: ${outcome.reason}`,
+      `Commit ${commitId} to ${store.name ?? store.location} may or may not have taken effect, and its files were kept: ${outcome.reason}`,
       { cause: outcome.cause },
     );
   }

@@ -47,8 +47,6 @@ export function bucketUri(location: string): string {
 }
 
 function azureLocation(uri: string): string {
-  if (/[?&]sig=/.test(uri))
-    throw invalidOption("A location cannot hold a SAS token. Set AZURE_STORAGE_SAS_TOKEN, or azure.sasToken");
   const [, first = "", rest = ""] = /^\w+:\/\/([^/]*)(.*)$/s.exec(uri) ?? [];
   // DuckDB names the host first, and the container after it.
   const [, container, host, path] =
@@ -67,6 +65,10 @@ export function storageLocation(uri: string): string {
       `Only the local disk, s3://, abfss://, az:// and gs:// are supported, not ${uri.replace(/\?.*/s, "")}`,
     );
   const cloud = cloudOf(uri);
+  if (cloud && /[?&](sig|x-(goog|amz)-signature)=/i.test(uri))
+    throw invalidOption(
+      "A location cannot hold a signature or a SAS token. Give credentials in the environment or the options",
+    );
   if (cloud === "azure") return azureLocation(uri);
   if (cloud) return uri.replace(/^\w+/, cloud === "s3" ? "s3" : "gs");
   return uri.replace(/^file:(\/\/(localhost)?(?=\/))?(?=\/)/i, "");

@@ -164,7 +164,7 @@ describe("settings", () => {
         { name: "Prod", options: { uri: "file", token: "env", scope: "given" } },
         { name: "my_own", options: { clientId: "env" } },
       ],
-      clouds: { s3: { region: "given", pathStyle: true }, azure: {}, gcs: {} },
+      clouds: { s3: { region: "given", pathStyle: true }, gcs: {} },
     });
   });
 

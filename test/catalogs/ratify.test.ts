@@ -56,7 +56,7 @@ test("a log whose keeper allows no clean-up stays whole, and vacuum is told why"
   await table.append("a.parquet");
   const keeper = {
     ...folderKeeper(storage),
-    refusalOf: (work: string) => (work === "log clean-up" ? "No" : undefined),
+    refusalOf: (work: string) => (work === "log clean-up" ? new Error("No") : undefined),
   };
   const stored = await storage.listTree(table.root);
   const snapshot = await new DeltaStore(context, table.root, keeper).snapshot();

@@ -1,12 +1,16 @@
 // What decides where a request goes, and with which credentials. No request is sent.
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import * as sdk from "@azure/storage-blob";
 import { describe, expect, test } from "vitest";
+import { loadConfig } from "../../src/api/config.js";
 import { accessOf } from "../../src/catalogs/vended-access.js";
 import { loggedPath, resolvePath } from "../../src/formats/delta/paths.js";
 import { Accounts } from "../../src/storage/azure/accounts.js";
 import { findService } from "../../src/storage/gcs/tokens.js";
 import { proxyFor } from "../../src/storage/http/proxies.js";
 import { storageLocation } from "../../src/storage/locations.js";
+import { tempFolder } from "../support/lake.js";
 
 const HOST = "acct.dfs.core.windows.net";
 
@@ -77,11 +81,26 @@ describe("an Azure account", () => {
   test("gets neither the endpoint nor the secret of another", async () => {
     const options = {
       account: "mine",
-      sasToken: "sig=mine",
       endpoint: "http://127.0.0.1:1/mine",
       credential,
     };
     expect(await open(HOST, options)).toBe("https://acct.blob.core.windows.net/ identity");
+  });
+
+  test("is never made up of two accounts' settings", async () => {
+    const connectionString = "AccountName=test;AccountKey=a2V5;BlobEndpoint=http://127.0.0.1:1/test";
+    const config = join(await tempFolder(), "config.json");
+    await writeFile(config, JSON.stringify({ azure: { connectionString } }));
+    const azure = { account: "prod", sasToken: "sig=s" };
+    expect((await loadConfig({ config, azure }, {})).clouds.azure).toEqual(azure);
+    expect(await open("test.dfs.core.windows.net", (await loadConfig({ config }, {})).clouds.azure)).toBe(
+      "http://127.0.0.1:1/test key",
+    );
+    await expect(open(HOST, { account: "prod", connectionString })).rejects.toThrow(
+      /"test", but the account "prod"/,
+    );
+    await expect(open(HOST, { sasToken: "sig=s", connectionString })).rejects.toThrow(/only one of/);
+    await expect(loadConfig({ config }, { LAKEMERGE_CATALOG__A__TYPE: "hive" })).rejects.toThrow(/type/);
   });
 
   test("on a host that is not Microsoft's gets no credentials of the user's", async () => {

@@ -99,7 +99,13 @@ export class RestApi {
       options.warehouse === undefined ? [] : [`warehouse=${encodeUriStrictly(options.warehouse)}`];
     const answer = await this.#send(options.uri, "config", query, {});
     const { defaults, overrides } = answer.json;
-    if (answer.status !== 200) throw this.#transport.failure("give its configuration at v1/config", answer);
+    if (answer.status !== 200) {
+      const advice = answer.status === 404 ? '. For Unity Catalog, give the type "unity"' : "";
+      throw this.#transport.failure("give its configuration at v1/config", {
+        ...answer,
+        reason: answer.reason + advice,
+      });
+    }
     if (!defaults && !overrides)
       throw new StorageError(
         "REQUEST_REFUSED",

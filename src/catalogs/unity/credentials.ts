@@ -37,7 +37,7 @@ function olderVendedIn(json: Json, prefix: string): StorageConfig {
 }
 
 export interface TableCredentials {
-  readonly vended: StorageConfig;
+  readonly vended?: StorageConfig;
   /** The catalog's words, if they are only for reading. */
   readonly writeRefusal: string | undefined;
 }
@@ -46,6 +46,7 @@ export async function tableCredentials(
   api: UnityApi,
   table: TableName,
   info: TableInfo,
+  onlyForWriting: boolean,
 ): Promise<TableCredentials> {
   const hasDeltaApi = await api.hasDeltaApi();
   const ask = (operation: string): Promise<RestResponse> =>
@@ -53,6 +54,7 @@ export async function tableCredentials(
       ? api.call(api.tableRoute(table, "credentials"), { query: { operation } })
       : api.call(["temporary-table-credentials"], { body: { table_id: info.id, operation } });
   const writing = await ask("READ_WRITE");
+  if (writing.status !== 200 && onlyForWriting) return { writeRefusal: writing.reason };
   const answer = writing.status === 200 ? writing : await ask("READ");
   if (answer.status !== 200)
     throw api.transport.failure(`give credentials for ${qualifiedName(api.name, table)}`, answer);

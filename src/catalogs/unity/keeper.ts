@@ -1,5 +1,5 @@
 // One table of Unity Catalog. The catalog ratifies a catalog-managed table's commits, and only hears of an external one's.
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, StorageError, UnsupportedFeatureError } from "../../errors.js";
 import { printActionLines } from "../../formats/delta/actions.js";
 import { folderKeeper } from "../../formats/delta/folder-keeper.js";
 import { commitLocation, type LogTail, stagedFolder, stagedName } from "../../formats/delta/log-files.js";
@@ -43,10 +43,10 @@ export class UnityKeeper implements LogKeeper {
     this.#grants = new Grants(context.storage, this.name, () => this.fetchCredentials());
   }
 
-  async fetchCredentials(): Promise<void> {
+  async fetchCredentials(onlyForWriting = false): Promise<void> {
     if (!isRemote(this.info.location)) return;
-    const { vended, writeRefusal } = await tableCredentials(this.api, this.table, this.info);
-    this.#grants.update([this.info.location], vended);
+    const { vended, writeRefusal } = await tableCredentials(this.api, this.table, this.info, onlyForWriting);
+    if (vended) this.#grants.update([this.info.location], vended);
     this.#writeRefusal = writeRefusal;
   }
 
@@ -57,17 +57,26 @@ export class UnityKeeper implements LogKeeper {
       throw new InvalidInputError("TABLE_NOT_FOUND", `${this.name} ${what}`);
     }
     this.info = info;
+    // The right to write may have been granted since.
+    if (this.#writeRefusal !== undefined && (info.tail ?? info.isExternal)) await this.fetchCredentials(true);
     return info.tail;
   }
 
-  refusalOf(work: "write" | Maintenance): string | undefined {
+  refusalOf(work: "write" | Maintenance): Error | undefined {
     const { tail, isExternal, allowed } = this.info;
     if (!tail && !isExternal)
-      return `Writing to ${this.name} is not supported, since it is a managed table without the feature catalogManaged`;
+      return new UnsupportedFeatureError(
+        `Writing to ${this.name} is not supported, since it is a managed table without the feature catalogManaged`,
+      );
     if (this.#writeRefusal !== undefined)
-      return `The catalog lets you only read ${this.name}: ${this.#writeRefusal}`;
+      return new StorageError(
+        "ACCESS_DENIED",
+        `The catalog lets you only read ${this.name}: ${this.#writeRefusal}`,
+      );
     if (work === "write" || !tail || allowed.includes(PERMITS[work])) return undefined;
-    return `The catalog manages ${this.name}, and does not allow its clients a ${work}`;
+    return new UnsupportedFeatureError(
+      `The catalog manages ${this.name}, and does not allow its clients a ${work}`,
+    );
   }
 
   claim(next: NextEntry): Promise<CommitOutcome> {

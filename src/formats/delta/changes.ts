@@ -59,7 +59,7 @@ export class DeltaChangeLog implements ChangeLog {
         const floor = vacuumFloor(newest);
         if (floor > 0 && first <= floor && (first <= last || last < 0))
           throw changesExpired(
-            this.log.root,
+            this.log.label,
             `from version ${first}`,
             `vacuum has kept only those after version ${floor}`,
           );
@@ -116,7 +116,11 @@ export class DeltaChangeLog implements ChangeLog {
   async #stateAt(version: number, neededBy: number): Promise<LogState> {
     return this.log.at(version).catch((error: unknown) => {
       if (!(error instanceof InvalidInputError && error.code === "VERSION_NOT_FOUND")) throw error;
-      throw changesExpired(this.log.root, `from version ${neededBy}`, "its log entries have been cleaned up");
+      throw changesExpired(
+        this.log.label,
+        `from version ${neededBy}`,
+        "its log entries have been cleaned up",
+      );
     });
   }
 }

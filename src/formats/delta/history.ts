@@ -95,7 +95,7 @@ export async function versionAtTime(log: DeltaLog, newest: LogState, timestampMs
   const version = await findVersionAtTime(log, newest, timestampMs);
   if (version !== undefined) return version;
   const time = new Date(timestampMs).toJSON();
-  throw new InvalidInputError("VERSION_NOT_FOUND", `${log.root} has no version from ${time} or before`);
+  throw new InvalidInputError("VERSION_NOT_FOUND", `${log.label} has no version from ${time} or before`);
 }
 
 export async function readHistory(log: DeltaLog, newest: LogState, limit: number): Promise<HistoryEntry[]> {

@@ -53,8 +53,8 @@ export async function oldLogFiles(
 
   const old = inLog.filter((file) => versionOf(file) < floor).sort((a, b) => versionOf(a) - versionOf(b));
   const refusal = log.keeper.refusalOf("log clean-up");
-  if (refusal !== undefined)
-    return { removable: [], waiting: [], held: [{ files: old, reason: refusal }], isShared: false };
+  if (refusal)
+    return { removable: [], waiting: [], held: [{ files: old, reason: refusal.message }], isShared: false };
   // Neither may a commit go, nor a checkpoint be written, before it is published.
   if (!expiry.isDryRun) await log.keeper.publish();
   const retainers = old.map((file) => retainingProperty(properties, file, nowMs));

@@ -28,6 +28,6 @@ export interface LogKeeper {
   claim(next: NextEntry): Promise<CommitOutcome>;
   /** Brings every commit into the folder. */
   publish(): Promise<void>;
-  /** Why it is not allowed, if it is not. */
-  refusalOf(work: "write" | Maintenance): string | undefined;
+  /** Undefined if it is allowed. */
+  refusalOf(work: "write" | Maintenance): Error | undefined;
 }

@@ -43,6 +43,11 @@ export class DeltaLog {
     this.externalStore = new ExternalLogStoreGuard(context.storage, root);
   }
 
+  /** What errors call the table. */
+  get label(): string {
+    return this.keeper.name ?? this.root;
+  }
+
   async list(): Promise<LogListing> {
     const listing = await this.#listFrom(undefined);
     this.#isShort = listing.nameCount <= SHORT_LOG_NAMES;
@@ -52,7 +57,7 @@ export class DeltaLog {
 
   assertAllowed(work: "write" | Maintenance): void {
     const refusal = this.keeper.refusalOf(work);
-    if (refusal !== undefined) throw new UnsupportedFeatureError(refusal);
+    if (refusal) throw refusal;
   }
 
   async newest(): Promise<LogState> {
@@ -78,7 +83,7 @@ export class DeltaLog {
     if (recent) return recent;
     const listing = await this.list();
     const notFound = (reason: string): InvalidInputError =>
-      new InvalidInputError("VERSION_NOT_FOUND", `${this.root} has no version ${version}: ${reason}`);
+      new InvalidInputError("VERSION_NOT_FOUND", `${this.label} has no version ${version}: ${reason}`);
     if (!Number.isInteger(version) || version < 0 || version > listing.newest) {
       throw notFound(`its newest is ${listing.newest}`);
     }

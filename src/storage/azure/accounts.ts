@@ -17,8 +17,8 @@ const MICROSOFT_HOST =
 export const CREDENTIAL_ADVICE =
   "Set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or sign in with az login";
 
-function hasSecret({ accountKey, sasToken, connectionString, credential }: AzureOptions): boolean {
-  return [accountKey, sasToken, connectionString, credential].some((secret) => secret !== undefined);
+function secretCount({ accountKey, sasToken, connectionString, credential }: AzureOptions): number {
+  return [accountKey, sasToken, connectionString, credential].filter((secret) => secret !== undefined).length;
 }
 
 /** The names of Azure's own command line, and then those of delta-rs and fsspec. */
@@ -34,23 +34,38 @@ function fromEnvironment(env: NodeJS.ProcessEnv): AzureOptions {
   };
 }
 
-function unpacked(
-  sdk: typeof Blobs,
-  options: AzureOptions,
-): AzureOptions & { key?: Blobs.StorageSharedKeyCredential } {
-  if (options.connectionString === undefined) return options;
+type Settings = AzureOptions & { readonly key?: Blobs.StorageSharedKeyCredential };
+
+function parseConnectionString(sdk: typeof Blobs, text: string): Settings {
   try {
-    const { accountName, credential, url } = sdk.BlobServiceClient.fromConnectionString(
-      options.connectionString,
-    );
+    // The library demands a protocol even beside an endpoint.
+    const whole = /DefaultEndpointsProtocol=|UseDevelopmentStorage=/.test(text)
+      ? text
+      : `DefaultEndpointsProtocol=https;${text}`;
+    const { accountName, credential, url } = sdk.BlobServiceClient.fromConnectionString(whole);
     const [endpoint, sasToken] = url.split("?");
     const key = credential instanceof sdk.StorageSharedKeyCredential ? credential : undefined;
-    return { account: accountName || options.account, endpoint: options.endpoint ?? endpoint, sasToken, key };
+    return { account: accountName || undefined, endpoint, sasToken, key };
   } catch {
     throw invalidOption(
-      "Azure's connection string needs AccountName and AccountKey, or BlobEndpoint and SharedAccessSignature",
+      "Azure's connection string needs AccountName, AccountKey and EndpointSuffix or BlobEndpoint, or else BlobEndpoint and SharedAccessSignature",
     );
   }
+}
+
+function unpacked(sdk: typeof Blobs, options: AzureOptions): Settings {
+  const { connectionString, account, endpoint } = options;
+  if (endpoint !== undefined && !(/^https?:\/\/[^?]+$/i.test(endpoint) && URL.canParse(endpoint)))
+    throw invalidOption(
+      "AZURE_STORAGE_SERVICE_ENDPOINT and AZURE_STORAGE_ENDPOINT take a URL that starts with https:// or http://",
+    );
+  if (connectionString === undefined) return options;
+  const parsed = parseConnectionString(sdk, connectionString.trim());
+  if (account !== undefined && (parsed.account ?? account) !== account)
+    throw invalidOption(
+      `Azure's connection string is for the account "${parsed.account ?? ""}", but the account "${account}" is named beside it`,
+    );
+  return { ...parsed, account: parsed.account ?? account, endpoint: endpoint ?? parsed.endpoint };
 }
 
 async function defaultCredential(): Promise<AzureCredential> {
@@ -64,7 +79,7 @@ async function defaultCredential(): Promise<AzureCredential> {
 
 export class Accounts {
   /** The user's settings, those that go first in front. */
-  readonly #layers: readonly ReturnType<typeof unpacked>[];
+  readonly #layers: readonly Settings[];
   readonly secrets: readonly (string | undefined)[];
 
   constructor(
@@ -73,7 +88,9 @@ export class Accounts {
     private readonly access: AzureAccess = {},
     env = process.env,
   ) {
-    const given = hasSecret(options) ? [options] : [options, fromEnvironment(env)];
+    if (secretCount(options) > 1)
+      throw invalidOption("azure takes only one of connectionString, accountKey, sasToken and credential");
+    const given = secretCount(options) > 0 ? [options] : [options, fromEnvironment(env)];
     this.#layers = given.map((layer) => unpacked(sdk, layer));
     this.secrets = [...this.#layers, access].flatMap(({ accountKey, sasToken }) => [
       accountKey,
@@ -121,9 +138,9 @@ export class Accounts {
         `${host} is no host of Azure's, such as ${name}.${USUAL_DOMAIN}. For another server, set azure.endpoint`,
       );
     const url = new URL(endpoint ?? `https://${host.replace(".dfs.", ".blob.")}`);
-    const way: (typeof layers)[number] & AzureAccess = isVended
+    const way: Settings & AzureAccess = isVended
       ? access
-      : (layers.find((layer) => layer.key ?? hasSecret(layer)) ?? {});
+      : (layers.find((layer) => layer.key ?? secretCount(layer) > 0) ?? {});
     const { key, accountKey, sasToken, token, credential } = way;
     if (key ?? accountKey)
       return { url, credential: key ?? new sdk.StorageSharedKeyCredential(name, accountKey ?? "") };
@@ -134,7 +151,7 @@ export class Accounts {
   }
 
   /** Another account's endpoint would lead to that account's container of the same name. An identity suits any. */
-  #settingsOf(name: string | undefined): ReturnType<typeof unpacked>[] {
+  #settingsOf(name: string | undefined): Settings[] {
     return this.#layers.map((layer) => {
       const inHost = /^https:\/\/([a-z\d]+)\.(blob|dfs)\./.exec(layer.endpoint ?? "")?.[1];
       const owner = layer.account ?? inHost;

@@ -1,7 +1,7 @@
 // Azure's blob service, which also serves the accounts that have a hierarchical namespace.
 import { createHash, randomUUID } from "node:crypto";
 import type * as Blobs from "@azure/storage-blob";
-import { present, UnsupportedFeatureError } from "../../errors.js";
+import { invalidOption, present, UnsupportedFeatureError } from "../../errors.js";
 import { getOrCreate } from "../../util/collections.js";
 import type { ObjectName } from "../locations.js";
 import type { Complaint, ListPage, OpenStore, PartUploader } from "../object-store/store.js";
@@ -9,6 +9,12 @@ import { Accounts, CREDENTIAL_ADVICE } from "./accounts.js";
 
 function md5(bytes: Uint8Array): Buffer {
   return createHash("md5").update(bytes).digest();
+}
+
+/** A request for such a blob would reach another, while a listing takes the name as it is. */
+function checkedKey(key: string): string {
+  if (!/(^|\/)\.\.?(\/|$)|\\/.test(key)) return key;
+  throw invalidOption(`A path on Azure cannot hold a backslash, or . or .. as a folder: ${key}`);
 }
 
 /** A hierarchical namespace shows each folder as an empty blob, and so does Hadoop's driver. */
@@ -69,7 +75,7 @@ export const openStore: OpenStore = async (options, access, agents) => {
     return (await getOrCreate(services, host, () => serviceAt(host))).getContainerClient(container);
   }
   const blobOf = async ({ bucket, key }: ObjectName): Promise<Blobs.BlockBlobClient> =>
-    (await containerOf(bucket)).getBlockBlobClient(key);
+    (await containerOf(bucket)).getBlockBlobClient(checkedKey(key));
 
   const large: PartUploader = {
     start: () => Promise.resolve(randomUUID()),
@@ -110,7 +116,11 @@ export const openStore: OpenStore = async (options, access, agents) => {
     },
     async list({ start, isShallow, afterKey, pageToken }) {
       const container = await containerOf(start.bucket);
-      const asked = { prefix: start.key || undefined, includeMetadata: true, startFrom: afterKey };
+      const asked = {
+        prefix: checkedKey(start.key) || undefined,
+        includeMetadata: true,
+        startFrom: afterKey,
+      };
       const listing = isShallow ? container.listBlobsByHierarchy("/", asked) : container.listBlobsFlat(asked);
       try {
         return pageOf((await listing.byPage({ continuationToken: pageToken }).next()).value as Listed);

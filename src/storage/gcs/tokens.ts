@@ -1,5 +1,5 @@
 // Where Google Cloud Storage is, and what lets us in.
-import { messageOf, StorageError, UnsupportedFeatureError } from "../../errors.js";
+import { invalidOption, messageOf, StorageError, UnsupportedFeatureError } from "../../errors.js";
 import type { GcsAccess, GcsOptions } from "./options.js";
 
 const GOOGLE = "https://storage.googleapis.com";
@@ -52,5 +52,8 @@ export async function findService(
       `The catalog names the endpoint ${url}, but gives no token. To send your own there, set gcs.endpoint`,
     );
   const token = access.token ?? options.token ?? (emulator ? "" : await googleTokens());
+  if (typeof token === "string" && /[^!-~]/.test(token.trim()))
+    throw invalidOption("The token for GCS holds a blank or a character that HTTP cannot carry");
+  if (!URL.canParse(url)) throw invalidOption("STORAGE_EMULATOR_HOST must be such as localhost:4443");
   return { endpoint, url, token: typeof token === "string" ? () => Promise.resolve(token.trim()) : token };
 }
