@@ -87,6 +87,16 @@ test.each([1, 2])(
   },
 );
 
+test("a column that is set in every row stays beside its rows", async () => {
+  const { table, query } = await foreign({
+    query: ROWS.replace("6144", "300000"),
+    options: "ROW_GROUP_SIZE 100000",
+  });
+  await table.update({ set: { n: sql`id + 1` }, ...COPYING });
+  expect(await encodedIn(table)).toEqual(["0:n", "1:n", "2:n"]);
+  expect(await query("SELECT count(*)::INT AS n FROM t WHERE n = id + 1")).toEqual([{ n: 300000 }]);
+});
+
 test("a row group that loses a row, now or by an earlier vector, is encoded whole", async () => {
   const { table, query } = await foreign();
   await table.delete({ where: "id = 1" });

@@ -61,12 +61,18 @@ function freshRows({ file, groups }: GroupChange, { table }: Updates): string {
 /** An updated row has no version of its own, and so takes that of its commit. */
 const NO_VERSION = "CAST(NULL AS BIGINT)";
 
+function freshName({ id, inherits }: Field, { names }: Updates): string | undefined {
+  return inherits === "rowId" ? "row_id" : names.get(id);
+}
+
+function unchangedAmong(columns: readonly Field[], updates: Updates): Field[] {
+  return columns.filter((column) => !freshName(column, updates) && !column.inherits);
+}
+
 function updatedRows(change: GroupChange, updates: Updates, columns: readonly Field[]): string {
-  const nameOf = ({ id, inherits }: Field): string | undefined =>
-    inherits === "rowId" ? "row_id" : updates.names.get(id);
-  const unchanged = columns.filter((column) => !nameOf(column) && !column.inherits);
+  const unchanged = unchangedAmong(columns, updates);
   const values = columns.map((column) => {
-    const name = nameOf(column);
+    const name = freshName(column, updates);
     const value = name ? `fresh.${name}` : column.inherits ? NO_VERSION : `old.${quoteName(column.name)}`;
     return `${value} AS ${quoteName(column.name)}`;
   });
@@ -77,6 +83,9 @@ function updatedRows(change: GroupChange, updates: Updates, columns: readonly Fi
 
 function sortedRows(change: GroupChange, updates: Updates, columns: readonly Field[]): string {
   const { groups, dropped, updated } = change;
+  const isWhole = updated.length === sum(groups, ({ rows }) => rows);
+  // The new rows are stored in their order, which only a join or a union would lose.
+  if (isWhole && unchangedAmong(columns, updates).length === 0) return updatedRows(change, updates, columns);
   const left = new Uint32Array(dropped.length + updated.length);
   left.set(dropped);
   left.set(updated, dropped.length);
