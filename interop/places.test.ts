@@ -35,7 +35,9 @@ const rows = (...ids: number[]) => ids.map((id) => row(id));
 const PLACES: readonly Place[] = [
   ...S3_PLACES,
   ...CATALOG_PLACES,
-  ...OTHER_CLOUD_PLACES,
+  // The other two pairs of a cloud and a format are those of `commit-faults.test.ts`.
+  ...inTurn(OTHER_CLOUD_PLACES.slice(0, 2), 1),
+  ...inTurn(OTHER_CLOUD_PLACES.slice(2), 1),
   UNITY_PLACE,
   NESSIE_PLACE,
 ];

@@ -8,7 +8,7 @@ import { Lines } from "../../test/support/effects.js";
 import { execute, SCHEMA } from "../../test/support/random-statements.js";
 import { collect, countsOf } from "../../test/support/tables.js";
 import { IS_EXHAUSTIVE } from "../../test/support/turns.js";
-import { readWithDeltaRs, spark } from "../harness/peers.js";
+import { readWithDeltaRs, request, spark } from "../harness/peers.js";
 import { freshName, peerRowsAt, remoteLake, servers } from "../harness/places.js";
 import { byId } from "../harness/shared-table.js";
 import {
