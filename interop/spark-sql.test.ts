@@ -1,107 +1,29 @@
-// The translator of stored expressions, against Spark itself.
-import { DuckDBInstance } from "@duckdb/node-api";
-import { afterAll, expect, test } from "vitest";
-import { castText } from "../src/duckdb/literals.js";
-import { messageOf, UnsupportedFeatureError } from "../src/errors.js";
-import { translateSparkSql } from "../src/sql/spark/translate.js";
+// The translator of Spark's expressions, against Spark itself.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { UnsupportedFeatureError } from "../src/errors.js";
+import { functionNames } from "../src/sql/spark/functions/rules.js";
+import { type DataType, newField } from "../src/table/schema.js";
 import { groupBy } from "../src/util/collections.js";
-import { type DataType, type Field, newField } from "../src/table/schema.js";
+import { PROPERTY_TIMEOUT, sample } from "../test/support/seeds.js";
+import { sized } from "../test/support/turns.js";
 import { spark } from "./harness/peers.js";
-import { COLUMNS, EXACT, FAILS, GUARDED, KNOWN_RESULTS, type SampleColumn } from "./samples/spark-sql.js";
-
-type Outcome = string | number | null | typeof FAILS;
+import {
+  ADMITS_LIMIT,
+  differences,
+  inSpark,
+  sampleOf,
+  sampleSession,
+  translate,
+  type Translated,
+} from "./harness/spark-expressions.js";
+import { RANDOM_COLUMNS, randomExpression } from "./samples/random-spark-sql.js";
+import { QUERIES } from "./samples/spark-queries.js";
+import { COLUMNS, EXACT, GUARDED, KNOWN_RESULTS, type SampleColumn } from "./samples/spark-sql.js";
 
 const STRING: DataType = { kind: "string" };
 const INT: DataType = { kind: "int" };
-const SCHEMA = COLUMNS.map(({ field }) => field);
-const ADMITS_LIMIT = /as Spark does|before rounding|overflows (BIG)?INT/;
-
-const database = await DuckDBInstance.create(":memory:", { threads: "1" });
-const duckDb = await database.connect();
-await duckDb.run("SET TimeZone = 'UTC'");
-afterAll(() => {
-  duckDb.closeSync();
-  database.closeSync();
-});
-
-/** Results are compared as text, which shows a decimal's scale too. Floats have none, and are compared as doubles. */
-function translate(text: string, schema: readonly Field[] = SCHEMA) {
-  try {
-    return { text, isDouble: false, ...translateSparkSql(text, schema, STRING, "a test") };
-  } catch (error) {
-    if (!(error instanceof UnsupportedFeatureError)) throw error;
-    return { text, isDouble: true, ...translateSparkSql(text, schema, { kind: "double" }, "a test") };
-  }
-}
-
-type Translated = ReturnType<typeof translate>;
-
-/** For each row, the outcome of each expression. `try_to_binary` turns any error inside it into NULL. */
-async function inSpark(
-  expressions: readonly Pick<Translated, "text" | "isDouble">[],
-  from: string,
-): Promise<Outcome[][]> {
-  const caught = expressions.map(({ text, isDouble }) => {
-    const value = isDouble ? `CAST((${text}\n) AS DOUBLE)` : `(${text}\n)`;
-    return `try_to_binary(coalesce('=' || CAST(${value} AS STRING), 'null'), 'utf-8')`;
-  });
-  const rows = await spark(`SELECT array(${caught.join(", ")}) AS outcomes FROM ${from}`);
-  return rows.map(({ outcomes }) =>
-    (outcomes as (Uint8Array | null)[]).map((bytes, index) => {
-      const text = bytes && Buffer.from(bytes).toString();
-      if (!text?.startsWith("=")) return text === null ? FAILS : null;
-      return expressions[index]?.isDouble ? Number(text.slice(1)) : text.slice(1);
-    }),
-  );
-}
-
-/** Tries the rows together, and halves them to find those that fail. */
-async function inDuckDb(sql: string, ids: readonly number[]): Promise<unknown[]> {
-  if (ids.length === 0) return [];
-  try {
-    const result = await duckDb.runAndReadAll(
-      `SELECT ${sql} FROM sample WHERE list_contains([${ids.join()}], id)`,
-    );
-    return result.getRowsJS().map(([value]) => value);
-  } catch (error) {
-    if (!/^(Invalid Input|Conversion|Out of Range) Error/.test(messageOf(error))) throw error;
-    if (ids.length === 1) return [error];
-    const half = ids.length >> 1;
-    return [...(await inDuckDb(sql, ids.slice(0, half))), ...(await inDuckDb(sql, ids.slice(half)))];
-  }
-}
-
-/** The rows must be in the table `sample`, numbered from 0 in the order in which Spark has them. */
-async function differences(
-  expressions: readonly Translated[],
-  from: string,
-  rows: readonly unknown[],
-): Promise<string[]> {
-  const outcomes = await inSpark(expressions, from);
-  expect(outcomes).toHaveLength(rows.length);
-  const found: string[] = [];
-  for (const [column, { text, sql }] of expressions.entries()) {
-    const theirs = outcomes.map((row) => row[column]);
-    const ids = [...theirs.keys()];
-    const batches = [
-      ids.filter((id) => theirs[id] !== FAILS),
-      ...ids.filter((id) => theirs[id] === FAILS).map((id) => [id]),
-    ];
-    for (const batch of batches) {
-      const ours = await inDuckDb(sql, batch);
-      for (const [place, id] of batch.entries()) {
-        const [our, their] = [ours[place], theirs[id]];
-        const isAdmitted = GUARDED.includes(text) && ADMITS_LIMIT.test(messageOf(our));
-        if (our instanceof Error ? their === FAILS || isAdmitted : Object.is(our, their)) continue;
-        const shown = [JSON.stringify(rows[id]), their, our].map((part) =>
-          Object.is(part, -0) ? "-0" : String(part).slice(0, 100),
-        );
-        found.push(`${text} on ${shown[0]}: Spark gives ${shown[1]}, and we give ${shown[2]}`);
-      }
-    }
-  }
-  return found;
-}
+const session = await sampleSession();
 
 function combinations(columns: readonly SampleColumn[]): (string | undefined)[][] {
   return columns.reduce<(string | undefined)[][]>(
@@ -124,20 +46,38 @@ const GROUPS = groupBy(TRANSLATED, (expression) => {
 
 test.each([...GROUPS])("expressions over %s give what Spark gives", async (key, expressions) => {
   const columns = COLUMNS.filter(({ field }) => key.split(" ").includes(field.name));
-  const names = columns.map(({ field }) => field.name).join();
-  const rows = combinations(columns);
-  const ourRows = rows.map(
-    (row, id) => `(${id}, ${columns.map(({ field }, at) => castText(row[at], field.type)).join()})`,
-  );
-  await duckDb.run(
-    `CREATE OR REPLACE TABLE sample AS FROM (VALUES ${ourRows.join()}) AS given(id, ${names})`,
-  );
-  const hex = (text?: string) => (text === undefined ? "NULL" : `X'${Buffer.from(text).toString("hex")}'`);
-  const typed = columns.map(
-    ({ field, sparkType }) => `CAST(string(${field.name}) AS ${sparkType}) AS ${field.name}`,
-  );
-  const from = `(SELECT ${typed.join()} FROM VALUES ${rows.map((row) => `(${row.map(hex).join()})`).join()} AS given(${names}))`;
-  expect(await differences(expressions, from, rows)).toEqual([]);
+  const given = await sampleOf(session, columns, combinations(columns));
+  const mayFail = (text: string, { message }: Error) => GUARDED.includes(text) && ADMITS_LIMIT.test(message);
+  expect(await differences(given, expressions, mayFail)).toEqual([]);
+});
+
+test("every function that is translated has a sample", () => {
+  const all = [...EXACT, ...GUARDED, ...QUERIES].join("\n");
+  const names = Object.values(functionNames()).flat();
+  expect(names.filter((name) => !new RegExp(`\\b${name} ?\\(`).test(all))).toEqual([]);
+});
+
+test("random expressions give what Spark gives, or an error", PROPERTY_TIMEOUT, async () => {
+  const texts = sample(randomExpression, sized(200, 3000));
+  const accepted = texts.flatMap((text) => {
+    try {
+      return translate(text);
+    } catch (error) {
+      if (error instanceof UnsupportedFeatureError) return [];
+      throw error;
+    }
+  });
+  expect(accepted.length).toBeGreaterThan(0.85 * texts.length);
+  const row = fc.tuple(...RANDOM_COLUMNS.map(({ values }) => fc.constantFrom(...values, undefined)));
+  const given = await sampleOf(session, RANDOM_COLUMNS, sample(row, 12).slice(0, 12));
+  const found: string[] = [];
+  for (let start = 0; start < accepted.length; start += 50)
+    found.push(
+      ...(await differences(given, accepted.slice(start, start + 50), (_, { message }) =>
+        ADMITS_LIMIT.test(message),
+      )),
+    );
+  expect(found).toEqual([]);
 });
 
 test("Spark gives the results that the unit tests expect", async () => {
@@ -154,7 +94,7 @@ test("structs, arrays and maps are read as Spark reads them", async () => {
     newField("m", { kind: "map", key: newField("key", STRING), value: newField("value", INT) }),
     newField("s", { kind: "struct", fields: [newField("b c", INT)] }),
   ];
-  await duckDb.run(`CREATE OR REPLACE TABLE sample AS FROM (VALUES (0, [5, NULL], MAP {'k': 1}, {'b c': 1}),
+  await session.run(`CREATE OR REPLACE TABLE sample AS FROM (VALUES (0, [5, NULL], MAP {'k': 1}, {'b c': 1}),
     (1, [], MAP {}, {'b c': NULL}), (2, NULL, NULL, NULL)) AS given(id, a, m, s)`);
   const from = `VALUES (array(5, NULL), map('k', 1), named_struct('b c', 1)),
     (array(), map(), named_struct('b c', NULL)), (NULL, NULL, NULL) AS given(a, m, s)`;
@@ -173,9 +113,8 @@ test("structs, arrays and maps are read as Spark reads them", async () => {
   ];
   expect(
     await differences(
+      { session, from, rows: [0, 1, 2] },
       texts.map((text) => translate(text, schema)),
-      from,
-      [0, 1, 2],
     ),
   ).toEqual([]);
 });
@@ -187,7 +126,7 @@ test("CHAR(n) is compared as Spark compares it", async () => {
   });
   const nested = newField("n", { kind: "struct", fields: [padded("c", 3)] });
   const schema = [padded("c", 3), padded("e", 5), newField("s", STRING), nested];
-  await duckDb.run(`CREATE OR REPLACE TABLE sample AS SELECT *, {c: c} AS n FROM (VALUES (0, 'a  ', 'a    ', 'a'),
+  await session.run(`CREATE OR REPLACE TABLE sample AS SELECT *, {c: c} AS n FROM (VALUES (0, 'a  ', 'a    ', 'a'),
     (1, 'abc', 'abc\t ', 'abc'), (2, NULL, '     ', '')) AS given(id, c, e, s)`);
   await spark(
     "CREATE TABLE padded_texts (c CHAR(3), e CHAR(5), s STRING, n STRUCT<c: CHAR(3)>) USING parquet",
@@ -214,9 +153,8 @@ test("CHAR(n) is compared as Spark compares it", async () => {
   ];
   expect(
     await differences(
+      { session, from: "padded_texts", rows: [0, 1, 2] },
       texts.map((text) => translate(text, schema)),
-      "padded_texts",
-      [0, 1, 2],
     ),
   ).toEqual([]);
 });

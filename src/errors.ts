@@ -32,6 +32,8 @@ export class InvalidInputError extends LakemergeError<
   | "TABLE_EXISTS"
   | "CATALOG_NOT_FOUND"
   | "NAMESPACE_NOT_FOUND"
+  | "NAMESPACE_EXISTS"
+  | "NAMESPACE_NOT_EMPTY"
   | "VERSION_NOT_FOUND"
   | "VERSION_EXPIRED"
   | "BRANCH_NOT_FOUND"
@@ -83,6 +85,10 @@ export class StorageError extends LakemergeError<
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+export function tableExists(name: string): InvalidInputError {
+  return new InvalidInputError("TABLE_EXISTS", `There is a table at ${name} already`);
 }
 
 export function invalidOption(message: string): InvalidInputError {

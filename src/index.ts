@@ -23,8 +23,11 @@ export type {
   Alteration,
   Assignments,
   DeleteOptions,
+  EraseOptions,
   OverwriteOptions,
   RestoreOptions,
+  ScriptOptions,
+  ScriptStep,
   StagedWrite,
   StreamOptions,
   UpdateOptions,
@@ -46,6 +49,9 @@ export type { CatalogOptions } from "./catalogs/catalog.js";
 export type {
   CompactOptions,
   CompactResult,
+  DropOptions,
+  DropResult,
+  EraseResult,
   Leftover,
   RestoreResult,
   TableDescription,
@@ -56,6 +62,7 @@ export type {
 } from "./maintenance/types.js";
 export type { PreviewRow, WriteResult } from "./write/result.js";
 export { sql, type Sql } from "./sql/sql.js";
+export type { Dialect } from "./sql/tokens.js";
 export type { AzureCredential, AzureOptions } from "./storage/azure/options.js";
 export type { GcsOptions } from "./storage/gcs/options.js";
 export type { S3Credentials, S3Options } from "./storage/s3/options.js";

@@ -162,13 +162,62 @@ export const COLUMNS: readonly SampleColumn[] = [
     "2024-01",
     "infinity",
   ]),
+  ...columns("clock", "TIMESTAMP", { kind: "timestamptz" }, [
+    "2023-01-31 10:00:00",
+    "2024-02-29 09:59:59.5",
+    "2024-03-10 02:30:00",
+    "2024-03-31 01:30:00",
+    "2024-11-03 01:30:00",
+  ]),
+  ...strings("written", [
+    "",
+    "n/a",
+    "05/01/2024",
+    "5/1/2024",
+    "31/02/2024",
+    "20240105",
+    "2024-01-05 10:20:30",
+    "2024-01-05 24:00:00",
+    "2024-01-05 10:20:30.12",
+    "2024-01-05T10:20:30.123+05:30",
+    "05-JAN-24",
+    "January 5, 2024 12:07 am",
+    "2024-01-05 ",
+  ]),
+  ...strings("encoded", ["", "YQ==", "YWI", "YW Jj", "0aF", "C3A9", "x".repeat(80)]),
+  ...strings("doc", [
+    "",
+    "null",
+    "n/a",
+    "{}",
+    "[1, 2]",
+    '{"a": 1, "b": "x\\n\\u00e9\\u0001", "c": [1, null], "d": {"e": true}}',
+    '{"a": null, "b": 2.50, "c": [], "d": {"e": null, "f": [1e2, "\\u001f/"]}}',
+    '{"A": 1, "a": 2, "a": 3}',
+    "{'a': 7} x",
+    '{"a": "7", "b": {"k": 1}}',
+    '{"a": 3000000000, "c": 1}',
+    '{"a": 1',
+    '[{"a": 1}]',
+  ]),
 ];
+
+/** Arrays, maps and structs, one for each value of `n` or `k`. */
+const NESTED: Readonly<Record<string, string>> = {
+  ints: "CASE n WHEN -9 THEN array(3, NULL, 1, 3, NULL) WHEN -2 THEN array() WHEN 0 THEN array(NULL) WHEN 1 THEN array(8, -2, 1) WHEN 3 THEN array(0) END",
+  more: "CASE k WHEN -9 THEN array(NULL, 3) WHEN -2 THEN array() WHEN 0 THEN array(1, 1, 7) WHEN 1 THEN array(5) END",
+  words:
+    "CASE n WHEN -9 THEN array('b', NULL, '', 'é', 'B') WHEN -2 THEN array() WHEN 0 THEN array(NULL) WHEN 1 THEN array('a, b') END",
+  pairs: "CASE n WHEN -9 THEN map(3, 'c', 1, NULL) WHEN -2 THEN map() WHEN 0 THEN map(0, '') END",
+  record:
+    "CASE WHEN n < 3 THEN named_struct('a', nullif(n, 0), 'B c', array(string(n), NULL), 'd', named_struct('e', n > 0)) END",
+};
 
 /** One expression a line, or several with semicolons between. */
 function list(text: TemplateStringsArray): string[] {
   return String.raw(text)
     .split(/[;\n]/)
-    .map((expression) => expression.trim())
+    .map((expression) => expression.trim().replace(/#(\w+)/g, (_, name: string) => `(${NESTED[name]})`))
     .filter(Boolean);
 }
 
@@ -213,6 +262,44 @@ export const EXACT = list`
   line LIKE 'a_'; line LIKE '%a'; line NOT LIKE '_'; line LIKE 'a\_b'; line LIKE 'a\\\\b'; line LIKE 'a!%' ESCAPE '!'; line LIKE 'a.b'; line LIKE ''
   line ILIKE 'A%'; line ILIKE 'É'; line RLIKE 'a.'; line RLIKE '^.'; line RLIKE '\\s'; line RLIKE '\\d'; line RLIKE '\\W'; line RLIKE ''
   line REGEXP '^(a|b){2,}?'; line RLIKE '[^a-z\\s]'; line RLIKE r'[\w.-]+@'; line RLIKE r'[\]\u00e9]|\\'; regexp_like(line, '(?:a*)+b|]'); line RLIKE '[^a][^a]'
+  equal_null(i, j); nvl2(i, j, 1.5); zeroifnull(m); nullifzero(m); p IS UNKNOWN; i !< j; (i, 1) = (j, 1); (i, 1) IN ((0, 1), (2, 2)); line LIKE ANY ('a%', '%b')
+  try_add(i, j); try_subtract(i, j); try_multiply(i, j); try_divide(i, j); try_mod(i, j); try_divide(m, o); try_divide(x, z); negative(i); round(i, - 1); round(y, - 2)
+  i & j; i | y; i ^ j; ~ i; i << n; shiftright(l, n); shiftrightunsigned(i, n); shiftleft(l, n); shiftright(y, n); shiftrightunsigned(l, n); smallint(i); i + '2'; '1.5' * m
+  TRY_CAST(i AS TINYINT); TRY_CAST(m AS DECIMAL(3,1)); TRY_CAST(x AS INT); bigint(ts); double(ts); int(ts); timestamp(i); CAST(19.99 AS INT) + y
+  sqrt(x); exp(x); ln(x); log(x); log10(x); log2(x); sign(x); signum(m); pow(x, 2); power(n, 3); pi() * n; sqrt(m); ln(m); exp(n); log2(i); log10(l)
+  string(x); string(m); string(o); string(w); string(p); string(ts); string(ntz); string(d); md5(CAST(ts AS STRING)); concat(m, d); string(binary(s))
+  btrim(s); btrim(s, t); trim(BOTH t FROM s); trim(LEADING 'a' FROM s); trim(TRAILING FROM s); instr(s, t); locate(t, s); locate(t, s, 2); position(t IN s); position(t, s, 3)
+  split_part(line, 'a', n); split_part(s, t, - 1); substring_index(line, 'a', n); substring_index(line, 'ab', - 1); translate(s, t, 'xy'); translate(line, 'aab', '12')
+  repeat(s, n); space(n); reverse(s); ascii(s); chr(i); char(l); chr(n + 233); octet_length(s); bit_length(s); substring(s FROM n FOR 2)
+  like(line, 'a%'); ilike(line, 'A_'); rlike(line, 'a+'); regexp(line, '-'); line LIKE s; line NOT LIKE '%\_%'; s LIKE t
+  regexp_replace(line, 'a', 'x'); regexp_replace(line, '(a)(.)?', '<$2$1\\$\\\\>'); regexp_replace(line, '[^a-z]+', ''); regexp_replace(line, '^a*', '-'); regexp_replace(line, '\\s*', '')
+  regexp_extract(line, '(\\w+)-(\\d+)', 2); regexp_extract(line, '(x)?a'); regexp_extract(line, 'a*', 0); regexp_extract_all(line, '(a)|b'); regexp_substr(line, '\\d+'); regexp_count(line, 'a')
+  split(line, 'a'); split(line, '\\.'); split(line, '[-@.]+', - 1); split(s, ''); split(line, '@')[0]
+  weekday(d); dayname(d); monthname(d); last_day(d); dayofyear(next_day(d, 'SUN')); unix_date(d); date_from_unix_date(n); make_date(2024, n, k); date_diff(d, ts); year(dateadd(d, 1))
+  extract(YEAR FROM d); extract(DOW FROM d); extract(SECOND FROM ts); date_part('week', ts); datepart('doy', d); extract(HOUR FROM ntz); int(d - DATE '2000-01-01')
+  unix_seconds(ts); unix_millis(ts); unix_micros(ts); timestamp_seconds(i); timestamp_millis(i); timestamp_micros(i); from_unixtime(i); from_unixtime(i, 'dd.MM.yy'); to_unix_timestamp(d)
+  add_months(clock, n); months_between(clock, ts); months_between(d, clock, false); timestampadd(MONTH, n, clock); timestampadd(HOUR, n, clock); dateadd(WEEK, n, clock)
+  timestampdiff(MONTH, clock, ts); timestampdiff(YEAR, ts, clock); timestampdiff(DAY, clock, ts); datediff(SECOND, clock, ts); timestampdiff(MONTH, clock, TIMESTAMP '2024-02-29 09:59:59')
+  clock + INTERVAL 1 MONTH; clock - INTERVAL '1' YEAR; clock + INTERVAL 2 DAYS 3 HOURS; date(clock) + INTERVAL 1 DAY; date(clock) - INTERVAL 90 MINUTES; date(clock) + INTERVAL '1 month'
+  clock - INTERVAL '1 02:03:04.5' DAY TO SECOND; clock + INTERVAL '1-2' YEAR TO MONTH; clock + n * INTERVAL 1 DAY; clock - ts > INTERVAL 1 DAY; date(clock) + INTERVAL 1 WEEK; clock + (- INTERVAL 1 HOUR)
+  from_utc_timestamp(clock, 'America/New_York'); to_utc_timestamp(clock, 'America/New_York'); to_utc_timestamp(clock, 'Europe/London'); from_utc_timestamp(clock, '+05:30'); to_utc_timestamp(clock, 'Asia/Kolkata')
+  date_format(clock, 'EEE, d MMM yyyy hh:mm a XXX'); date_format(clock, 'EEEE MMMM Q y h D Z xxx SSSSSSSSS'); to_timestamp(d); to_timestamp_ntz(d); to_timestamp_ltz(ntz); to_date(ts, 'yyyy')
+  current_date() > d; curdate() > d; current_timestamp() > ts; now() > ts; localtimestamp() > ntz; unix_timestamp() > n
+  to_date(written, 'dd/MM/yyyy'); to_date(written, 'd/M/yyyy'); to_date(written, 'yyyyMMdd'); to_date(written, 'dd-MMM-yy'); unix_timestamp(written); to_timestamp_ntz(written, 'yyyy-MM-dd HH:mm:ss')
+  to_timestamp(written, 'yyyy-MM-dd HH:mm:ss.SSS'); to_timestamp(written, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"); to_timestamp(written, 'MMMM d, yyyy h:mm a'); unix_timestamp(written, 'dd/MM/yyyy')
+  #ints; #words; #pairs; #record; array(n, 1.5); array(s, t); array(array(n), NULL); struct(n, k + 1, s AS z); map(1, s, 2L, n); map_from_arrays(array(1, 2), array(n, k)); CAST(#ints AS ARRAY<STRING>)
+  #ints[k]; get(#ints, k); element_at(#ints, k); try_element_at(#ints, k); size(#ints); cardinality(#pairs); array_size(#ints); array_contains(#ints, k); array_position(#ints, k); array_remove(#ints, k)
+  array_append(#ints, k); array_prepend(#ints, k); array_distinct(#ints); array_compact(#ints); array_union(#ints, #more); array_intersect(#ints, #more); array_except(#ints, #more); arrays_overlap(#ints, #more)
+  array_join(#words, '|'); array_join(#words, ', ', '?'); concat_ws('-', #words, 'x', #words); array_max(#ints); array_min(#words); array_sort(#words); sort_array(#ints); sort_array(#ints, false); reverse(#ints)
+  slice(#ints, k, 2); slice(#ints, 2, k); sequence(n, k); sequence(n, 3, k); sequence(date(clock), date(clock) + 2); flatten(array(#ints, #more)); concat(#ints, #more); #ints = #more; #ints <=> #more; coalesce(#ints, #more)
+  #pairs[k]; element_at(#pairs, k); try_element_at(#pairs, k); map_keys(#pairs); map_values(#pairs); map_entries(#pairs); map_contains_key(#pairs, k); map_concat(#pairs, map(9, k || 'x')); #record.d.e; #record['a']; array(#record).a
+  transform(#ints, e -> e * k); transform(#ints, (e, at) -> e + at); filter(#ints, e -> e > k); filter(#ints, (e, at) -> at > 0); exists(#ints, e -> e = k); forall(#ints, e -> e > k); transform(#ints, e -> filter(#more, o -> o > e))
+  aggregate(#ints, 0, (sum, e) -> sum + coalesce(e, k)); reduce(#words, '', (path, e) -> concat_ws('/', path, e), path -> length(path)); map_filter(#pairs, (key, v) -> key > k); transform_keys(#pairs, (key, v) -> key + coalesce(k, 0)); transform_values(#pairs, (key, v) -> v || key)
+  to_json(#record); to_json(#pairs); to_json(#words); to_json(struct(s, binary(s) AS b)); to_json(struct(line)); to_json(array(x)); to_json(struct(m, p)); to_json(struct(ts, d)); to_json(map('k', ntz))
+  get_json_object(doc, '$'); get_json_object(doc, '$.a'); get_json_object(doc, '$.b'); get_json_object(doc, '$.c[1]'); get_json_object(doc, '$.d'); get_json_object(doc, "$['d'].e"); get_json_object(doc, '$[0]')
+  hash(i, s); hash(p, y); hash(l); hash(f); hash(x); hash(m); hash(w); hash(h); hash(d, ts); hash(ntz); hash(binary(s)); hash(#ints, #record); hash(line, NULL)
+  xxhash64(i, s); xxhash64(p, y); xxhash64(l); xxhash64(f); xxhash64(x); xxhash64(m); xxhash64(w); xxhash64(d, ts); xxhash64(encoded); xxhash64(#words, #record)
+  sha(s); sha2(s, 224); sha2(s, 384); sha2(s, 512); crc32(s); hex(s); hex(i); hex(l); hex(unhex(encoded)); base64(encoded); base64(binary(s)); hex(encode(s, 'UTF-8')); decode(binary(s), 'utf-8')
 `;
 
 /** The same, but for some values we may raise an error that says that we cannot follow Spark. */
@@ -223,6 +310,10 @@ export const GUARDED = list`
   line RLIKE '^a$'; line RLIKE '^.$|b$'; line RLIKE r'^[^@\s]+@[a-z]+\.[a-z]{2,3}$'; line RLIKE '^$'; line RLIKE r'a\s$'
   tinyint(numeral); bigint(numeral); double(numeral); float(numeral); boolean(numeral); CAST(numeral AS DECIMAL(5,2)); numeral > 5
   date(moment); to_date(moment); timestamp(moment); CAST(moment AS TIMESTAMP_NTZ); year(moment); hour(moment)
+  TRY_CAST(numeral AS INT); TRY_CAST(numeral AS DOUBLE); TRY_CAST(numeral AS BOOLEAN); TRY_CAST(numeral AS DECIMAL(5,2)); TRY_CAST(moment AS DATE); try_to_timestamp(moment); to_timestamp(moment)
+  try_to_timestamp(written, 'dd/MM/yyyy'); string(r); string(f); pow(x, z); pow(n, k); initcap(line); initcap(s || ' aB c'); hex(unbase64(encoded)); timestamp(x); to_json(array(w)); ln(r); exp(r); log10(r)
+  from_json(doc, 'a INT, b STRING, c ARRAY<INT>, d STRUCT<e: BOOLEAN>'); from_json(doc, 'array<bigint>'); from_json(doc, 'map<string, string>'); from_json(doc, 'struct<a: double, b: decimal(4,1)>')
+  regexp_replace(line, '\\s+$', ''); line RLIKE '\\ba'; line RLIKE '(?i)^A'; add_months(d, n); d + INTERVAL 1 YEAR; ts - INTERVAL 1 SECOND
 `;
 
 export const FAILS = Symbol("fails");

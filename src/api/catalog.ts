@@ -1,7 +1,8 @@
 import type { Namespace, TableCatalog } from "../catalogs/catalog.js";
 import { parseName, printName, tableNameOf } from "../catalogs/table-names.js";
-import { invalidOption } from "../errors.js";
-import { createTable } from "./create.js";
+import type { DropOptions, DropResult } from "../maintenance/types.js";
+import { createTable, inCatalog } from "./create.js";
+import { dropNamespace, dropPlace, renameTable } from "./names.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";
 import { Table } from "./table.js";
@@ -34,21 +35,30 @@ export class Catalog {
   async createTable<T extends object = Row>(name: string, options: CatalogTableOptions): Promise<Table<T>> {
     checkOptions("a catalog's createTable", options);
     const table = tableNameOf(parseName(name));
-    const store = await this.#using((catalog) => {
-      const { format } = catalog;
-      if ((options.format ?? format) !== format)
-        throw invalidOption(`The catalog "${this.name}" holds only tables of the format "${format}"`);
-      return createTable(
-        this.#runner,
-        {
-          find: () => catalog.find(table),
-          open: () => this.#runner.services.catalogs.openTable(this.name, table),
-          create: (definition) => catalog.create(table, definition, options.location),
-        },
-        { ...options, format },
-      );
-    });
+    const store = await this.#runner.track(async () => {
+      const { place, format } = await inCatalog(this.#runner.services, this.name, table, options);
+      return createTable(this.#runner, place, { ...options, format });
+    }, options.signal);
     return new Table(this.#runner, store);
+  }
+
+  /** Takes a table out of the catalog. Its files stay, unless `purge` is given. */
+  async dropTable(name: string, options: DropOptions = {}): Promise<DropResult> {
+    checkOptions("dropTable", options);
+    const place = { catalog: this.name, table: tableNameOf(parseName(name)) };
+    return this.#runner.track(() => dropPlace(this.#runner.services, place, options));
+  }
+
+  /** Both names are `namespace.table`. The files stay where they are. */
+  async renameTable(name: string, newName: string): Promise<void> {
+    const [table, to] = [tableNameOf(parseName(name)), tableNameOf(parseName(newName))];
+    await this.#runner.track(() => renameTable(this.#runner.services, this.name, table, to));
+  }
+
+  /** Drops a namespace, which must be empty, and does nothing if there is none. */
+  async dropNamespace(name: string): Promise<void> {
+    const namespace = parseName(name);
+    await this.#using((catalog) => dropNamespace(catalog, this.name, namespace, true));
   }
 
   /** Creates a namespace, and does nothing if it exists. */

@@ -12,9 +12,10 @@ import type { ConnectOptions } from "./types/opening.js";
 
 const CLOUDS = ["s3", "azure", "gcs"] as const;
 
-type Settings = Pick<ConnectOptions, "catalogs" | (typeof CLOUDS)[number]>;
+type Settings = Pick<ConnectOptions, "dialect" | "catalogs" | (typeof CLOUDS)[number]>;
 
 export interface Config {
+  readonly dialect: ConnectOptions["dialect"];
   readonly catalogs: readonly NamedCatalog[];
   readonly clouds: CloudOptions;
 }
@@ -78,7 +79,7 @@ function defined<T extends object>(options: T | undefined): Partial<T> {
 }
 
 export async function loadConfig(
-  { catalogs, s3, azure, gcs, config }: ConnectOptions,
+  { dialect, catalogs, s3, azure, gcs, config }: ConnectOptions,
   env = process.env,
 ): Promise<Config> {
   const [file, given] = [await fromFile(config, env), checked({ catalogs, s3, azure, gcs }, "")];
@@ -101,5 +102,5 @@ export async function loadConfig(
     azure: Object.keys(defined(given.azure)).length > 0 ? given.azure : file.azure,
     gcs: { ...file.gcs, ...defined(given.gcs) },
   };
-  return { catalogs: [...byName.values()], clouds };
+  return { dialect: dialect ?? file.dialect, catalogs: [...byName.values()], clouds };
 }

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { sqlType } from "../duckdb/types.js";
 import { InvalidInputError, LakemergeError } from "../errors.js";
-import { insertStatement } from "../sql/parser.js";
+import { insertStatement } from "../sql/shapes.js";
 import type { Input, Statement } from "../sql/tree.js";
 import type { Schema } from "../table/schema.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
@@ -56,6 +56,6 @@ export function checkSameLoad({ name, location }: TableStore, awaited: string, s
   throw new InvalidInputError(
     "TABLE_EXISTS",
     `The table at ${name ?? location} is empty, since its first load has not finished, and it was made for other columns than these. ` +
-      "Remove the table and create it again, or append the rows to it",
+      "Drop the table and create it again, or append the rows to it",
   );
 }

@@ -1,13 +1,15 @@
 import { totalmem } from "node:os";
+import type { Feed } from "../bind/query/table-relations.js";
 import { Catalogs } from "../catalogs/catalogs.js";
 import { Tables } from "../catalogs/tables.js";
+import { feedBatches } from "../changes/feed.js";
 import type { ClusterTuning } from "../cluster/cluster.js";
 import { Clusters } from "../cluster/clusters.js";
 import { Engine } from "../duckdb/engine.js";
 import { invalidOption } from "../errors.js";
 import type { GpuTuning } from "../key-index/gpu/device.js";
+import type { DropOptions, DropResult } from "../maintenance/types.js";
 import { parquetCodec } from "../scan/parquet-codec.js";
-import { parseWrite } from "../sql/parser.js";
 import { routedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
 import { Devices } from "../tasks/probe/devices.js";
@@ -16,16 +18,18 @@ import { bytesOf } from "../util/sizes.js";
 import type { WriteResult } from "../write/result.js";
 import { Catalog } from "./catalog.js";
 import { loadConfig } from "./config.js";
-import { createTable, type TableLocator } from "./create.js";
-import { IN_BATCHES } from "./in-batches.js";
+import { createTable, inFolder } from "./create.js";
+import { RUNNER } from "./in-batches.js";
+import { dropPlace } from "./names.js";
 import { checkOptions } from "./options.js";
-import { queryBatches, queryRows } from "./queries.js";
+import { readRows } from "./queries.js";
 import { Runner } from "./runner.js";
+import { execute, parseRead, parseScript, runScript, stage } from "./sql/statements.js";
 import { Table } from "./table.js";
 import type { ConnectOptions, CreateTableOptions, OpenTableOptions } from "./types/opening.js";
 import type { QueryOptions } from "./types/reading.js";
 import type { Row, SqlText } from "./types/values.js";
-import type { StagedWrite, WriteOptions } from "./types/writing.js";
+import type { ScriptOptions, ScriptStep, StagedWrite, WriteOptions } from "./types/writing.js";
 
 /** An engine with its threads and memory. Calls on it may overlap. Close it when done. */
 export class Lake implements AsyncDisposable {
@@ -42,12 +46,7 @@ export class Lake implements AsyncDisposable {
     options: CreateTableOptions,
   ): Promise<Table<T>> {
     checkOptions("createTable", options);
-    const { tables } = this.#runner.services;
-    const place: TableLocator = {
-      find: () => tables.find(location, { preferred: options.format }),
-      open: () => tables.open(location, { preferred: options.format }),
-      create: (definition) => tables.create(location, options.format, definition),
-    };
+    const place = inFolder(this.#runner.services, location, options.format);
     return new Table(
       this.#runner,
       await this.#runner.track(() => createTable(this.#runner, place, options), options.signal),
@@ -73,27 +72,41 @@ export class Lake implements AsyncDisposable {
     return new Catalog(this.#runner, name);
   }
 
-  /** Runs a MERGE, INSERT, UPDATE, DELETE or ALTER TABLE, and commits it. */
+  /** Deletes the table in a folder, for good. It needs `purge`. */
+  async dropTable(location: string, options: DropOptions = {}): Promise<DropResult> {
+    checkOptions("dropTable", options);
+    return this.#runner.track(() => dropPlace(this.#runner.services, { location }, options));
+  }
+
+  /** Runs one statement that changes something, and commits it. */
   async execute(statement: SqlText, options: WriteOptions = {}): Promise<WriteResult> {
     checkOptions("a write", options);
-    return this.#runner.execute(options, (parameters) => parseWrite(parameters.tokens(statement)));
+    return execute(this.#runner, statement, options);
   }
 
   /** Like `execute`, but leaves the commit to the caller. */
   async stage(statement: SqlText, options: WriteOptions = {}): Promise<StagedWrite> {
     checkOptions("a write", options);
-    return this.#runner.stage(options, (parameters) => parseWrite(parameters.tokens(statement)));
+    return stage(this.#runner, statement, options);
   }
 
-  /** Runs a SELECT, or EXPLAIN of any statement, and returns all its rows. */
+  /** Runs a SELECT, SHOW or DESCRIBE, or EXPLAIN of a query or a write, and returns all its rows. */
   async query<T extends object = Row>(query: SqlText, options: QueryOptions = {}): Promise<T[]> {
     checkOptions("query", options);
-    return this.#runner.track(() => queryRows(this.#runner, query, options) as Promise<T[]>);
+    return this.#runner.track(
+      () => readRows(this.#runner, parseRead(this.#runner, query, options)) as Promise<T[]>,
+    );
   }
 
-  /** @internal */
-  [IN_BATCHES](query: SqlText, options: QueryOptions): AsyncIterable<Row[]> {
-    return queryBatches(this.#runner, query, options);
+  /** Parses statements that semicolons part, and then runs them in order, each as its own commit, until one fails. */
+  async script(statements: SqlText, options: ScriptOptions = {}): Promise<ScriptStep[]> {
+    checkOptions("script", options);
+    return runScript(this.#runner, parseScript(this.#runner, statements, options), options);
+  }
+
+  /** @internal The command line streams a query's rows, and prints each kind of statement in its own way. */
+  get [RUNNER](): Runner {
+    return this.#runner;
   }
 
   /** Waits for the calls under way, aborts writes that are only staged, and frees everything. */
@@ -135,7 +148,7 @@ export async function connectWith(
   },
 ): Promise<Lake> {
   checkOptions("connect", options);
-  const { clouds, catalogs: named } = await loadConfig(options);
+  const { dialect, clouds, catalogs: named } = await loadConfig(options);
   const engine = await Engine.start(options);
   const cacheBytes = options.cacheSize === undefined ? undefined : bytesOf(options.cacheSize);
   const storage = injected ?? routedStorage({ clouds, cacheBytes, tempFolder: engine.tempFolder });
@@ -147,9 +160,21 @@ export async function connectWith(
     gpu,
   );
   const clusters = new Clusters({ engine, storage, ambient }, asCluster);
-  return new Lake(
-    new Runner({ engine, storage, ambient, tables, catalogs, devices, clusters, writerGroup, filesPerTask }),
-  );
+  const feed: Feed = (store, from, to, signal) =>
+    feedBatches({ engine, storage, ambient, store, from, to, signal });
+  const services = {
+    engine,
+    storage,
+    ambient,
+    tables,
+    catalogs,
+    feed,
+    devices,
+    clusters,
+    writerGroup,
+    filesPerTask,
+  };
+  return new Lake(new Runner(services, dialect));
 }
 
 /** Starts an engine in this process. */

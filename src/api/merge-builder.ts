@@ -94,7 +94,7 @@ export class MergeBuilder {
         operation: "MERGE",
         targetAlias: "t",
         source: { input: toInput(source, parameters), alias: "s" },
-        on: parameters.sql(on),
+        on: parameters.expression(on),
         clauses: clauses.map((clause) => clause(parameters)),
       },
     };

@@ -58,7 +58,8 @@ const tasks = {
   ),
   onProgress: callback,
 };
-const settings = { catalogs: object, s3: object, azure: object, gcs: object };
+const dialect = oneOf("duckdb", "spark");
+const settings = { dialect, catalogs: object, s3: object, azure: object, gcs: object };
 const endpoint = textRule(
   'a URL such as "http://localhost:9000"',
   (value) => /^https?:\/\/[^@?]+$/i.test(value) && URL.canParse(value),
@@ -75,26 +76,31 @@ const newTable = {
   clusterBy: texts,
   indexBy: texts,
   ifNotExists: flag,
+  replace: flag,
+  dialect,
   onProgress: callback,
   signal,
 };
-const query = { catalog: text, params, tables: object, signal };
-const alter = { signal, branch: text, onConflict: oneOf("repair", "fail"), dryRun: flag };
-const write = {
+const query = { dialect, catalog: text, params, tables: object, signal };
+const alter = { dialect, signal, branch: text, onConflict: oneOf("repair", "fail"), dryRun: flag };
+const script = {
   ...query,
-  ...alter,
   ...tasks,
+  branch: alter.branch,
+  onConflict: alter.onConflict,
   device,
   mode,
-  txn,
   evolveSchema: flag,
   maxDeleted: countFromZero,
   allowEmpty: flag,
+  dynamicPartitions: flag,
 };
+const write = { ...script, dryRun: flag, txn };
 const stream = {
   key: names,
   deleteWhen: sqlText,
   params,
+  dialect,
   partial: flag,
   guard: text,
   softDelete: text,
@@ -230,10 +236,21 @@ export const OPTION_RULES = {
     sortBy: names,
     zorderBy: names,
     where: sqlText,
+    dialect,
     branch: text,
   },
   vacuum: { ...maintenance, retain: duration, retainVersions: count, orphanGrace: duration },
   restore: { ...maintenance, version, branch: text },
+  erase: {
+    ...query,
+    ...tasks,
+    where: required(sqlText),
+    maxDeleted: countFromZero,
+    orphanGrace: duration,
+    since: text,
+  },
+  dropTable: { purge: flag, ifExists: flag },
+  script: { ...script, onStep: callback },
   "a write": write,
   upsert: {
     ...write,
@@ -262,6 +279,12 @@ export const OPTION_RULES = {
     unsetProperties: texts,
     indexBy: texts,
     formatVersion: count,
+    addPartitionFields: texts,
+    dropPartitionFields: texts,
+    sortBy: texts,
+    createTag: text,
+    tagVersion: anything,
+    dropTag: text,
     createBranch: text,
     dropBranch: text,
     fastForwardTo: text,

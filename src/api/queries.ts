@@ -1,33 +1,38 @@
 import { bind } from "../bind/bind.js";
 import { asRevised } from "../bind/bound.js";
 import { prepareSelect } from "../bind/query/select.js";
-import { type NamedInputs, openWorkspace, type Workspace } from "../bind/workspace.js";
+import { type CallScope, openWorkspace, type Workspace } from "../bind/workspace.js";
 import { rescanningBatches } from "../duckdb/rescan.js";
-import { InvalidInputError, UnsupportedFeatureError } from "../errors.js";
 import { Pruner } from "../scan/prune.js";
-import { Parameters } from "../sql/parameters.js";
-import { isWrite, parseWrite } from "../sql/parser.js";
-import { is, render, type Token } from "../sql/tokens.js";
+import type { ReadCommand, ShowCommand, WriteCommand } from "../sql/command.js";
+import { outlineOf } from "../sql/tree.js";
 import { eachWithCallSignal } from "../storage/call-signal.js";
 import type { Schema } from "../table/schema.js";
 import { countLookups } from "../tasks/probe/embedded-matcher.js";
 import { sum } from "../util/collections.js";
 import { openWrite } from "../write/request.js";
-import { requestOf, type Runner, scopeOf } from "./runner.js";
-import type { Row, SqlText } from "./types/values.js";
+import { type Runner, withOverwriteMode } from "./runner.js";
+import { shownRows } from "./sql/show.js";
+import type { Row } from "./types/values.js";
 import type { WriteOptions } from "./types/writing.js";
 
+/** A statement that only reads, and what its names stand for. */
+export interface Read {
+  readonly command: ReadCommand;
+  readonly scope: CallScope;
+  readonly options: WriteOptions;
+  readonly views?: readonly string[];
+}
+
 /** Binds and prunes, and reads no more of the target's data files than their footers. */
-async function explainWrite(
-  runner: Runner,
-  options: WriteOptions,
-  parameters: Parameters,
-  tokens: readonly Token[],
-): Promise<Row> {
-  const { workspace, store, statement } = await openWrite(
-    runner.services,
-    requestOf(options, parameters, parseWrite(tokens)),
-  );
+async function explainWrite(runner: Runner, { scope, options }: Read, command: WriteCommand): Promise<Row> {
+  const request = {
+    ...scope,
+    target: command.target,
+    statement: withOverwriteMode(command.statement, options),
+    branch: options.branch,
+  };
+  const { workspace, store, statement } = await openWrite(runner.services, request);
   const { session } = workspace;
   try {
     const snapshot = await store.snapshot();
@@ -71,64 +76,53 @@ async function explainSelect({ session, inputs }: Workspace, text: string): Prom
   return { operation: "SELECT", filesTotal, filesPruned, filesLookedUp, filesScanned, columns };
 }
 
-/** Runs a SELECT or an EXPLAIN, and yields its rows in batches. */
-export function queryBatches(
-  runner: Runner,
-  text: SqlText,
-  options: WriteOptions,
-  named?: NamedInputs,
-): AsyncGenerator<Row[]> {
-  return eachWithCallSignal(
-    options.signal,
-    batchesOf(runner, text, options, named, (batches) => batches),
-  );
-}
-
 async function* asOneBatch(batches: AsyncIterable<Row[]>): AsyncGenerator<Row[]> {
   const all: Row[][] = [];
   for await (const rows of batches) all.push(rows);
   yield all.flat();
 }
 
+/** Yields the rows in batches. */
+export function readBatches(runner: Runner, read: Read): AsyncGenerator<Row[]> {
+  return eachWithCallSignal(
+    read.scope.signal,
+    batchesOf(runner, read, (batches) => batches),
+  );
+}
+
 /** The like, for all the rows at once. Since none is given early, any query can be run again. */
-export async function queryRows(runner: Runner, text: SqlText, options: WriteOptions): Promise<Row[]> {
+export async function readRows(runner: Runner, read: Read): Promise<Row[]> {
   let all: Row[] = [];
-  for await (const rows of eachWithCallSignal(
-    options.signal,
-    batchesOf(runner, text, options, undefined, asOneBatch),
-  ))
+  for await (const rows of eachWithCallSignal(read.scope.signal, batchesOf(runner, read, asOneBatch)))
     all = rows;
   return all;
 }
 
 async function* batchesOf(
   runner: Runner,
-  text: SqlText,
-  options: WriteOptions,
-  named: NamedInputs | undefined,
+  read: Read,
   deliver: (batches: AsyncIterable<Row[]>) => AsyncIterable<Row[]>,
 ): AsyncGenerator<Row[]> {
-  const parameters = new Parameters(options.params);
-  const given = parameters.tokens(text);
-  const isExplain = is(given[0], "EXPLAIN");
-  const tokens = isExplain ? given.slice(1) : given;
-  if (isExplain && is(tokens[0], "ANALYZE"))
-    throw new UnsupportedFeatureError("EXPLAIN ANALYZE is not supported; use a dry run");
-  if (isWrite(tokens)) {
-    if (!isExplain)
-      throw new InvalidInputError("INVALID_STATEMENT", "This statement writes; run it with execute()");
-    yield [await runner.track(() => explainWrite(runner, options, parameters, tokens))];
+  const { scope, views = [] } = read;
+  const isExplain = read.command.kind === "explain";
+  const command = read.command.kind === "explain" ? read.command.command : read.command;
+  if (command.kind === "write") {
+    yield [await runner.track(() => explainWrite(runner, read, command))];
     return;
   }
-  const written = render(tokens);
+  const texts = command.kind === "query" ? [outlineOf(command.sql)] : [];
   const workspace = await runner.track(() =>
-    openWorkspace(runner.services, { ...scopeOf(options, parameters, named), onlyReads: true }, [written]),
+    openWorkspace(runner.services, { ...scope, onlyReads: true }, texts),
   );
   const { session, inputs } = workspace;
   let repeatsOrder = false;
   async function* run(): AsyncGenerator<Row[]> {
     try {
-      const query = await prepareSelect(session, inputs, written, { isOnlyExplained: isExplain });
+      if (command.kind !== "query") {
+        yield await shownRows(workspace, runner.services.catalogs, scope, command as ShowCommand, views);
+        return;
+      }
+      const query = await prepareSelect(session, inputs, command.sql, { isOnlyExplained: isExplain });
       ({ repeatsOrder } = query);
       if (isExplain) yield [await explainSelect(workspace, query.text)];
       else yield* deliver(query.batches());

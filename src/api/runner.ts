@@ -1,31 +1,30 @@
 import type { CallScope, NamedInputs } from "../bind/workspace.js";
 import { InvalidInputError } from "../errors.js";
 import { Parameters } from "../sql/parameters.js";
+import type { Dialect } from "../sql/tokens.js";
+import type { Statement } from "../sql/tree.js";
 import { withCallSignal } from "../storage/call-signal.js";
 import type { WriteRequest, WriteServices } from "../write/request.js";
 import type { WriteResult } from "../write/result.js";
 import { Write } from "../write/write.js";
 import { toInput } from "./arguments.js";
+import { SqlSession } from "./sql/session.js";
 import { stagedWrite } from "./staged-write.js";
 import type { SqlOptions } from "./types/values.js";
 import type { StagedWrite, WriteOptions } from "./types/writing.js";
 
 export interface WriteCall extends Pick<WriteRequest, "target" | "statement"> {
-  readonly namedQueries?: NamedInputs;
+  /** Present if the call's names have been gathered already. */
+  readonly scope?: CallScope;
 }
 
 /** The inputs that a call's options name. By then all its SQL has been read, and must have used every parameter. */
-export function scopeOf(options: SqlOptions, parameters: Parameters, named: NamedInputs = []): CallScope {
+export function boundInputs(options: SqlOptions, parameters: Parameters): NamedInputs {
   const given = Object.entries(options.tables ?? {}).map(
     ([name, source]) => [name, toInput(source, parameters)] as const,
   );
   parameters.assertAllUsed();
-  return { namedInputs: [...named, ...given], catalog: options.catalog, signal: options.signal };
-}
-
-export function requestOf(options: WriteOptions, parameters: Parameters, call: WriteCall): WriteRequest {
-  const { target, statement, namedQueries } = call;
-  return { ...scopeOf(options, parameters, namedQueries), target, statement, branch: options.branch };
+  return given;
 }
 
 /** Carries out the calls of one lake, and knows which are under way. */
@@ -34,7 +33,24 @@ export class Runner {
   readonly #staged = new Set<Write>();
   #closing: Promise<void> | undefined;
 
-  constructor(readonly services: WriteServices) {}
+  /** What statements that are given one by one have defined. */
+  readonly session = new SqlSession();
+
+  constructor(
+    readonly services: WriteServices,
+    private readonly dialect?: Dialect,
+  ) {}
+
+  parameters({ params, dialect = this.dialect }: Pick<SqlOptions, "params" | "dialect">): Parameters {
+    return new Parameters(params, dialect);
+  }
+
+  /** For a call of the library's that writes. */
+  scopeOf(options: SqlOptions, parameters: Parameters): CallScope {
+    const namedInputs = boundInputs(options, parameters);
+    parameters.assertDialectIsClear();
+    return { namedInputs, catalog: options.catalog, signal: options.signal };
+  }
 
   /** Runs work that `close` waits for. */
   async track<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
@@ -80,7 +96,22 @@ export class Runner {
   }
 
   #open(options: WriteOptions, describe: (parameters: Parameters) => WriteCall): Promise<Write> {
-    const parameters = new Parameters(options.params);
-    return Write.open(this.services, requestOf(options, parameters, describe(parameters)), options);
+    const parameters = this.parameters(options);
+    const { target, statement, scope = this.scopeOf(options, parameters) } = describe(parameters);
+    return Write.open(
+      this.services,
+      { ...scope, target, statement: withOverwriteMode(statement, options), branch: options.branch },
+      options,
+    );
   }
+}
+
+export function withOverwriteMode(
+  statement: Statement,
+  { dynamicPartitions }: Pick<WriteOptions, "dynamicPartitions">,
+): Statement {
+  const { partitions } = statement;
+  return partitions && dynamicPartitions
+    ? { ...statement, partitions: { ...partitions, isDynamic: true } }
+    : statement;
 }

@@ -37,7 +37,10 @@ function checkCombination(options: StreamOptions): void {
 
 /** Each step is tracked alone, so that closing the lake need not wait for an endless stream. */
 function targetOf(runner: Runner, store: TableStore, options: StreamOptions): StreamTarget {
-  const writer = new StreamWriter(runner.services, store, options);
+  const writer = new StreamWriter(runner.services, store, {
+    ...options,
+    dialect: runner.parameters(options).dialect,
+  });
   return {
     snapshot: () => runner.track(() => store.snapshot()),
     rowCheck: (schema) => misspellingCheck(schema, options),

@@ -1,12 +1,13 @@
 import { isPlainObject } from "../duckdb/js-values.js";
-import { helperName, quoteName } from "../duckdb/quote.js";
-import { InvalidInputError, present } from "../errors.js";
+import { helperName } from "../duckdb/quote.js";
+import { InvalidInputError, invalidOption, present } from "../errors.js";
 import { compact } from "../maintenance/compact.js";
 import { describeSnapshot } from "../maintenance/describe.js";
 import { restore } from "../maintenance/restore.js";
 import type {
   CompactOptions,
   CompactResult,
+  EraseResult,
   RestoreResult,
   TableDescription,
   VacuumOptions,
@@ -15,8 +16,8 @@ import type {
 } from "../maintenance/types.js";
 import { vacuum } from "../maintenance/vacuum.js";
 import { verify } from "../maintenance/verify.js";
-import { Parameters } from "../sql/parameters.js";
-import { alterStatement, filteredStatement, insertStatement, overwriteStatement } from "../sql/parser.js";
+import type { Parameters } from "../sql/parameters.js";
+import { alterStatement, filteredStatement, insertStatement, overwriteStatement } from "../sql/shapes.js";
 import { Sql } from "../sql/sql.js";
 import type { Statement } from "../sql/tree.js";
 import { toUpsertRule } from "../sql/upsert-rule.js";
@@ -34,11 +35,12 @@ import {
   toSelector,
 } from "./arguments.js";
 import { changeBatches } from "./changes.js";
+import { erase } from "./erase.js";
 import { IN_BATCHES } from "./in-batches.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
-import { queryBatches } from "./queries.js";
-import type { Runner } from "./runner.js";
+import { readBatches } from "./queries.js";
+import { boundInputs, type Runner } from "./runner.js";
 import { upsertStream } from "./stream.js";
 import type {
   Change,
@@ -53,6 +55,7 @@ import type {
   AlterOptions,
   Alteration,
   DeleteOptions,
+  EraseOptions,
   OverwriteOptions,
   RestoreOptions,
   StreamOptions,
@@ -125,20 +128,20 @@ export class Table<T extends object = Row> {
   /** Replaces the rows that `where` takes, or all of them, by the source's, in one commit. */
   async overwrite(source: Source, options: OverwriteOptions = {}): Promise<WriteResult> {
     checkOptions("overwrite", options);
-    return this.#execute(options, (parameters) =>
-      overwriteStatement(
-        toInput(source, parameters),
-        { kind: "star" },
-        toCondition(options.where, parameters),
-      ),
-    );
+    const { where, dynamicPartitions } = options;
+    if (where !== undefined && dynamicPartitions)
+      throw invalidOption("Give where or dynamicPartitions, not both");
+    return this.#execute(options, (parameters) => ({
+      ...overwriteStatement(toInput(source, parameters), { kind: "star" }, toCondition(where, parameters)),
+      partitions: { columns: [] },
+    }));
   }
 
-  /** Changes columns, properties or branches, in one commit, and rewrites no data. */
+  /** Changes columns, properties, partitioning, branches or tags, in one commit, and rewrites no data. */
   async alter(alteration: Alteration, options: AlterOptions = {}): Promise<WriteResult> {
     checkOptions("an alteration", alteration);
     checkOptions("alter", options);
-    return this.#execute(options, () => alterStatement(toAlterSteps(alteration)));
+    return this.#execute(options, ({ dialect }) => alterStatement(toAlterSteps(alteration, dialect)));
   }
 
   /** Sets columns in the rows that `where` takes. */
@@ -149,12 +152,18 @@ export class Table<T extends object = Row> {
     );
   }
 
-  /** Deletes the rows that `where` takes. Their values stay in the files until `compact` and `vacuum` have run. */
+  /** Deletes the rows that `where` takes. Their values stay in the files until `erase`, or `compact` and `vacuum`, have run. */
   async delete(options: DeleteOptions): Promise<WriteResult> {
     checkOptions("delete", options);
     return this.#execute(options, (parameters) =>
       filteredStatement("t", { kind: "delete" }, toCondition(options.where, parameters)),
     );
+  }
+
+  /** Deletes the rows that `where` takes, and then removes their values from storage, and with them every earlier version. */
+  async erase(options: EraseOptions): Promise<EraseResult> {
+    checkOptions("erase", options);
+    return erase(this.#runner, this.#store, options);
   }
 
   /** Starts a MERGE of the source, `s`, into this table, `t`. */
@@ -168,15 +177,23 @@ export class Table<T extends object = Row> {
     const { columns, version, where } = options;
     if (typeof where === "string" && where.trim() === "")
       throw new InvalidInputError("SYNTAX", "The SQL is empty");
-    const selected = columns?.map((name) => `t.${quoteName(name)}`).join(", ") ?? "*";
+    const runner = this.#runner;
+    const parameters = runner.parameters(options);
+    // Both dialects take backquotes.
+    const selected = columns?.map((name) => `t.\`${name.replaceAll("`", "``")}\``).join(", ") ?? "*";
     const all = `SELECT ${selected} FROM ${SCANNED} t`;
     const query =
       where === undefined
         ? new Sql([all], [])
         : new Sql([`${all} WHERE (`, ")"], [typeof where === "string" ? new Sql([where], []) : where]);
     const table = { kind: "table", store: onBranch(this.#store, options), at: toSelector(version) } as const;
-    for await (const batch of queryBatches(this.#runner, query, options, [[SCANNED, table]]))
-      yield* batch as T[];
+    const command = { kind: "query", sql: parameters.query(query) } as const;
+    const scope = {
+      namedInputs: [[SCANNED, table] as const, ...boundInputs(options, parameters)],
+      catalog: options.catalog,
+      signal: options.signal,
+    };
+    for await (const batch of readBatches(runner, { command, scope, options })) yield* batch as T[];
   }
 
   /** Streams what commits changed: by commit, and within one deletes, preimages, postimages and inserts. */
@@ -220,7 +237,7 @@ export class Table<T extends object = Row> {
   /** Merges small files, and drops deleted rows from those that have many. No row changes. */
   async compact(options: CompactOptions = {}): Promise<CompactResult> {
     checkOptions("compact", options);
-    const where = toCondition(options.where, new Parameters());
+    const where = toCondition(options.where, this.#runner.parameters(options));
     return this.#runner.track(
       () => compact(this.#runner.services, onBranch(this.#store, options), { ...options, where }),
       options.signal,

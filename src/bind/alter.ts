@@ -4,8 +4,10 @@ import { checkCommitProperties } from "../commit/commit-properties.js";
 import type { Session } from "../duckdb/session.js";
 import { invalidOption, invalidSchema, UnsupportedFeatureError } from "../errors.js";
 import { checkNames, namesOf } from "../sql/ddl.js";
+import { checkPartitioning, parseSortField, partitionField } from "../sql/partition-by.js";
 import type { AlterStep, Clause } from "../sql/tree.js";
 import { indexableNames } from "../table/index-key.js";
+import { type PartitionField, partitionName, partitionText } from "../table/partitioning.js";
 import { isRenamed, isRetyped, pairFields, type Revision, withChanges } from "../table/revision.js";
 import {
   childrenOf,
@@ -133,6 +135,26 @@ function refuseDroppedIndexColumn({ indexKey, key }: Snapshot, schema: Schema): 
     throw invalidSchema(`Cannot drop "${dropped.name}", by which the table is indexed. Change indexBy too`);
 }
 
+function repartitioned(
+  schema: Schema,
+  before: readonly PartitionField[],
+  { drop, add, name }: Extract<AlterStep, { kind: "partitioning" }>,
+): PartitionField[] {
+  const texts = before.map(partitionText);
+  const named = before.find((field) => foldName(field.name ?? partitionName(field)) === foldName(drop ?? ""));
+  const dropped = drop === undefined ? undefined : partitionText(named ?? partitionField(schema, drop));
+  if (dropped !== undefined && !texts.includes(dropped))
+    throw invalidSchema(
+      `The table is not partitioned by ${dropped}${texts.length > 0 ? `, but by ${texts.join(", ")}` : ""}`,
+    );
+  const kept = before.filter((field) => partitionText(field) !== dropped);
+  if (add === undefined) return kept;
+  const taken = [...schema, ...kept.map((field) => ({ name: field.name ?? partitionName(field) }))];
+  if (name !== undefined && foldName(name) !== foldName(add) && findNamed(taken, name))
+    throw invalidSchema(`A column or a partition field is named "${name}" already`);
+  return checkPartitioning([...kept, { ...partitionField(schema, add), name }]);
+}
+
 /** Returns nothing if the table is as the steps would leave it. */
 export async function bindAlteration(
   session: Session,
@@ -141,7 +163,7 @@ export async function bindAlteration(
   seed: string,
 ): Promise<Revision | undefined> {
   let { schema } = snapshot;
-  let rest: Pick<Revision, "key" | "indexBy" | "branch"> = {};
+  let rest: Pick<Revision, "key" | "indexBy" | "ref" | "partitioning" | "sortBy"> = {};
   const [properties, checks] = [new Map<string, string | null>(), new Map<string, string | null>()];
   for (const step of steps) {
     if ("path" in step) {
@@ -152,10 +174,18 @@ export async function bindAlteration(
       const twice = repeatedName(step.names);
       if (twice !== undefined) throw invalidSchema(`The key names "${twice}" twice`);
       rest = { ...rest, key: step.names.map((name) => requireNamed(schema, name, "The table").name) };
-    } else if (step.kind === "branch") {
-      if (rest.branch) throw new UnsupportedFeatureError("Changing two branches at once is not supported");
-      if (step.change.name === "") throw invalidOption("A branch needs a name");
-      rest = { ...rest, branch: step.change };
+    } else if (step.kind === "ref") {
+      if (rest.ref)
+        throw new UnsupportedFeatureError("Changing two branches or tags at once is not supported");
+      if (step.change.name === "") throw invalidOption("A branch or a tag needs a name");
+      rest = { ...rest, ref: step.change };
+    } else if (step.kind === "partitioning") {
+      rest = {
+        ...rest,
+        partitioning: repartitioned(schema, rest.partitioning ?? snapshot.partitioning, step),
+      };
+    } else if (step.kind === "order") {
+      rest = { ...rest, sortBy: step.fields.map((text) => parseSortField(schema, text)) };
     } else if (step.kind === "property") {
       properties.set(step.name, step.value);
     } else if (snapshot.checks.some(({ name }) => foldName(name) === step.name) === (step.value === null)) {

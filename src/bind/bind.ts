@@ -3,6 +3,7 @@ import { stopClock } from "../duckdb/clock.js";
 import { quoteName } from "../duckdb/quote.js";
 import type { Session } from "../duckdb/session.js";
 import { InvalidInputError, present, UnsupportedFeatureError } from "../errors.js";
+import { refuseHiddenClauses } from "../sql/statements/merge.js";
 import type { Clause, Statement } from "../sql/tree.js";
 import { checkColumnLists, isExactKey } from "../table/index-key.js";
 import { allOf } from "../table/predicate.js";
@@ -22,6 +23,7 @@ import { asRevised, type BoundStatement } from "./bound.js";
 import { type BoundClause, ClauseBinder, copiesSource } from "./clauses.js";
 import { evolve } from "./evolution.js";
 import { mayHaveHotKey, planProbing } from "./hot-keys.js";
+import { lowered } from "./lowering/lower.js";
 import { refuseNameReuse } from "./name-reuse.js";
 import { rowSteps, type RowTest } from "./row-rules.js";
 import { bindSource, type BoundSource, stageSource, storableColumns } from "./source.js";
@@ -37,22 +39,12 @@ export interface BindOptions {
   readonly allowEmpty?: boolean;
 }
 
-const CLAUSE_WORDS = {
-  matched: "MATCHED",
-  notMatched: "NOT MATCHED",
-  notMatchedBySource: "NOT MATCHED BY SOURCE",
-};
-
 function checkShape({ targetAlias, source, clauses, upsert, alteration }: Statement): void {
   const invalid = (message: string): InvalidInputError => new InvalidInputError("INVALID_STATEMENT", message);
   if (clauses.length === 0 && !upsert && !alteration) throw invalid("A merge needs at least one clause");
   if (source && foldName(source.alias) === foldName(targetAlias))
     throw invalid(`The target and the source are both called "${targetAlias}"; give one an alias`);
-  const hiding = clauses.find(
-    ({ kind, condition }, index) =>
-      condition === undefined && clauses.slice(index + 1).some((later) => later.kind === kind),
-  );
-  if (hiding) throw invalid(`Only the last WHEN ${CLAUSE_WORDS[hiding.kind]} clause may lack a condition`);
+  refuseHiddenClauses(clauses);
 }
 
 async function describeSourceRow(
@@ -84,16 +76,18 @@ async function bindSides(context: Workspace, statement: Statement, snapshot: Sna
     return { revision, table: asRevised(snapshot, { revision }) };
   }
   const withSource = { ...statement, source: statement.source };
-  const staged = await stageSource(session, inputs, withSource, snapshot.schema);
+  const { unsetsProperty, replacement } = statement;
+  const { schema } = replacement ?? snapshot;
+  const staged = await stageSource(session, inputs, withSource, { schema, format: snapshot.format });
   const evolution = statement.evolvesSchema
     ? await evolve(session, statement, snapshot, staged, storableColumns(statement, staged))
     : undefined;
-  const { unsetsProperty } = statement;
   const properties = unsetsProperty === undefined ? undefined : new Map([[unsetsProperty, null]]);
-  const revision = (evolution?.schema ?? properties) && {
+  const revision = (evolution?.schema ?? properties ?? replacement) && {
     seed: ambient.uuid(),
     schema: evolution?.schema,
     properties,
+    replacement,
   };
   const table = asRevised(snapshot, { revision });
   const source = await bindSource(context, withSource, staged, {
@@ -107,11 +101,12 @@ async function bindSides(context: Workspace, statement: Statement, snapshot: Sna
 /** Refuses an empty source where that would take every row, and may be an accident. */
 async function countSource(
   { session, inputs }: Workspace,
-  { operation, upsert, clauses }: Statement,
+  { operation, upsert, clauses, replacement }: Statement,
   source: BoundSource | undefined,
   allowEmpty: boolean | undefined,
 ): Promise<number> {
-  const takesUnmatched = clauses.some(({ kind }) => kind === "notMatchedBySource");
+  const takesUnmatched =
+    replacement !== undefined || clauses.some(({ kind }) => kind === "notMatchedBySource");
   const blankFile = takesUnmatched ? inputs.blankFile : undefined;
   if (!source || (operation !== "MERGE" && blankFile === undefined)) return 0;
   const rows = source.rowCount ?? (await session.count(source.table));
@@ -124,8 +119,8 @@ async function countSource(
 }
 
 /** The rows that an overwrite brings must be among those that it replaces. */
-function overwriteTests({ operation }: Statement, [deletion]: readonly BoundClause[]): RowTest[] {
-  if (operation !== "OVERWRITE" || !deletion?.condition) return [];
+function overwriteTests({ operation, clauses }: Statement, [deletion]: readonly BoundClause[]): RowTest[] {
+  if (operation !== "OVERWRITE" || !deletion?.condition || clauses[0]?.isGenerated) return [];
   const { sql, node } = deletion.condition;
   const columns = deletion.scope.targetColumns(node);
   const variant = columns.find(holdsVariant);
@@ -164,22 +159,23 @@ async function bindStatement(
   { mode, evolveSchema, allowEmpty }: BindOptions,
 ): Promise<BoundStatement> {
   const { session, inputs, nowMs } = context;
-  const statement = {
-    ...given,
-    upsert: given.upsert && withKey(given.upsert, snapshot),
-    evolvesSchema: given.evolvesSchema === true || evolveSchema,
-  };
-  const { operation, upsert, targetAlias } = statement;
-  checkShape(statement);
-  const changesRows = upsert !== undefined || statement.clauses.some(({ kind }) => kind !== "notMatched");
-  const intent = { operation, mode, changesRows };
-  // Asked first, so that a table which we must refuse costs no read of the source.
-  const layout = statement.source && snapshot.layoutFor(intent);
   const storedSql = [
     ...snapshot.schema.map((column) => column.defaultExpression ?? ""),
     ...snapshot.checks.map((check) => check.expression),
   ];
   await stopClock(session, storedSql, nowMs);
+  const settled = {
+    ...given,
+    upsert: given.upsert && withKey(given.upsert, snapshot),
+    evolvesSchema: given.evolvesSchema === true || evolveSchema,
+  };
+  const statement = await lowered(context, settled, snapshot);
+  const { operation, upsert, targetAlias, targetNames = [] } = statement;
+  checkShape(statement);
+  const changesRows = upsert !== undefined || statement.clauses.some(({ kind }) => kind !== "notMatched");
+  const intent = { operation, mode, changesRows };
+  // Asked first, so that a table which we must refuse costs no read of the source.
+  const layout = statement.source && snapshot.layoutFor(intent);
 
   const { revision, table, source } = await bindSides(context, statement, snapshot);
   checkColumnLists(table.properties);
@@ -203,15 +199,17 @@ async function bindStatement(
     schema,
     visible,
     added,
+    preferred: targetNames.flatMap((name) => findNamed(schema, name) ?? []),
+    format: table.format,
+    statement,
     targetAlias,
     source,
     sequences,
   });
-  const on = await binder.condition({
-    kind: "matched",
-    condition: shape.on,
-    isGenerated: upsert !== undefined,
-  });
+  const on = await binder.condition(
+    { kind: "matched", condition: shape.on, isGenerated: upsert !== undefined },
+    true,
+  );
   const clauses: BoundClause[] = [];
   for (const [index, clause] of shape.clauses.entries()) clauses.push(await binder.clause(clause, index));
 
@@ -274,6 +272,7 @@ async function bindStatement(
   return {
     operation,
     plan,
+    returning: statement.returning,
     revision,
     changedColumns: revision ? changedColumns(snapshot.schema, revision.schema) : [],
     sourceRows,

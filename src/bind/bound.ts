@@ -8,6 +8,8 @@ import type { Plan } from "../tasks/plan.js";
 export interface BoundStatement {
   readonly operation: Operation;
   readonly plan: Plan;
+  /** As in `Statement`. */
+  readonly returning: string | undefined;
   /** Committed with the rows. The plan is bound to the table as this leaves it. */
   readonly revision: Revision | undefined;
   /** Those that the revision adds, widens, renames or drops. */

@@ -1,14 +1,15 @@
 // Binds ON and the clauses, each in the scope that it sees.
 import type { Session } from "../duckdb/session.js";
-import type { Clause } from "../sql/tree.js";
+import type { Action, Clause } from "../sql/tree.js";
 import { anyOf, type Predicate } from "../table/predicate.js";
 import type { Schema } from "../table/schema.js";
 import type { PlannedClause } from "../tasks/plan.js";
 import { type Expression, Expressions } from "./expressions.js";
 import { predicateOf } from "./predicates.js";
 import type { Inputs } from "./query/inputs.js";
-import { bindRecipe, type BoundRecipe, type RecipeContext, recipeText } from "./recipes.js";
+import { bindRecipe, type BoundRecipe, type RecipeContext, recipeText, settingsOf } from "./recipes.js";
 import { Scope } from "./scope.js";
+import type { Setting } from "./star.js";
 
 export interface BoundCondition {
   readonly scope: Scope;
@@ -27,6 +28,8 @@ export interface ClauseContext extends Omit<RecipeContext, "expressions" | "scop
   readonly visible: Schema;
   /** Those of them that schema evolution adds. */
   readonly added: Schema;
+  /** See `Statement.targetNames`. */
+  readonly preferred: Schema;
 }
 
 /** See `Plan.copiesSource`. */
@@ -49,17 +52,20 @@ export class ClauseBinder {
   readonly #scopes: Record<Clause["kind"], Scope>;
 
   constructor(private readonly context: ClauseContext) {
-    const { session, inputs, source, targetAlias, visible, added } = context;
+    const { session, inputs, source, targetAlias, visible, added, preferred } = context;
     const target = { alias: targetAlias, columns: visible };
     this.#expressions = new Expressions(session, inputs, source?.relation);
     this.#scopes = {
-      matched: new Scope(target, source, added),
+      matched: new Scope(target, source, added, preferred),
       notMatched: new Scope(undefined, source),
       notMatchedBySource: new Scope(target, undefined),
     };
   }
 
-  async condition({ kind, condition: text, isGenerated }: Omit<Clause, "action">): Promise<BoundCondition> {
+  async condition(
+    { kind, condition: text, isGenerated }: Omit<Clause, "action">,
+    isJoin = false,
+  ): Promise<BoundCondition> {
     const scope = this.#scopes[kind];
     if (text === undefined) return { scope, condition: undefined };
     const expressions = this.#expressions;
@@ -67,7 +73,7 @@ export class ClauseBinder {
       scope,
       condition: await (isGenerated
         ? expressions.generated(text, scope)
-        : expressions.condition(text, scope)),
+        : expressions.condition(text, scope, isJoin)),
     };
   }
 
@@ -85,6 +91,15 @@ export class ClauseBinder {
       condition,
       row,
     };
+  }
+
+  /** The values that an insert gives, before they are stored. */
+  insertedValues(action: Action): Promise<Setting[]> {
+    return settingsOf(
+      { ...this.context, expressions: this.#expressions, scope: this.#scopes.notMatched },
+      action,
+      true,
+    );
   }
 
   /** Holds wherever one of the conditions may. */

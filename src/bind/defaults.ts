@@ -5,7 +5,7 @@ import type { Session } from "../duckdb/session.js";
 import { storedValue } from "../duckdb/strict-cast.js";
 import { engineType, TEXT } from "../duckdb/types.js";
 import { invalidSchema } from "../errors.js";
-import { translateSparkSql } from "../sql/spark/translate.js";
+import { translateSparkSql } from "../sql/spark/stored.js";
 import { quoteSparkText } from "../sql/tokens.js";
 import { parseScalar, scalarText } from "../table/scalar.js";
 import { type Field, isFloating, isPrimitive, type PrimitiveType } from "../table/schema.js";

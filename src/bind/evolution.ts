@@ -6,7 +6,7 @@ import { present } from "../errors.js";
 import type { StagedColumn, StagedSource } from "../sources/staged.js";
 import { tableTypesOf } from "../sources/typing/typed.js";
 import { checkNames } from "../sql/ddl.js";
-import type { Assignment, Statement } from "../sql/tree.js";
+import { type Assignment, outlineOf, type Statement } from "../sql/tree.js";
 import { isRetyped, pairFields } from "../table/revision.js";
 import {
   childrenOf,
@@ -110,7 +110,7 @@ async function assignedPaths(
       []
     );
   });
-  const values = assignments.map(({ value }) => (value.toUpperCase() === "DEFAULT" ? "NULL" : value));
+  const values = assignments.map(({ value }) => outlineOf(value).replace(/^DEFAULT$/i, "NULL"));
   const spelling = (names: readonly string[]): string => foldName(names.join("\0"));
   return (await parseExpressions(session, values)).flatMap(({ column_names: read = [] }, index) => {
     const names = assignedNames(schema, targetAlias, present(assignments[index]).target);

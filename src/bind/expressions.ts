@@ -10,7 +10,11 @@ import {
 } from "../duckdb/syntax.js";
 import { InvalidInputError, present } from "../errors.js";
 import { emptyScan } from "../scan/scan.js";
+import { type AssignmentRules, translateCondition, translateValue } from "../sql/spark/translate.js";
+import type { SqlExpression } from "../sql/tree.js";
+import type { Field } from "../table/schema.js";
 import { checkConstants } from "./constants.js";
+import { orDefault } from "./defaults.js";
 import type { Inputs } from "./query/inputs.js";
 import type { Scope } from "./scope.js";
 import { volatileFunction } from "./volatility.js";
@@ -43,12 +47,23 @@ export class Expressions {
   readonly isSettled = (subquery: SyntaxNode): boolean => this.#settled.has(subquery);
 
   /** A condition that we wrote ourselves, and that needs no checking. */
-  async generated(text: string, scope: Scope): Promise<Expression> {
+  async generated(sql: SqlExpression, scope: Scope, isJoin = false): Promise<Expression> {
+    const text =
+      typeof sql === "string"
+        ? sql
+        : translateCondition(sql, scope.rows, await this.inputs.tablesOf(sql), isJoin);
     return present((await this.#prepare([text], scope))[0]);
   }
 
-  async condition(text: string, scope: Scope): Promise<Expression> {
-    const expression = present((await this.#prepare([text], scope))[0]);
+  /** DuckDB's SQL for a value that goes into the field. */
+  async assignedSql(sql: SqlExpression, scope: Scope, field: Field, rules: AssignmentRules): Promise<string> {
+    return typeof sql === "string"
+      ? orDefault(sql, field)
+      : translateValue(sql, scope.rows, await this.inputs.tablesOf(sql), field, rules);
+  }
+
+  async condition(sql: SqlExpression, scope: Scope, isJoin = false): Promise<Expression> {
+    const expression = await this.generated(sql, scope, isJoin);
     const name = volatileFunction(expression.node);
     if (name) {
       throw new InvalidInputError(
@@ -99,7 +114,7 @@ export class Expressions {
       }
       const subqueries = outer.filter(isSubquery);
       for (const subquery of subqueries) await this.#settle(subquery, scope);
-      const isChanged = scope.qualifyAdded(node) || subqueries.length > 0;
+      const isChanged = scope.qualifyShared(node) || subqueries.length > 0;
       expressions.push({
         node,
         sql: isChanged ? await printExpression(this.session, node) : `((${text}))`,

@@ -4,8 +4,10 @@ import { helperName, quoteName, quoteText } from "../duckdb/quote.js";
 import { packStruct, storedValue } from "../duckdb/strict-cast.js";
 import { engineType, NULL_TYPE, sqlType } from "../duckdb/types.js";
 import { InvalidInputError, present } from "../errors.js";
+import type { StagedColumn } from "../sources/staged.js";
 import { namesOf, resolvePath } from "../sql/ddl.js";
-import type { Action, ColumnPath } from "../sql/tree.js";
+import { translateAssignment } from "../sql/spark/translate.js";
+import { type Action, type ColumnPath, outlineOf, type SqlExpression, type Statement } from "../sql/tree.js";
 import {
   dottedName,
   type Field,
@@ -13,16 +15,18 @@ import {
   findNamed,
   foldName,
   holdsVariant,
+  isPrimitive,
   requireNamed,
   type Schema,
 } from "../table/schema.js";
+import type { TableFormat } from "../table/snapshot.js";
 import type { RowRecipe } from "../tasks/plan.js";
-import { defaultSql, orDefault } from "./defaults.js";
+import { defaultSql } from "./defaults.js";
 import type { Expressions } from "./expressions.js";
 import type { Scope } from "./scope.js";
 import type { BoundSource } from "./source.js";
 import { fromSource, type Setting, starSettings } from "./star.js";
-import { checkValueCount } from "./values.js";
+import { assignmentRules, checkValueCount } from "./values.js";
 import { exactTwinOf, exactValue, type OldValue, unlessTyped } from "./variant-values.js";
 
 export interface RecipeContext {
@@ -33,6 +37,8 @@ export interface RecipeContext {
   readonly source: BoundSource | undefined;
   /** See `Plan.sequences`. */
   readonly sequences: ReadonlyMap<number, string>;
+  readonly format: TableFormat;
+  readonly statement: Pick<Statement, "isSpark" | "evolvesSchema">;
 }
 
 export interface BoundRecipe {
@@ -56,13 +62,54 @@ export function assignedNames(schema: Schema, targetAlias: string, target: Colum
   return isQualified ? names.slice(1) : names;
 }
 
+function cameAsText({ wasText, textColumn }: StagedColumn): boolean {
+  return wasText === true || textColumn !== undefined;
+}
+
+/** For a setting that takes one of the source's columns as it is. */
+function withSparkCast(
+  { source, statement, format }: RecipeContext,
+  setting: Setting,
+  isByPosition: boolean,
+): Setting {
+  const field = present(setting.path.at(-1));
+  const column = findNamed(source?.columns ?? [], setting.sourceColumns[0] ?? "");
+  const mayLackFields = statement.evolvesSchema === true && !isPrimitive(field.type);
+  if (!statement.isSpark || !column || cameAsText(column) || setting.holdsOldValues || mayLackFields)
+    return setting;
+  const sql = translateAssignment(setting.value, field, assignmentRules(format, field, isByPosition));
+  return sql === undefined
+    ? setting
+    : { ...setting, value: { sql: `CAST(${sql} AS ${sqlType(field.type)})`, type: engineType(field.type) } };
+}
+
 async function fromExpressions(
   context: RecipeContext,
   paths: readonly Field[][],
-  texts: readonly string[],
+  given: readonly SqlExpression[],
 ): Promise<Setting[]> {
-  const { expressions, scope } = context;
-  const resolved = texts.map((text, index) => orDefault(text, present(paths[index]?.at(-1))));
+  const { expressions, scope, source, format } = context;
+  // A column that came as text is read by its field's type, in any dialect.
+  const isText = (sql: SqlExpression): boolean => {
+    const name =
+      typeof sql !== "string" && sql.node.kind === "name"
+        ? scope.sourceColumn({ column_names: [...sql.node.parts] })
+        : undefined;
+    const column = findNamed(source?.columns ?? [], name ?? "");
+    return column !== undefined && cameAsText(column);
+  };
+  const resolved: string[] = [];
+  for (const [index, sql] of given.entries()) {
+    const field = present(paths[index]?.at(-1));
+    resolved.push(
+      await expressions.assignedSql(
+        isText(sql) ? outlineOf(sql) : sql,
+        scope,
+        field,
+        assignmentRules(format, field, false),
+      ),
+    );
+  }
   return (await expressions.values(resolved, scope)).map((value, index) => {
     const path = present(paths[index]);
     const plain = findNamed(context.source?.columns ?? [], scope.sourceColumn(value.node) ?? "");
@@ -76,21 +123,28 @@ async function fromExpressions(
   });
 }
 
-async function settingsOf(
+export async function settingsOf(
   context: RecipeContext,
-  action: Exclude<Action, { kind: "delete" }>,
+  action: Action,
   isInsert: boolean,
 ): Promise<Setting[]> {
   const { schema, source, targetAlias } = context;
   const alias = source?.alias ?? "";
+  const stored = (settings: Setting[], isByPosition = false): Setting[] =>
+    settings.map((setting) => withSparkCast(context, setting, isByPosition));
   switch (action.kind) {
+    case "delete":
+    case "none":
+      return [];
     case "star":
       if (!source || !context.scope.source)
         throw new InvalidInputError("INVALID_STATEMENT", "SET * needs a source row");
-      return starSettings(source, schema, isInsert ? undefined : targetAlias);
+      return stored(starSettings(source, schema, isInsert ? undefined : targetAlias));
     case "byName":
-      return present(source).storable.map((column) =>
-        fromSource(alias, [requireNamed(schema, column.name, "The table")], column),
+      return stored(
+        present(source).storable.map((column) =>
+          fromSource(alias, [requireNamed(schema, column.name, "The table")], column),
+        ),
       );
     case "assign": {
       if (action.assignments.length === 0)
@@ -113,7 +167,10 @@ async function settingsOf(
           fields.map((field) => [field]),
           action.values,
         );
-      return fields.map((field, index) => fromSource(alias, [field], present(source?.columns[index])));
+      return stored(
+        fields.map((field, index) => fromSource(alias, [field], present(source?.columns[index]))),
+        !action.columns,
+      );
     }
   }
 }
@@ -190,7 +247,7 @@ export async function bindRecipe(
       keptColumns.push(column);
       return oldInput(column);
     }
-    if (column.required && !fillsItself(column)) {
+    if (column.required && !fillsItself(column) && action.kind !== "none") {
       throw new InvalidInputError(
         "MISSING_COLUMN",
         `An insert must give "${column.name}", which is ${sqlType(column.type)} NOT NULL`,

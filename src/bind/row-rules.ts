@@ -4,8 +4,8 @@ import { quoteName, quoteText } from "../duckdb/quote.js";
 import { storedValue } from "../duckdb/strict-cast.js";
 import { engineType } from "../duckdb/types.js";
 import { invalidSchema } from "../errors.js";
-import { type Translation, translateSparkSql } from "../sql/spark/translate.js";
-import type { Check } from "../table/revision.js";
+import { type Translation, translateSparkSql } from "../sql/spark/stored.js";
+import type { Check } from "../table/definition.js";
 import type { Field, Schema } from "../table/schema.js";
 
 /** What has rules. */

@@ -1,6 +1,7 @@
 import type { EngineColumn } from "../duckdb/session.js";
 import { descendants, operandsOf, type SyntaxNode } from "../duckdb/syntax.js";
 import { exactPrimitive } from "../duckdb/types.js";
+import type { StatementRow } from "../sql/spark/translate.js";
 import {
   type Field,
   findNamed,
@@ -37,9 +38,27 @@ export class Scope {
     readonly source: Relation<EngineColumn> | undefined,
     /** The target's columns that the statement itself adds. */
     private readonly added: Schema = [],
+    /** Those whose bare names mean the target's, although the source has them too. */
+    private readonly preferred: Schema = [],
   ) {
     // What files say of a lineage column leaves out the values that rows inherit.
     this.#leaves = leavesOf(target?.columns ?? []).filter(({ field }) => !field.inherits);
+  }
+
+  /** As Spark's expressions see them. A source holds a variant as text, so the target's column says what it is. */
+  get rows(): StatementRow[] {
+    const { target, source, added } = this;
+    const typed = (column: EngineColumn): EngineColumn | Field => {
+      const field = findNamed(target?.columns ?? [], column.name);
+      return field?.storedAs === "variant" && exactPrimitive(column.type)?.kind === "string"
+        ? { ...field, name: column.name }
+        : column;
+    };
+    const yielding = added.filter(({ name }) => source && findNamed(source.columns, name));
+    return [
+      ...(target ? [{ ...target, yielding }] : []),
+      ...(source ? [{ alias: source.alias, columns: source.columns.map(typed) }] : []),
+    ];
   }
 
   /** The field of the target that the node is, if it is no more than that. */
@@ -75,27 +94,26 @@ export class Scope {
     return descendants(node).flatMap((inner) => this.#resolve(inner).source?.column.name ?? []);
   }
 
-  /** Gives the source's alias to each bare name that only an added column makes ambiguous. Returns whether there was one. */
-  qualifyAdded(node: SyntaxNode, parameters: readonly { name: string }[] = []): boolean {
-    if (this.added.length === 0 || !this.source) return false;
+  /** Gives an alias to each bare name of an added or a preferred column that both sides have. Returns whether there was one. */
+  qualifyShared(node: SyntaxNode, parameters: readonly { name: string }[] = []): boolean {
+    if (this.added.length + this.preferred.length === 0 || !this.source || !this.target) return false;
     const { column_names: names, lhs, expr } = node;
     if (names) {
       const { target, source } = this.#resolve(node);
-      if (
-        !target ||
-        !source ||
-        !this.added.includes(target.column) ||
-        findNamed(parameters, target.column.name)
-      )
-        return false;
-      node.column_names = [this.source.alias, ...names];
-      return true;
+      if (!target || !source || findNamed(parameters, target.column.name)) return false;
+      const side = this.added.includes(target.column)
+        ? this.source
+        : this.preferred.includes(target.column)
+          ? this.target
+          : undefined;
+      if (side) node.column_names = [side.alias, ...names];
+      return side !== undefined;
     }
     if (lhs && expr && node.syntax_type === "LAMBDA_KEYWORD") {
       const own = descendants(lhs).flatMap(({ column_names = [] }) => column_names.map((name) => ({ name })));
-      return this.qualifyAdded(expr, [...parameters, ...own]);
+      return this.qualifyShared(expr, [...parameters, ...own]);
     }
-    return operandsOf(node).filter((operand) => this.qualifyAdded(operand, parameters)).length > 0;
+    return operandsOf(node).filter((operand) => this.qualifyShared(operand, parameters)).length > 0;
   }
 
   /** Whether the node stands for a whole row of either relation. */

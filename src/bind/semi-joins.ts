@@ -76,7 +76,7 @@ function isPlainFilter(query: SyntaxNode): boolean {
   );
 }
 
-function conjunctsOf(node: SyntaxNode | null | undefined): SyntaxNode[] {
+export function conjunctsOf(node: SyntaxNode | null | undefined): SyntaxNode[] {
   if (!node) return [];
   return node.type === "CONJUNCTION_AND" ? (node.children ?? []).flatMap(conjunctsOf) : [node];
 }

@@ -9,7 +9,7 @@ import type { StorableRows } from "../sources/blame-cell.js";
 import { HeldSource } from "../sources/held.js";
 import { checkColumnNames, type StagedColumn, type StagedSource, stageQuery } from "../sources/staged.js";
 import { type FieldChoice, typeSource } from "../sources/typing/typed.js";
-import { expressionsOf, type Statement, type UpsertRule } from "../sql/tree.js";
+import { expressionsOf, outlineOf, type Statement, type UpsertRule } from "../sql/tree.js";
 import {
   type DataType,
   type Field,
@@ -19,6 +19,7 @@ import {
   requireNamed,
   type Schema,
 } from "../table/schema.js";
+import type { Snapshot } from "../table/snapshot.js";
 import { SOURCE_ROW } from "../tasks/plan.js";
 import { refuseRespelledKeys } from "./key-spelling.js";
 import type { Inputs } from "./query/inputs.js";
@@ -83,7 +84,7 @@ async function equatedFields(
     { alias: targetAlias, columns: schema },
     { alias: source.alias, columns: staged.columns },
   );
-  for (const { left, right } of (await parseExpressions(session, [on])).flatMap((node) =>
+  for (const { left, right } of (await parseExpressions(session, [outlineOf(on)])).flatMap((node) =>
     descendants(node),
   )) {
     if (!left || !right) continue;
@@ -133,7 +134,7 @@ export async function stageSource(
   session: Session,
   inputs: Inputs,
   statement: WithSource,
-  schema: Schema,
+  { schema, format }: Pick<Snapshot, "schema" | "format">,
 ): Promise<UsedSource> {
   const { input } = statement.source;
   const listed =
@@ -144,7 +145,7 @@ export async function stageSource(
     input.kind === "values"
       ? HeldSource.of(
           session,
-          await stageQuery(session, await valuesQuery(session, inputs, input.rows, listed), "VALUES"),
+          await stageQuery(session, await valuesQuery(session, inputs, input, listed, format), "VALUES"),
         )
       : await inputs.hold(input, { notesAbsence: statement.upsert?.isPartial, verifiesLate: true });
   const source = await stageUsed(session, held, statement, schema);
@@ -173,14 +174,18 @@ async function refuseMixedFields(
     );
 }
 
-/** By source column, for an INSERT that pairs its columns by their order. */
+/** By source column, for a statement that pairs columns only by their order. */
 function fieldsByPosition(
-  { on, clauses }: Statement,
+  { clauses }: Statement,
   { columns }: StagedSource,
   schema: Schema,
 ): Map<string, Field | undefined> | undefined {
-  const action = clauses.at(-1)?.action;
-  if (on !== undefined || action?.kind !== "byPosition" || action.values) return undefined;
+  const actions = clauses
+    .map(({ action }) => action)
+    .filter(({ kind }) => kind !== "delete" && kind !== "none");
+  const [action] = actions;
+  if (action?.kind !== "byPosition" || actions.some((own) => own.kind !== "byPosition" || own.values))
+    return undefined;
   const fields = action.columns?.map((name) => findNamed(schema, name)) ?? schema;
   return new Map(columns.map(({ name }, index) => [name, fields[index]]));
 }

@@ -4,7 +4,7 @@ import { parseExpressions } from "../duckdb/syntax.js";
 import { sqlType } from "../duckdb/types.js";
 import type { StagedSource } from "../sources/staged.js";
 import type { FieldChoice } from "../sources/typing/typed.js";
-import { expressionsOf, type Statement } from "../sql/tree.js";
+import { expressionsOf, outlineOf, type Statement } from "../sql/tree.js";
 import { allFields, type Field, findNamed, mapFields } from "../table/schema.js";
 import type { Scope } from "./scope.js";
 
@@ -29,9 +29,11 @@ async function operandNames(session: Session, statement: Statement, scope: Scope
       node.column_names ? [] : scope.sourceColumns(node),
     );
   const { on, upsert } = statement;
-  const keys = [...(await namesIn(on === undefined ? [] : [on])), ...(upsert?.key ?? [])].map((name) => ({
-    name,
-  }));
+  const keys = [...(await namesIn(on === undefined ? [] : [outlineOf(on)])), ...(upsert?.key ?? [])].map(
+    (name) => ({
+      name,
+    }),
+  );
   return (await namesIn(expressionsOf(statement))).filter((name) => !findNamed(keys, name));
 }
 

@@ -4,12 +4,23 @@ import type { Session } from "../duckdb/session.js";
 import { strictCast } from "../duckdb/strict-cast.js";
 import { parseQueries } from "../duckdb/syntax.js";
 import { InvalidInputError, present } from "../errors.js";
-import type { Schema } from "../table/schema.js";
+import { type AssignmentRules, translateValue } from "../sql/spark/translate.js";
+import type { SqlExpression, ValuesList } from "../sql/tree.js";
+import type { Field, Schema } from "../table/schema.js";
+import type { TableFormat } from "../table/snapshot.js";
 import { chunked, groupBy } from "../util/collections.js";
 import { orDefault } from "./defaults.js";
 import type { Inputs } from "./query/inputs.js";
 
 const ROWS_PER_QUERY = 100;
+
+export function assignmentRules(
+  format: TableFormat,
+  { name }: Field,
+  isByPosition: boolean,
+): AssignmentRules {
+  return { castsText: format === "delta", isByPosition, owner: `"${name}"` };
+}
 
 export function checkValueCount(given: number, fields: Schema): void {
   if (given === fields.length) return;
@@ -24,12 +35,19 @@ export function checkValueCount(given: number, fields: Schema): void {
 export async function valuesQuery(
   session: Session,
   inputs: Inputs,
-  rows: readonly (readonly string[])[],
+  { rows, columns }: ValuesList,
   fields: Schema,
+  format: TableFormat,
 ): Promise<string> {
+  const tables = new Set(rows.flat().flatMap((cell) => (typeof cell === "string" ? [] : cell.tables)));
+  const known = await inputs.tablesOf({ tables: [...tables], outline: "NULL" });
+  const cellSql = (cell: SqlExpression, field: Field): string =>
+    typeof cell === "string"
+      ? orDefault(cell, field)
+      : translateValue(cell, [], known, field, assignmentRules(format, field, !columns));
   const texts = rows.map((cells) => {
     checkValueCount(cells.length, fields);
-    return cells.map((cell, index) => `(${orDefault(cell, present(fields[index]))})`).join(", ");
+    return cells.map((cell, index) => `(${cellSql(cell, present(fields[index]))})`).join(", ");
   });
   const typedRows = [];
   for (const group of chunked(texts, ROWS_PER_QUERY)) {

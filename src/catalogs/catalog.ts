@@ -1,4 +1,5 @@
-import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
+import type { TableDefinition } from "../table/definition.js";
+import type { FirstLoad, TableFormat, TableStore } from "../table/snapshot.js";
 
 /** An Iceberg catalog, whose `uri` says which kind, or Unity Catalog. */
 export interface CatalogOptions {
@@ -42,8 +43,21 @@ export interface TableCatalog {
   readonly format: TableFormat;
   /** Undefined if there is no such table. */
   find(table: TableName): Promise<TableStore | undefined>;
-  /** Makes the namespace too. Returns false if there is a table already. */
-  create(table: TableName, definition: TableDefinition, location: string | undefined): Promise<boolean>;
+  /** Makes the namespace too. Returns false if there is a table already. Without `load`, the table is empty. */
+  create(
+    table: TableName,
+    definition: TableDefinition,
+    location: string | undefined,
+    load?: FirstLoad,
+  ): Promise<boolean>;
+  /** Whether dropping the table makes the catalog delete its files. */
+  ownsFiles?(table: TableName): Promise<boolean>;
+  /** Succeeds if it is gone. With `purges`, the catalog is asked to delete the files. */
+  drop(table: TableName, purges: boolean): Promise<void>;
+  /** Returns false if the new name is taken. */
+  rename(table: TableName, to: TableName): Promise<boolean>;
+  /** It must be there, and empty. */
+  dropNamespace(namespace: Namespace): Promise<void>;
   /** Succeeds if it exists. */
   createNamespace(namespace: Namespace): Promise<void>;
   /** Those directly in `parent`, each with its whole name. */

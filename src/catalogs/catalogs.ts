@@ -2,16 +2,21 @@ import { InvalidInputError } from "../errors.js";
 import type { FormatContext } from "../formats/format.js";
 import type { S3Options } from "../storage/s3/options.js";
 import { findNamed } from "../table/schema.js";
-import type { TableStore } from "../table/snapshot.js";
+import type { TableFormat, TableStore } from "../table/snapshot.js";
 import { getOrCreate } from "../util/collections.js";
 import type { CatalogOptions, TableCatalog, TableName } from "./catalog.js";
-import { printName, qualifiedName, tableNameOf } from "./table-names.js";
+import { parseName, printName, qualifiedName, tableNameOf } from "./table-names.js";
 import type { Tables } from "./tables.js";
 
 export interface NamedCatalog {
   readonly name: string;
   readonly options: CatalogOptions;
 }
+
+/** Where a table is, or would be. */
+export type TablePlace =
+  | { readonly location: string; readonly format?: TableFormat }
+  | { readonly catalog: string; readonly table: TableName };
 
 /** A lake's catalogs. Each is reached on first use. */
 export class Catalogs {
@@ -53,19 +58,33 @@ export class Catalogs {
   }
 
   /** For a name in SQL. As in Spark, a first part that is a catalog's name goes before the default. */
-  openQualified(parts: readonly string[], defaultCatalog: string | undefined): Promise<TableStore> {
+  placeOf(parts: readonly string[], defaultCatalog: string | undefined): TablePlace {
     const [first = "", ...rest] = parts;
     const [format, [path = "", more]] = [first.toLowerCase(), rest];
     // Spark's delta.`/path`. With a default catalog it may be a namespace, but no table's name there holds a slash.
     const isPath = more === undefined && (defaultCatalog === undefined || path.includes("/"));
-    if (isPath && (format === "delta" || format === "iceberg")) return this.tables.open(path, { format });
-    const namesCatalog = rest.length > 1 && (defaultCatalog === undefined || findNamed(this.#named, first));
-    if (namesCatalog) return this.openTable(first, tableNameOf(rest));
-    if (defaultCatalog !== undefined) return this.openTable(defaultCatalog, tableNameOf(parts));
+    if (isPath && (format === "delta" || format === "iceberg")) return { location: path, format };
+    const namesCatalog = rest.length > 1 && (defaultCatalog === undefined || this.has(first));
+    if (namesCatalog) return { catalog: this.nameOf(first), table: tableNameOf(rest) };
+    if (defaultCatalog !== undefined) return { catalog: defaultCatalog, table: tableNameOf(parts) };
     throw new InvalidInputError(
       "TABLE_NOT_FOUND",
       `${printName(parts)} names no catalog. Write catalog.namespace.table, or give catalog (--catalog). A location needs 'single quotes'`,
     );
+  }
+
+  placeOfStore({ name, location, format }: TableStore): TablePlace {
+    return name === undefined ? { location, format } : this.placeOf(parseName(name), undefined);
+  }
+
+  openPlace(place: TablePlace): Promise<TableStore> {
+    return "catalog" in place
+      ? this.openTable(place.catalog, place.table)
+      : this.tables.open(place.location, { format: place.format });
+  }
+
+  has(name: string): boolean {
+    return findNamed(this.#named, name) !== undefined;
   }
 
   async close(): Promise<void> {

@@ -9,11 +9,13 @@ import {
 } from "../formats/two-formats.js";
 import { checkNameable, storageLocation } from "../storage/locations.js";
 import { recordedUri } from "../storage/storage.js";
-import type { Check } from "../table/revision.js";
-import type { TableDefinition, TableFormat, TableStore } from "../table/snapshot.js";
+import type { Check, TableDefinition } from "../table/definition.js";
+import type { FirstLoad, TableFormat, TableStore } from "../table/snapshot.js";
 import { getOrCreate } from "../util/collections.js";
 
 const FORMAT_NAMES = { iceberg: "Iceberg", delta: "Delta" };
+/** Shows that the folder was free, so that the data files after it are those of a creation that is under way or was cut off. */
+const CLAIM = "_lakemerge_creating";
 const METADATA_FILE = /^(.*)\/metadata\/([^/]*\.metadata\.json(?:\.gz)?)$/s;
 
 /** Loaded on first use, so that a Delta user never pays for Avro. */
@@ -81,21 +83,52 @@ export class Tables {
   }
 
   /** Returns false if there is a table already. */
-  async create(location: string, name: TableFormat, definition: TableDefinition): Promise<boolean> {
+  async create(
+    location: string,
+    name: TableFormat,
+    definition: TableDefinition,
+    load?: FirstLoad,
+  ): Promise<boolean> {
+    const { context } = this;
+    return this.inFreeFolder(location, name, load !== undefined, async (folder) =>
+      (await loadFormat(name)).create(
+        context,
+        folder,
+        definition,
+        await recordedUri(context.storage, location),
+        load,
+      ),
+    );
+  }
+
+  /** Calls `create` unless the folder has a table. With `writesFirst`, data files come before the table does. */
+  async inFreeFolder(
+    location: string,
+    name: TableFormat,
+    writesFirst: boolean,
+    create: (folder: string) => Promise<boolean>,
+  ): Promise<boolean> {
     const folder = await this.#folderOf(location);
     if (await this.#holdsTable(folder)) return false;
     checkNameable(folder);
     const [{ storage }, format] = [this.context, await loadFormat(name)];
-    const foreignFile = (await storage.listTree(folder)).find((file) =>
-      format.mayBeOrphan(file.location.slice(folder.length + 1)),
+    const files = await storage.listTree(folder);
+    const claim = `${folder}/${CLAIM}`;
+    const claimedMs = files.find((file) => file.location === claim)?.modifiedMs ?? Infinity;
+    const foreignFile = files.find(
+      (file) => format.mayBeOrphan(file.location.slice(folder.length + 1)) && file.modifiedMs < claimedMs,
     );
-    if (!foreignFile)
-      return format.create(this.context, folder, definition, await recordedUri(storage, location));
-    // It may be the first file of a table that was made meanwhile.
-    if (await this.#holdsTable(folder)) return false;
-    throw invalidOption(
-      `${foreignFile.location} is in the new table's folder, where a vacuum might delete it. Give the table a folder of its own`,
-    );
+    if (foreignFile) {
+      // It may be the first file of a table that was made meanwhile.
+      if (await this.#holdsTable(folder)) return false;
+      throw invalidOption(
+        `${foreignFile.location} is in the new table's folder, where a vacuum might delete it. Give the table a folder of its own`,
+      );
+    }
+    if (writesFirst) await storage.createIfAbsent(claim, new Uint8Array());
+    const isCreated = await create(folder);
+    if (writesFirst || claimedMs < Infinity) await storage.remove(claim).catch(() => undefined);
+    return isCreated;
   }
 
   #folderOf(location: string): Promise<string> {

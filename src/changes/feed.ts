@@ -2,7 +2,13 @@
 import type { Engine } from "../duckdb/engine.js";
 import { quoteName } from "../duckdb/quote.js";
 import type { Row } from "../duckdb/values.js";
-import { InvalidInputError, invalidOption, isMissingFile, UnsupportedFeatureError } from "../errors.js";
+import {
+  InvalidInputError,
+  invalidOption,
+  isMissingFile,
+  present,
+  UnsupportedFeatureError,
+} from "../errors.js";
 import { leafSql } from "../scan/scan.js";
 import type { Storage } from "../storage/storage.js";
 import {
@@ -14,7 +20,8 @@ import {
 } from "../table/feed.js";
 import { scalarText } from "../table/scalar.js";
 import { dottedName, type Field, foldName, leavesOf, requireNamed } from "../table/schema.js";
-import type { ReadLayout, CommitRange, TableStore, Timeline, VersionSelector } from "../table/snapshot.js";
+import type { ReadLayout, CommitRange, TableStore, Timeline } from "../table/snapshot.js";
+import type { CommitSelector, VersionSelector } from "../table/versions.js";
 import type { Ambient } from "../util/ambient.js";
 import { commitRows, type RowShape } from "./commit-rows.js";
 
@@ -36,12 +43,12 @@ export interface FeedRequest {
   readonly store: TableStore;
   readonly from: VersionSelector;
   readonly to: VersionSelector | undefined;
-  readonly key: readonly string[] | undefined;
-  readonly columns: readonly string[] | undefined;
-  /** Undefined unless the feed follows the table. */
-  readonly pollIntervalMs: number | undefined;
+  readonly key?: readonly string[];
+  readonly columns?: readonly string[];
+  /** Present if the feed follows the table. */
+  readonly pollIntervalMs?: number;
   readonly signal: AbortSignal | undefined;
-  readonly onCommit: ((commit: CommitMark) => unknown) | undefined;
+  readonly onCommit?: (commit: CommitMark) => unknown;
 }
 
 /** A wait is cut into naps of this length, since a lake tells nobody that it was closed. */
@@ -125,8 +132,13 @@ async function* commitsOf(
   }
 }
 
+async function untagged(store: TableStore, at: VersionSelector): Promise<CommitSelector> {
+  return "tag" in at ? { snapshotId: present((await store.snapshot(at)).snapshotId) } : at;
+}
+
 async function boundsOf(request: FeedRequest, timeline: Timeline): Promise<{ first: number; last: number }> {
-  const { store, from, to, pollIntervalMs } = request;
+  const { store, pollIntervalMs } = request;
+  const [from, to] = [await untagged(store, request.from), request.to && (await untagged(store, request.to))];
   const first = await timeline.firstFrom(from);
   const last = to ? await timeline.lastUpTo(to) : Infinity;
   const notFound = (version: number): InvalidInputError =>

@@ -83,7 +83,7 @@ export class Arguments {
 
   expectOperands(names: readonly string[]): void {
     const missing = names[this.#operands.length];
-    if (missing !== undefined) throw new UsageError(`${missing} is missing.`);
+    if (missing?.startsWith("[") === false) throw new UsageError(`${missing} is missing.`);
     const extra = this.#operands[names.length];
     if (extra !== undefined) {
       throw new UsageError(
@@ -94,6 +94,11 @@ export class Arguments {
 
   operand(index: number): string {
     return present(this.#operands[index]);
+  }
+
+  /** One that the help shows in brackets. */
+  optionalOperand(index: number): string | undefined {
+    return this.#operands[index];
   }
 
   has(name: string): boolean {

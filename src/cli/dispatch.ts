@@ -12,9 +12,12 @@ import { changes } from "./commands/changes.js";
 import { compact } from "./commands/compact.js";
 import { create } from "./commands/create.js";
 import { describe } from "./commands/describe.js";
+import { drop } from "./commands/drop.js";
+import { erase } from "./commands/erase.js";
 import { history } from "./commands/history.js";
 import { offsets } from "./commands/offsets.js";
 import { overwrite } from "./commands/overwrite.js";
+import { rename } from "./commands/rename.js";
 import { restore } from "./commands/restore.js";
 import { sql } from "./commands/sql.js";
 import { stream } from "./commands/stream.js";
@@ -41,9 +44,12 @@ export const COMMANDS: readonly Command[] = [
   changes,
   compact,
   vacuum,
+  erase,
   restore,
   verify,
   tables,
+  rename,
+  drop,
 ];
 
 function findCommand(name: string): Command {

@@ -30,22 +30,25 @@ export const TABLE_FLAGS: Flags = {
 /** `operand` is the name of the first. Where that is a table, --format is about it alone, and not about a source. */
 export function connectOptions(args: Arguments, operand: string | undefined): ConnectOptions {
   const { format, ...options } = args.options("connect");
-  return operand === "STATEMENT" ? { ...options, format } : options;
+  return operand === "[STATEMENT]" ? { ...options, format } : options;
 }
 
 /** The table that the first operand names. */
 export async function openTable({ args, openLake }: Invocation): Promise<Table> {
   const [catalog, { format }] = [args.text("catalog"), args.options("openTable")];
-  if (catalog !== undefined && format === "delta")
-    throw new UsageError("A catalog holds only Iceberg tables.");
   const lake = await openLake();
   return catalog === undefined
     ? lake.openTable(args.operand(0), { format })
     : lake.catalog(catalog).openTable(args.operand(0));
 }
 
+export const DIALECT_FLAGS: Flags = {
+  dialect: { value: "DIALECT", help: "Whose SQL it is: duckdb (the default) or spark" },
+};
+
 // Two flags, since a value that happens to hold "=" must never turn into a name.
 export const PARAMETER_FLAGS: Flags = {
+  ...DIALECT_FLAGS,
   param: { value: "VALUE", option: "params", repeats: true, help: "The next value for ? or $1, $2, ..." },
   "named-param": {
     value: "NAME=VALUE",
@@ -82,6 +85,17 @@ export const DEVICE_FLAGS: Flags = {
   "gpu-memory": { value: "SIZE", help: "How much of the GPU's may hold keys; by default 2GB" },
 };
 
+export const DYNAMIC_FLAGS: Flags = {
+  "dynamic-partitions": { help: "An overwrite replaces only the partitions that it brings rows for" },
+};
+
+export const ORPHAN_FLAGS: Flags = {
+  "orphan-grace": {
+    value: "DURATION",
+    help: "Keep uncommitted and old log files this long; below the table's 3d, only while nobody writes",
+  },
+};
+
 export const GUARD_FLAGS: Flags = {
   guard: { value: "COLUMN", help: "Leave out a row whose value here is lower than the table's" },
   "soft-delete": { value: "COLUMN", help: "Set this BOOLEAN column in the place of deleting" },
@@ -92,12 +106,16 @@ export const RETENTION_FLAGS: Flags = {
   "retain-versions": { value: "N", help: "Keep the newest N versions" },
 };
 
+export const LIMIT_FLAGS: Flags = {
+  "max-deleted": { value: "N", help: "Fail rather than delete more than N rows" },
+};
+
 export const WRITE_FLAGS: Flags = {
   ...DRY_RUN_FLAGS,
   ...EXECUTOR_FLAGS,
   ...DEVICE_FLAGS,
   "evolve-schema": { help: "Add the source's new columns and fields, and widen types" },
-  "max-deleted": { value: "N", help: "Fail rather than delete more than N rows" },
+  ...LIMIT_FLAGS,
   "allow-empty": { help: "Let an empty source take the table's rows" },
   mode: { value: "MODE", help: "merge-on-read or copy-on-write; by default the table decides" },
   "on-conflict": { value: "ACTION", help: "repair (the default) or fail, if a writer changes the same rows" },

@@ -11,12 +11,32 @@ import {
 } from "../storage/temp-folders.js";
 import { bytesOf } from "../util/sizes.js";
 import { Session } from "./session.js";
-import { registerVariantFunctions } from "./variants.js";
+import { SPARK_FUNCTION, STABLE_ERROR } from "./spark/names.js";
+import { registerTextFunctions } from "./text-functions.js";
+import { VARIANT_FUNCTIONS } from "./variants.js";
 
 export interface EngineOptions {
   readonly memoryLimit?: string;
   readonly threads?: number;
   readonly tempDir?: string;
+}
+
+const SETTINGS = [
+  "TimeZone = 'UTC'",
+  "Calendar = 'gregorian'",
+  "enable_geoparquet_conversion = false",
+  // A division by zero is then an error, and no infinity that a write would store.
+  "ieee_floating_point_ops = false",
+];
+
+async function addSparkFunctions(database: DuckDBInstance): Promise<void> {
+  const functions = await (await import("./spark/functions.js")).sparkFunctions();
+  const connection = await database.connect();
+  registerTextFunctions(connection, functions);
+  await connection.run(
+    `CREATE MACRO ${STABLE_ERROR}(words) AS CAST(${SPARK_FUNCTION}('error', words, '') AS "NULL")`,
+  );
+  connection.closeSync();
 }
 
 async function startDatabase(
@@ -35,10 +55,8 @@ async function startDatabase(
     });
   });
   const connection = await database.connect();
-  await connection.run(
-    "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_geoparquet_conversion = false",
-  );
-  registerVariantFunctions(connection);
+  await connection.run(SETTINGS.map((setting) => `SET GLOBAL ${setting}`).join("; "));
+  registerTextFunctions(connection, VARIANT_FUNCTIONS);
   connection.closeSync();
   return database;
 }
@@ -49,6 +67,7 @@ export class Engine {
   readonly #oddFiles: Session["oddFiles"] = new Map();
   /** It runs beside the first statement. */
   readonly #sweep: Promise<void>;
+  #sparkFunctions: Promise<void> | undefined;
   #closed = false;
 
   private constructor(
@@ -92,6 +111,7 @@ export class Engine {
       this.#oddFiles,
       () => this.#sessions.delete(session),
       (given) => this.openSession(given),
+      () => (this.#sparkFunctions ??= addSparkFunctions(database)),
     );
     session.signal = signal;
     this.#sessions.add(session);

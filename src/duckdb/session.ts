@@ -12,6 +12,7 @@ import { InvalidInputError } from "../errors.js";
 import type { Field } from "../table/schema.js";
 import { type Oddity, translateFailure } from "./failures.js";
 import { helperName } from "./quote.js";
+import { SPARK_FUNCTION } from "./spark/names.js";
 import { type Row, rowsOfChunk } from "./values.js";
 
 /** A type as DuckDB has it. Sources and expressions have more of them than tables do. */
@@ -63,6 +64,7 @@ export class Session {
     private readonly onClose: () => void,
     /** Opens another on the same engine, which sees none of this one's tables. The caller must close it. */
     readonly openSibling: (signal: AbortSignal | undefined) => Promise<Session>,
+    private readonly loadSparkFunctions: () => Promise<void>,
   ) {}
 
   uniqueName(stem: string): string {
@@ -191,6 +193,7 @@ export class Session {
 
   async #query<T>(sql: string, start: () => Promise<T>): Promise<T> {
     await this.#createDeclared(sql);
+    if (sql.includes(SPARK_FUNCTION)) await this.loadSparkFunctions();
     return this.#call(start);
   }
 

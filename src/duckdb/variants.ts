@@ -1,10 +1,10 @@
 // Expressions see a variant as JSON text, which has fewer types. So on its way into a file it is its exact text:
 // its two blobs in hexadecimal, with a colon between them.
-import { type DuckDBConnection, DuckDBScalarFunction, VARCHAR } from "@duckdb/node-api";
 import { encodeVariant, type Variant } from "../table/variant-encoding.js";
 import { reviseVariant, typedValues } from "../table/variant-types.js";
 import { raiseSql } from "./failures.js";
 import { helperName, quoteText } from "./quote.js";
+import type { TextFunction } from "./text-functions.js";
 
 /** From JSON text to exact text, or to NULL if a variant cannot hold it. */
 export const PARSE_VARIANT = helperName("parse_variant");
@@ -28,33 +28,11 @@ function exactText(encode: () => Variant | undefined): string | null {
   }
 }
 
-const FUNCTIONS: Readonly<Record<string, (...texts: string[]) => string | null>> = {
+export const VARIANT_FUNCTIONS: Readonly<Record<string, TextFunction>> = {
   [PARSE_VARIANT]: (json) => exactText(() => encodeVariant(json)),
   [REVISE_VARIANT]: (json, oldJson, old) => exactText(() => reviseVariant(json, variantOf(old), oldJson)),
   [TEST_VARIANT]: (exact) => (typedValues(variantOf(exact)).next().done ? null : LOSES_TYPE),
 };
-
-/** For all connections of the database. */
-export function registerVariantFunctions(connection: DuckDBConnection): void {
-  for (const [name, compute] of Object.entries(FUNCTIONS)) {
-    const parameterTypes = Array.from({ length: compute.length }, () => VARCHAR);
-    connection.registerScalarFunction(
-      DuckDBScalarFunction.create({
-        name,
-        parameterTypes,
-        returnType: VARCHAR,
-        mainFunction(_, input, output) {
-          const columns = parameterTypes.map((_, place) => input.getColumnVector(place));
-          for (let row = 0; row < input.rowCount; row++) {
-            const texts = columns.map((column) => column.getItem(row));
-            output.setItem(row, texts.every((text) => typeof text === "string") ? compute(...texts) : null);
-          }
-          output.flush();
-        },
-      }),
-    );
-  }
-}
 
 export function lostTypeSql(column: string): string {
   const words = `The variant "${column}" holds a date, a time, bytes or a UUID, which this write could turn into a string. Moving such a value is not supported`;

@@ -1,7 +1,7 @@
 import type { Storage } from "../storage/storage.js";
+import type { Check, TableDefinition } from "../table/definition.js";
 import type { ParquetCodec } from "../table/parquet-codec.js";
-import type { Check } from "../table/revision.js";
-import type { TableDefinition, TableStore } from "../table/snapshot.js";
+import type { FirstLoad, TableStore } from "../table/snapshot.js";
 import type { Ambient } from "../util/ambient.js";
 
 /** All that a format borrows from outside. */
@@ -26,11 +26,15 @@ export interface Format {
   mayBeOrphan(path: string): boolean;
   /** The constraints among a table's properties, in a format that stores them there. */
   checksAmong?(properties: ReadonlyMap<string, string>): Check[];
-  /** Commits an empty table at version 0. Returns false if another writer made one first. `uri` is how it records its location. */
+  /**
+   * Commits an empty table at version 0, or leaves the first commit to `load`. Returns false if another writer made one
+   * first. `uri` is how it records its location.
+   */
   create(
     context: FormatContext,
     location: string,
     definition: TableDefinition,
     uri?: string,
+    load?: FirstLoad,
   ): Promise<boolean>;
 }

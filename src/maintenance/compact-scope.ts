@@ -9,6 +9,8 @@ import type { FileReader } from "../scan/fetch.js";
 import { mayHold } from "../scan/prune.js";
 import { emptyScan } from "../scan/scan.js";
 import { namesOf, resolvePath } from "../sql/ddl.js";
+import { translateCondition } from "../sql/spark/translate.js";
+import type { SqlExpression } from "../sql/tree.js";
 import type { DataFile } from "../table/files.js";
 import { isAlways } from "../table/predicate.js";
 import type { RowOrder, SortField } from "../table/row-order.js";
@@ -40,7 +42,10 @@ function sortFieldOf(schema: Schema, text: string): SortField {
   };
 }
 
-export function askedOrder(schema: Schema, { sortBy, zorderBy }: CompactOptions): RowOrder | undefined {
+export function askedOrder(
+  schema: Schema,
+  { sortBy, zorderBy }: Pick<CompactOptions, "sortBy" | "zorderBy">,
+): RowOrder | undefined {
   if (sortBy && zorderBy) throw invalidOption("Give sortBy or zorderBy, not both");
   if (sortBy) return { kind: "sort", fields: sortBy.map((text) => sortFieldOf(schema, text)) };
   if (!zorderBy) return undefined;
@@ -53,18 +58,21 @@ export function askedOrder(schema: Schema, { sortBy, zorderBy }: CompactOptions)
 export async function filesWhere(
   session: Session,
   snapshot: Snapshot,
-  where: string | undefined,
+  given: SqlExpression | undefined,
 ): Promise<readonly DataFile[]> {
-  if (where === undefined) return (await snapshot.listFiles()).files;
+  if (given === undefined) return (await snapshot.listFiles()).files;
+  const scope = new Scope({ alias: "t", columns: snapshot.schema }, undefined);
+  if (typeof given !== "string" && given.tables.length > 0)
+    throw invalidOption("The `where` of compact takes no subquery");
+  const where = typeof given === "string" ? given : translateCondition(given, scope.rows, new Map(), false);
   const node = present((await parseExpressions(session, [where]))[0]);
   await session.columns(`FROM (${emptyScan(snapshot.schema)}) t WHERE (${where})`);
-  const scope = new Scope({ alias: "t", columns: snapshot.schema }, undefined);
   const context = { session, scope, mayCollate: /\bcollate\b/i.test(where), isSettled: () => false };
   await checkConstants(context, node);
   const predicate = await predicateOf(context, node);
   if (isAlways(predicate)) {
     throw invalidOption(
-      `The \`where\` of compact must compare columns with constants by =, <>, <, >, BETWEEN, IN or IS NULL, or it would take every file: ${where}`,
+      `The \`where\` of compact must compare columns with constants by =, <>, <, >, BETWEEN, IN or IS NULL, or it would take every file${typeof given === "string" ? `: ${given}` : ""}`,
     );
   }
   return (await snapshot.listFiles((summaries) => mayHold(session, predicate, summaries))).files;
@@ -75,7 +83,7 @@ export async function outdatedAmong(
   reader: FileReader,
   snapshot: Snapshot,
   files: readonly DataFile[],
-  { index, purge }: CompactOptions,
+  { index, purge }: Pick<CompactOptions, "index" | "purge">,
 ): Promise<Set<DataFile>> {
   if (index && snapshot.indexKey.length === 0) {
     throw invalidOption(

@@ -3,6 +3,7 @@ import { commitLoop } from "../commit/commit-loop.js";
 import { onNewest } from "../commit/vanished-files.js";
 import type { Session } from "../duckdb/session.js";
 import { invalidOption } from "../errors.js";
+import type { SqlExpression } from "../sql/tree.js";
 import { actingFor } from "../storage/storage.js";
 import { byteCounts, type ChangeSet, newDataFiles } from "../table/change-set.js";
 import type { DataFile } from "../table/files.js";
@@ -29,7 +30,10 @@ const BYTES_PER_COMMIT = 4e9;
 const CLUSTER_BYTES_PER_COMMIT = 256e9;
 
 type Tally = { -readonly [Key in keyof CompactResult]: CompactResult[Key] };
-type Request = Omit<CompactOptions, "where"> & { readonly where?: string; readonly isIncremental?: boolean };
+type Request = Omit<CompactOptions, "where"> & {
+  readonly where?: SqlExpression;
+  readonly isIncremental?: boolean;
+};
 
 class CompactRun {
   readonly tally: Tally = {

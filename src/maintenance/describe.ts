@@ -119,6 +119,7 @@ export async function describeSnapshot(
     key: snapshot.key,
     indexBy: snapshot.indexKey.map((column) => column.name),
     branches: snapshot.branches,
+    tags: snapshot.refs.flatMap((ref) => (ref.type === "tag" ? ref.name : [])),
     partitionBy: snapshot.partitioning.map(partitionText),
     ...orderOf(layoutOf(snapshot)?.order),
     properties: Object.fromEntries(snapshot.properties),

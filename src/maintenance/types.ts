@@ -1,5 +1,6 @@
 // The public options and results of maintenance.
 import type { Sql } from "../sql/sql.js";
+import type { Dialect } from "../sql/tokens.js";
 import type { TableFormat } from "../table/snapshot.js";
 import type { TaskOptions } from "../tasks/progress.js";
 import type { Duration } from "../util/durations.js";
@@ -27,6 +28,8 @@ export interface CompactOptions extends MaintenanceOptions, TaskOptions {
   readonly zorderBy?: readonly string[];
   /** Takes only the files that may hold such rows, by their partition values and statistics. The table is `t`. */
   readonly where?: string | Sql;
+  /** That of `where`. */
+  readonly dialect?: Dialect;
   /** Iceberg: a branch other than `main`. */
   readonly branch?: string;
 }
@@ -123,6 +126,38 @@ export interface VacuumResult {
   readonly leftovers: readonly Leftover[];
 }
 
+/** How a table is dropped. */
+export interface DropOptions {
+  /** Deletes its files too, for good. A table in a folder, or one whose catalog would delete them, is dropped only so. */
+  readonly purge?: boolean;
+  /** Does nothing if there is no such table. */
+  readonly ifExists?: boolean;
+}
+
+/** What dropping a table has deleted. A catalog's own deleting is not counted. */
+export interface DropResult {
+  readonly filesDeleted: number;
+  readonly bytesDeleted: number;
+  /** Data files that a purge has left, since they lie outside the table's folders, or may not be the table's. */
+  readonly filesLeft: readonly string[];
+}
+
+/** What an erasure has done, and what is still to do. */
+export interface EraseResult {
+  readonly version: number;
+  /** By this call. */
+  readonly deleted: number;
+  /** Whether no row meets the condition, and no file of the table may hold one that did. */
+  readonly isErased: boolean;
+  /** Rows that meet it, which another writer has added meanwhile. */
+  readonly rowsLeft: number;
+  readonly leftovers: readonly Leftover[];
+  /** ISO 8601: when the rows were gone from the newest version's files. Give it to the next call for the same rows. */
+  readonly since: string;
+  /** ISO 8601: when the leftovers that only time removes will be old enough. */
+  readonly retryAfter?: string;
+}
+
 /** Where a restore has left the table. */
 export interface RestoreResult {
   /** The table's, afterwards. Delta makes a new one, and Iceberg returns to the old one. */
@@ -174,6 +209,8 @@ export interface TableDescription {
   readonly indexBy: readonly string[];
   /** Iceberg only. */
   readonly branches: readonly string[];
+  /** Iceberg only. */
+  readonly tags: readonly string[];
   readonly partitionBy: readonly string[];
   /** Iceberg's sort order, such as `day DESC NULLS LAST`. Absent if there is none, or if the table takes no writes. */
   readonly sortBy?: readonly string[];

@@ -10,6 +10,10 @@ export function asWritten(text: string): string {
   const partsOf = (array: string): string[] => array.replace(/["\\]/g, "").split(",");
   return text
     .replace(markedName("catalog"), (_, array: string) => partsOf(array).join("."))
+    .replace(markedName("relation"), (_, array: string) => {
+      const [kind = "", ...operands] = partsOf(array);
+      return `table_${kind}(${operands.join(", ")})`;
+    })
     .replace(markedName("past"), (_, array: string) => {
       const [table = "", isVersion, value = ""] = partsOf(array);
       return `${table} ${isVersion === "false" ? "TIMESTAMP" : "VERSION"} AS OF ${value}`;

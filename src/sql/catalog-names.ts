@@ -10,12 +10,16 @@ const NO_ALIASES = words(
   "WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL ANTI SEMI ASOF POSITIONAL ON USING GROUP ORDER HAVING LIMIT OFFSET QUALIFY WINDOW UNION EXCEPT INTERSECT SELECT SET",
 );
 /** A table follows these too, but takes no alias that we would have to give it. */
-const BEFORE_TABLE = words("INTO UPDATE USING TABLE OVERWRITE DESCRIBE SUMMARIZE");
+const BEFORE_TABLE = words("TABLE DESCRIBE SUMMARIZE");
 const AFTER_FROM_CLAUSE = words(
   "WHERE GROUP ORDER HAVING LIMIT QUALIFY WINDOW UNION EXCEPT INTERSECT SELECT SET VALUES RETURNING",
 );
 const CALLS_WITH_FROM = words("EXTRACT SUBSTRING TRIM OVERLAY");
 const DUCKDB_SCHEMAS = words("INFORMATION_SCHEMA PG_CATALOG");
+
+export function catalogName(parts: readonly string[]): string {
+  return PREFIX + JSON.stringify(parts);
+}
 
 /** Undefined for a name that `markCatalogNames` did not make. */
 export function catalogNameParts(name: string): string[] | undefined {
@@ -47,14 +51,9 @@ function dottedParts(tokens: readonly Token[], start: number): string[] {
     const token = tokens[index];
     if (token?.kind !== "word" && token?.kind !== "name") return [];
     parts.push(token.text);
-    if (!is(tokens[index + 1], "."))
-      return is(tokens[index + 1], "(") && !isTarget(tokens, start) ? [] : parts;
+    // A bracket after the name makes it a function's.
+    if (!is(tokens[index + 1], ".")) return is(tokens[index + 1], "(") ? [] : parts;
   }
-}
-
-/** Elsewhere a bracket after the name makes it a function's. */
-function isTarget(tokens: readonly Token[], start: number): boolean {
-  return ["INTO", "TABLE", "OVERWRITE"].includes(keywordOf(tokens[start - 1]));
 }
 
 interface BracketScope {
@@ -70,7 +69,7 @@ export function markCatalogNames(tokens: readonly Token[]): Token[] {
   for (let index = 0, token; (token = tokens[index]); index++) {
     const parts = expected ? dottedParts(tokens, index) : [];
     if (parts.length > 1 && !DUCKDB_SCHEMAS.has(parts.at(-2)?.toUpperCase() ?? "")) {
-      const name = PREFIX + JSON.stringify(parts);
+      const name = catalogName(parts);
       index += 2 * (parts.length - 1);
       marked.push(nameToken(name), ...(expected === "table" ? [] : aliasFor(name, tokens[index + 1])));
       expected = undefined;

@@ -1,12 +1,24 @@
 import { InvalidInputError } from "../errors.js";
 import { asWritten } from "./as-written.js";
-import { is, render, type Token } from "./tokens.js";
+import { type Dialect, is, render, type Token } from "./tokens.js";
 
 /** Walks over tokens for a recursive-descent parser. */
 export class Cursor {
   #index = 0;
 
-  constructor(private readonly tokens: readonly Token[]) {}
+  constructor(
+    private readonly tokens: readonly Token[],
+    readonly dialect: Dialect = "duckdb",
+  ) {}
+
+  get position(): number {
+    return this.#index;
+  }
+
+  /** What has been taken since that position. */
+  tokensFrom(position: number): Token[] {
+    return this.tokens.slice(position, this.#index);
+  }
 
   get isAtEnd(): boolean {
     return this.#index >= this.tokens.length;
@@ -18,6 +30,7 @@ export class Cursor {
 
   /** Whether these keywords and symbols, parted by spaces, come next. */
   sees(phrase: string): boolean {
+    if (!phrase.includes(" ")) return is(this.tokens[this.#index], phrase);
     return phrase.split(" ").every((text, offset) => is(this.tokens[this.#index + offset], text));
   }
 
@@ -25,6 +38,17 @@ export class Cursor {
     if (!this.sees(phrase)) return false;
     this.#index += phrase.split(" ").length;
     return true;
+  }
+
+  /** Takes the first of the phrases that comes next. */
+  acceptAny<Phrase extends string>(...phrases: readonly Phrase[]): Phrase | undefined {
+    return phrases.find((phrase) => this.accept(phrase));
+  }
+
+  expectAny<Phrase extends string>(...phrases: readonly Phrase[]): Phrase {
+    const phrase = this.acceptAny(...phrases);
+    if (phrase === undefined) throw this.unexpected(phrases.join(" or "));
+    return phrase;
   }
 
   expect(phrase: string): void {
@@ -68,10 +92,6 @@ export class Cursor {
     const result = content();
     this.expect(close);
     return result;
-  }
-
-  sqlUntil(what: string, ...stops: string[]): string {
-    return render(this.tokensUntil(what, ...stops));
   }
 
   /** Up to one of the phrases, a closing bracket or the end, passing over brackets and CASE. */

@@ -3,7 +3,7 @@ import { MAX_NESTING } from "../duckdb/literals.js";
 import { isHelperName, quoteName } from "../duckdb/quote.js";
 import { sqlType } from "../duckdb/types.js";
 import { InvalidInputError, invalidSchema, UnsupportedFeatureError } from "../errors.js";
-import type { Check } from "../table/revision.js";
+import type { Check } from "../table/definition.js";
 import {
   allFields,
   childrenOf,
@@ -21,7 +21,7 @@ import {
   type SimpleKind,
 } from "../table/schema.js";
 import { Cursor } from "./cursor.js";
-import { is, isText, renderForSpark, tokenize } from "./tokens.js";
+import { type Dialect, is, isText, renderForSpark, tokenize } from "./tokens.js";
 import type { ColumnPath, GivenDefault } from "./tree.js";
 
 /** Longer phrases come before those that they start with. */
@@ -60,6 +60,7 @@ export function wholeNumber(cursor: Cursor, what: string, minimum: number, maxim
 }
 
 function decimal(cursor: Cursor): DataType {
+  if (!cursor.sees("(") && cursor.dialect === "spark") return { kind: "decimal", precision: 10, scale: 0 };
   // DuckDB and Spark disagree on what a bare DECIMAL is.
   if (!cursor.sees("(")) throw invalidSchema("DECIMAL needs a precision and a scale, as in DECIMAL(12,2)");
   return cursor.bracketed(() => {
@@ -76,6 +77,13 @@ function baseType(cursor: Cursor, depth: number): DataType {
   const inside = <T>(content: () => T): T =>
     cursor.sees("<") ? cursor.bracketed(content, "<", ">") : cursor.bracketed(content);
   if (cursor.accept("DECIMAL") || cursor.accept("NUMERIC")) return decimal(cursor);
+  if (
+    cursor.dialect === "spark" &&
+    !cursor.sees("TIMESTAMP WITH") &&
+    !cursor.sees("TIMESTAMP WITHOUT") &&
+    cursor.accept("TIMESTAMP")
+  )
+    return { kind: "timestamptz" };
   if (cursor.accept("FIXED"))
     return {
       kind: "fixed",
@@ -226,8 +234,8 @@ export function finishSchema(columns: Schema): Schema {
   return numberFields(columns);
 }
 
-export function parseColumns(text: string): Columns {
-  const cursor = new Cursor(tokenize(text));
+/** `more` is asked for further columns once the list has ended. */
+export function readColumns(cursor: Cursor, more = (): Field[] => []): Columns {
   const keys: string[][] = [];
   const checks: Check[] = [];
   const acceptRule = (owner: string | undefined): boolean => {
@@ -250,7 +258,7 @@ export function parseColumns(text: string): Columns {
     const name = cursor.name("a column's name");
     return [columnDefinition(cursor, name, () => acceptRule(name))];
   });
-  cursor.expectEnd();
+  columns.push(more());
   if (keys.length > 1)
     throw invalidSchema("A table has one PRIMARY KEY; list its columns: PRIMARY KEY (a, b)");
   const repeated = repeatedName(checks.map(({ name }) => name));
@@ -262,6 +270,14 @@ export function parseColumns(text: string): Columns {
     key,
     checks,
   };
+}
+
+export function parseColumns(text: string, dialect?: Dialect): Columns {
+  const cursor = new Cursor(tokenize(text, dialect), dialect);
+  return readColumns(cursor, () => {
+    cursor.expectEnd();
+    return [];
+  });
 }
 
 /** Follows names through structs. */

@@ -1,11 +1,14 @@
 import { literal } from "../duckdb/literals.js";
 import { InvalidInputError, invalidOption } from "../errors.js";
 import { ownValue } from "../util/json.js";
-import { markCatalogNames } from "./catalog-names.js";
+import { Cursor } from "./cursor.js";
+import { readExpression, readQuery } from "./fragments.js";
 import { checkBrackets, checkTokenCount } from "./limits.js";
 import { Sql } from "./sql.js";
-import { markTimeTravel } from "./time-travel.js";
-import { HOLE, is, render, type Token, tokenize } from "./tokens.js";
+import { refuse } from "./spark/refusal.js";
+import { refuseSparkisms } from "./sparkisms.js";
+import { type Dialect, HOLE, is, type Token, tokenize } from "./tokens.js";
+import type { SqlExpression, SqlQuery } from "./tree.js";
 
 export type ParameterValues = readonly unknown[] | Readonly<Record<string, unknown>>;
 
@@ -19,12 +22,12 @@ function valueToken(value: unknown, what: string): Token {
       : typeof value === "string" || typeof value === "number" || typeof value === "bigint"
         ? String(value)
         : "";
-  return { kind: "value", sql: literal(value), text, spaceBefore: " " };
+  return { kind: "value", sql: literal(value), text, spaceBefore: " ", bound: value };
 }
 
 /** The tag's tokens, with its values bound and the tags inside it left whole. */
-function piecesOf({ parts, values }: Sql): (Token | Sql)[] {
-  const tokens = tokenize(parts.join(HOLE));
+function piecesOf({ parts, values }: Sql, dialect: Dialect): (Token | Sql)[] {
+  const tokens = tokenize(parts.join(HOLE), dialect);
   if (tokens.filter((token) => token.kind === "hole").length !== values.length) {
     throw new InvalidInputError(
       "SYNTAX",
@@ -40,42 +43,69 @@ function piecesOf({ parts, values }: Sql): (Token | Sql)[] {
 }
 
 /** Without recursion, since a loop that appends to a tag nests it once for each turn. */
-function tokensOfTag(tag: Sql): Token[] {
+function tokensOfTag(tag: Sql, dialect: Dialect): Token[] {
   const tokens: Token[] = [];
-  const pending = piecesOf(tag).reverse();
+  const pending = piecesOf(tag, dialect).reverse();
   let startsTag = false;
   for (let piece; (piece = pending.pop()); startsTag = piece instanceof Sql) {
-    if (piece instanceof Sql) for (const inner of piecesOf(piece).reverse()) pending.push(inner);
+    if (piece instanceof Sql) for (const inner of piecesOf(piece, dialect).reverse()) pending.push(inner);
     else checkTokenCount(tokens.push(startsTag ? { ...piece, spaceBefore: " " } : piece));
   }
   return tokens;
 }
 
-/** Turns one call's SQL into tokens, with each parameter replaced by its value as a literal. */
+/** Reads one call's SQL in its dialect, with each parameter replaced by its value. */
 export class Parameters {
   #anonymous = 0;
   #highest = 0;
+  /** Those of the expressions and queries that it has read. */
+  readonly #fragments: Token[][] = [];
 
-  constructor(private readonly values: ParameterValues = []) {}
+  constructor(
+    private readonly values: ParameterValues = [],
+    /** Undefined if none is stated. */
+    readonly dialect?: Dialect,
+  ) {}
 
-  tokens(text: string | Sql): Token[] {
+  /** The tokens of each statement, which semicolons part. */
+  statements(text: string | Sql): Token[][] {
     const tag = typeof text === "string" ? new Sql([text], []) : text;
     if (!(tag instanceof Sql)) throw invalidOption("SQL must be a string, or made by the sql tag");
     if (tag.parts.some((part) => part.includes(HOLE)))
       throw new InvalidInputError("SYNTAX", "SQL cannot hold a NUL character");
-    const tokens = tokensOfTag(tag).map((token) =>
-      token.kind === "parameter" ? this.#bind(token.text) : token,
-    );
-    while (is(tokens.at(-1), ";")) tokens.pop();
-    if (tokens.some((token) => is(token, ";")))
-      throw new InvalidInputError("SYNTAX", "Give one statement at a time");
-    if (tokens.length === 0) throw new InvalidInputError("SYNTAX", "The SQL is empty");
-    checkBrackets(tokens);
-    return markTimeTravel(markCatalogNames(tokens));
+    const statements: Token[][] = [[]];
+    for (const token of tokensOfTag(tag, this.dialect ?? "duckdb")) {
+      // Spark would put a setting's value there, or nothing.
+      if (this.dialect === "spark" && token.kind === "string" && /\$\{[^}\s]+\}/.test(token.sql))
+        refuse(`the variable in ${token.sql}`);
+      if (is(token, ";")) statements.push([]);
+      else
+        statements
+          .at(-1)
+          ?.push(token.kind === "parameter" ? { ...this.#bind(token.text), offset: token.offset } : token);
+    }
+    statements.forEach(checkBrackets);
+    return statements.filter(({ length }) => length > 0);
   }
 
-  sql(text: string | Sql): string {
-    return render(this.tokens(text));
+  tokens(text: string | Sql): Token[] {
+    const [tokens, more] = this.statements(text);
+    if (more) throw new InvalidInputError("SYNTAX", "Give one statement at a time, or run a script");
+    if (!tokens) throw new InvalidInputError("SYNTAX", "The SQL is empty");
+    return tokens;
+  }
+
+  expression(text: string | Sql): SqlExpression {
+    return this.#whole(text, (cursor) => readExpression(cursor, "an expression"));
+  }
+
+  query(text: string | Sql): SqlQuery {
+    return this.#whole(text, (cursor) => readQuery(cursor, "distinct"));
+  }
+
+  /** For once all that a write has been given is read. */
+  assertDialectIsClear(): void {
+    if (this.dialect === undefined) refuseSparkisms(this.#fragments.flat());
   }
 
   /** A value too many means that the others are probably in the wrong places. */
@@ -83,6 +113,15 @@ export class Parameters {
     if (Array.isArray(this.values) && this.values.length > this.#highest) {
       throw invalidOption(`${this.values.length} parameter(s) were given, but the SQL has ${this.#highest}`);
     }
+  }
+
+  #whole<T>(text: string | Sql, read: (cursor: Cursor) => T): T {
+    const tokens = this.tokens(text);
+    this.#fragments.push(tokens);
+    const cursor = new Cursor(tokens, this.dialect);
+    const result = read(cursor);
+    cursor.expectEnd();
+    return result;
   }
 
   #bind(mark: string): Token {

@@ -2,7 +2,7 @@
 import { helperName } from "../duckdb/quote.js";
 import { InvalidInputError, invalidOption } from "../errors.js";
 import { parseScalar } from "../table/scalar.js";
-import { isSnapshotId, type VersionSelector } from "../table/snapshot.js";
+import { isSnapshotId, type VersionSelector } from "../table/versions.js";
 import { aliasFor, nameToken } from "./catalog-names.js";
 import { is, type Token } from "./tokens.js";
 
@@ -14,14 +14,21 @@ export function momentSelector(text: string): VersionSelector {
   return { timestampMs: Number(micros / 1000n) };
 }
 
+export function pastName(table: string, isVersion: boolean, value: string): string {
+  return PREFIX + JSON.stringify([table, isVersion, value]);
+}
+
 /** Splits a name that `markTimeTravel` may have made. */
-export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector; branch?: string } {
+export function unmarkTimeTravel(name: string): { name: string; at?: VersionSelector; ref?: string } {
   if (!name.startsWith(PREFIX)) return { name };
   const [table, isVersion, value] = JSON.parse(name.slice(PREFIX.length)) as [string, boolean, string];
   if (!isVersion) return { name: table, at: momentSelector(value) };
-  if (/^[^\d.+-]/.test(value)) return { name: table, branch: value };
+  if (/^[^\d.+-]/.test(value)) return { name: table, ref: value };
   if (!/^\d+$/.test(value))
-    throw new InvalidInputError("SYNTAX", `VERSION AS OF needs a whole number or a branch, not "${value}"`);
+    throw new InvalidInputError(
+      "SYNTAX",
+      `VERSION AS OF needs a whole number, a branch or a tag, not "${value}"`,
+    );
   return {
     name: table,
     at: isSnapshotId(BigInt(value)) ? { snapshotId: BigInt(value) } : { version: Number(value) },
@@ -41,10 +48,7 @@ export function markTimeTravel(tokens: readonly Token[]): Token[] {
     if (is(marked.at(-1), "FOR")) marked.pop();
     const table = marked.pop()?.text ?? "";
     index += 3;
-    marked.push(
-      nameToken(PREFIX + JSON.stringify([table, isVersion, value.text])),
-      ...aliasFor(table, tokens[index + 1]),
-    );
+    marked.push(nameToken(pastName(table, isVersion, value.text)), ...aliasFor(table, tokens[index + 1]));
   }
   return marked;
 }

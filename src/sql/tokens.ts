@@ -1,16 +1,28 @@
 import { quoteName } from "../duckdb/quote.js";
 import { InvalidInputError } from "../errors.js";
 import { checkCharacterCount, checkTokenCount } from "./limits.js";
+import { unescape } from "./spark/syntax/escapes.js";
+
+/** Whose SQL it is: how its text is split, and what its expressions and queries mean. */
+export type Dialect = "duckdb" | "spark";
 
 export interface Token {
   /** A `name` is quoted; a `value` was bound; a `hole` awaits a value of the `sql` tag. */
   readonly kind: "word" | "name" | "string" | "number" | "symbol" | "parameter" | "hole" | "value";
-  /** As DuckDB is to see it. */
+  /** As DuckDB is to see it. In Spark's dialect, as it was written. */
   readonly sql: string;
   /** A word, name or string without its quotes, or bound text. */
   readonly text: string;
   readonly spaceBefore: string;
+  /** Where it starts in the text. */
+  readonly offset?: number;
+  readonly isBackquoted?: boolean;
+  /** Of a `value`. */
+  readonly bound?: unknown;
 }
+
+/** A token, and the length of its source. */
+type Lexeme = [Omit<Token, "spaceBefore">, number];
 
 /** Stands for a `${}` while the text around it is split. SQL itself cannot hold it. */
 export const HOLE = "\0";
@@ -19,7 +31,20 @@ const WORD = /[A-Za-z_\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const NUMBER = /(?:\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)(?:[eE][+-]?\d+)?/y;
 const PARAMETER = /\$\w+|\?\d*/y;
 const DOLLAR_QUOTE = /\$(?:[A-Za-z_]\w*)?\$/y;
-const SPACE = /(?:[\s\uFEFF]+|--[^\n\r]*)+/y;
+const SPACE = /[\s\uFEFF]+|--[^\n\r]*/y;
+
+const PATTERNS: Readonly<Record<Dialect, readonly (readonly [Token["kind"], RegExp])[]>> = {
+  duckdb: [
+    ["word", WORD],
+    ["number", NUMBER],
+    ["parameter", PARAMETER],
+  ],
+  spark: [
+    ["number", /(?:\d+(?:\.\d*)?|\.\d+)(?:E[+-]?\d+)?(?:BD|[LSYDF])?(?![\w.])/iy],
+    ["word", /[\w\p{L}]+/uy],
+    ["parameter", /(?<![\w`)\]:]):[A-Za-z_]\w*|\$\w+|\?/y],
+  ],
+};
 
 function matchAt(pattern: RegExp, text: string, start: number): string | undefined {
   pattern.lastIndex = start;
@@ -50,63 +75,82 @@ function endOfQuote(text: string, start: number, hasEscapes: boolean): number {
   throw unclosed(text, start);
 }
 
-/** The token at `start`, and the length of its source. */
-function tokenAt(text: string, start: number): [Omit<Token, "spaceBefore">, number] {
-  const plain = (kind: Token["kind"], source: string): [Omit<Token, "spaceBefore">, number] => [
-    { kind, sql: source, text: source },
-    source.length,
-  ];
-  const first = text.charAt(start);
-  if ("'\"`".includes(first)) {
-    const source = text.slice(start, endOfQuote(text, start, false));
-    const content = source.slice(1, -1).replaceAll(first + first, first);
-    const token =
-      first === "'"
-        ? { kind: "string" as const, sql: source }
-        : { kind: "name" as const, sql: quoteName(content.replaceAll(HOLE, "?")) };
-    return [{ ...token, text: content }, source.length];
+function plain(kind: Token["kind"], source: string): Lexeme {
+  return [{ kind, sql: source, text: source }, source.length];
+}
+
+function nameAt(text: string, start: number): Lexeme {
+  const quote = text.charAt(start);
+  const source = text.slice(start, endOfQuote(text, start, false));
+  const name = source.slice(1, -1).replaceAll(quote + quote, quote);
+  const sql = quoteName(name.replaceAll(HOLE, "?"));
+  return [{ kind: "name", sql, text: name, isBackquoted: quote === "`" }, source.length];
+}
+
+function duckDbQuoteAt(text: string, start: number): Lexeme | undefined {
+  if (text[start] === '"') return nameAt(text, start);
+  if (text[start] === "'") {
+    const sql = text.slice(start, endOfQuote(text, start, false));
+    return [{ kind: "string", sql, text: sql.slice(1, -1).replaceAll("''", "'") }, sql.length];
   }
   if (/^[eE]'/.test(text.slice(start, start + 2)))
     return plain("symbol", text.slice(start, endOfQuote(text, start + 1, true)));
   const tag = matchAt(DOLLAR_QUOTE, text, start);
-  if (tag) {
-    const end = text.indexOf(tag, start + tag.length);
-    if (end < 0) throw unclosed(text, start);
-    const source = text.slice(start, end + tag.length);
-    return [{ kind: "string", sql: source, text: source.slice(tag.length, -tag.length) }, source.length];
-  }
+  if (!tag) return undefined;
+  const end = text.indexOf(tag, start + tag.length);
+  if (end < 0) throw unclosed(text, start);
+  const sql = text.slice(start, end + tag.length);
+  return [{ kind: "string", sql, text: sql.slice(tag.length, -tag.length) }, sql.length];
+}
+
+function sparkQuoteAt(text: string, start: number): Lexeme | undefined {
+  const opening = matchAt(/[rR]?['"]/y, text, start);
+  if (!opening) return undefined;
+  const isRaw = opening.length === 2;
+  const end = isRaw ? text.indexOf(opening.charAt(1), start + 2) + 1 : endOfQuote(text, start, true);
+  if (end === 0) throw unclosed(text, start);
+  const sql = text.slice(start, end);
+  return [{ kind: "string", sql, text: isRaw ? sql.slice(2, -1) : unescape(sql) }, sql.length];
+}
+
+function tokenAt(text: string, start: number, dialect: Dialect): Lexeme {
+  const first = text.charAt(start);
+  if (first === "`") return nameAt(text, start);
+  const quoted = (dialect === "spark" ? sparkQuoteAt : duckDbQuoteAt)(text, start);
+  if (quoted) return quoted;
   // Spark's null-safe equality. To DuckDB it would be a cosine distance.
   if (text.startsWith("<=>", start))
-    return [{ kind: "symbol", sql: " IS NOT DISTINCT FROM ", text: "<=>" }, 3];
-  for (const [kind, pattern] of [
-    ["word", WORD],
-    ["number", NUMBER],
-    ["parameter", PARAMETER],
-  ] as const) {
+    return [{ kind: "symbol", sql: dialect === "spark" ? "<=>" : " IS NOT DISTINCT FROM ", text: "<=>" }, 3];
+  for (const [kind, pattern] of PATTERNS[dialect]) {
     const source = matchAt(pattern, text, start);
     if (source) return plain(kind, source);
   }
   return plain(first === HOLE ? "hole" : "symbol", first);
 }
 
-/** Splits SQL as DuckDB would, dropping comments. Backquotes mark a name, as in Spark. */
-export function tokenize(text: string): Token[] {
+function spaceAt(text: string, start: number, dialect: Dialect): string | undefined {
+  if (text.startsWith("/*", start)) return text.slice(start, endOfComment(text, start));
+  // In Spark, a backslash carries a comment over to the next line.
+  const comment = dialect === "spark" ? matchAt(/--.*?(?=\r|(?<!\\)\n|$)/sy, text, start) : undefined;
+  return comment ?? matchAt(SPACE, text, start);
+}
+
+/** Splits SQL as the dialect's engine would, dropping comments and Spark's hints. Backquotes mark a name in both. */
+export function tokenize(text: string, dialect: Dialect = "duckdb"): Token[] {
   checkCharacterCount(text.length);
   const tokens: Token[] = [];
   let spaceBefore = "";
-  for (let start = 0; start < text.length;) {
-    const space = text.startsWith("/*", start)
-      ? text.slice(start, endOfComment(text, start))
-      : matchAt(SPACE, text, start);
+  for (let offset = 0; offset < text.length;) {
+    const space = spaceAt(text, offset, dialect);
     if (space) {
-      spaceBefore = space.includes("\n") ? "\n" : " ";
-      start += space.length;
+      spaceBefore = space.includes("\n") ? "\n" : spaceBefore || " ";
+      offset += space.length;
       continue;
     }
-    const [token, length] = tokenAt(text, start);
-    checkTokenCount(tokens.push({ ...token, spaceBefore }));
+    const [token, length] = tokenAt(text, offset, dialect);
+    checkTokenCount(tokens.push({ ...token, spaceBefore, offset }));
     spaceBefore = "";
-    start += length;
+    offset += length;
   }
   return tokens;
 }

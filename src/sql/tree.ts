@@ -1,10 +1,22 @@
-// The one form of a write, whether it came from SQL, the builder or an upsert. Expressions are
-// DuckDB SQL, with parameters already in place.
+// The one form of a write, whether it came from SQL, the builder or an upsert. Parameters are already in place.
 import type { FileInput } from "../sources/files.js";
+import type { StagedSource } from "../sources/staged.js";
 import type { ClauseKind, Operation } from "../table/change-set.js";
-import type { BranchChange } from "../table/revision.js";
+import type { TableDefinition } from "../table/definition.js";
+import type { RefChange } from "../table/revision.js";
 import type { Field } from "../table/schema.js";
-import type { TableStore, VersionSelector } from "../table/snapshot.js";
+import type { TableStore } from "../table/snapshot.js";
+import type { VersionSelector } from "../table/versions.js";
+import type { SparkExpression, SparkQuery } from "./spark/syntax/tree.js";
+
+/** DuckDB's SQL, or Spark's, which becomes that once the types of its columns are known. */
+export type SqlExpression = string | SparkExpression;
+export type SqlQuery = string | SparkQuery;
+
+/** What can be asked of a table beside its rows. */
+export type TableRelation =
+  | { readonly kind: "files" | "partitions" | "snapshots" | "refs" }
+  | { readonly kind: "changes"; readonly from: VersionSelector; readonly to: VersionSelector | undefined };
 
 export type Input =
   | { readonly kind: "rows"; readonly rows: Iterable<unknown> | AsyncIterable<unknown> }
@@ -15,7 +27,9 @@ export type Input =
       readonly at?: VersionSelector;
       readonly namesBranch?: boolean;
     }
-  | { readonly kind: "query"; readonly sql: string }
+  | { readonly kind: "query"; readonly sql: SqlQuery }
+  | { readonly kind: "relation"; readonly store: TableStore; readonly relation: TableRelation }
+  | { readonly kind: "staged"; readonly source: StagedSource }
   /** A table's folder, or else a file. */
   | { readonly kind: "location"; readonly location: string }
   /** A bound name, or else a location. */
@@ -24,7 +38,7 @@ export type Input =
 /** The VALUES of an INSERT, whose cells get their types from the columns that they go to. */
 export interface ValuesList {
   readonly kind: "values";
-  readonly rows: readonly (readonly string[])[];
+  readonly rows: readonly (readonly SqlExpression[])[];
   readonly columns: readonly string[] | undefined;
 }
 
@@ -34,11 +48,13 @@ export type ColumnPath = readonly string[] | string;
 export interface Assignment {
   /** It may start with the target's alias. */
   readonly target: ColumnPath;
-  readonly value: string;
+  readonly value: SqlExpression;
 }
 
 export type Action =
   | { readonly kind: "delete" }
+  /** For a clause whose condition is never true. */
+  | { readonly kind: "none" }
   /** `SET *` and `INSERT *`: every column from the source's of its name. */
   | { readonly kind: "star" }
   /** `INSERT … BY NAME`: the source's columns into the table's of their names. */
@@ -48,12 +64,12 @@ export type Action =
   | {
       readonly kind: "byPosition";
       readonly columns?: readonly string[];
-      readonly values?: readonly string[];
+      readonly values?: readonly SqlExpression[];
     };
 
 export interface Clause {
   readonly kind: ClauseKind;
-  readonly condition?: string;
+  readonly condition?: SqlExpression;
   /** Whether we wrote the condition ourselves, so that it needs no checking. */
   readonly isGenerated?: boolean;
   readonly action: Action;
@@ -79,7 +95,7 @@ export interface UpsertRule {
   readonly guard?: string;
   /** The flag that a `deleteWhen` row sets, in the place of deleting. */
   readonly softDelete?: string;
-  readonly deleteWhen?: string;
+  readonly deleteWhen?: SqlExpression;
   readonly isPartial: boolean;
   /** Whether the rows are a stream's events, which fall into batches by chance. */
   readonly isStreamed?: boolean;
@@ -91,7 +107,7 @@ export interface UpsertRule {
   /** Present if a row that would stay the same, but for these columns, is left alone. */
   readonly skipUnchanged?: { readonly ignore: readonly string[] };
   /** The condition under which a row is deleted if the source lacks its key. */
-  readonly deleteMissing?: string;
+  readonly deleteMissing?: SqlExpression;
   readonly exclude: readonly string[];
 }
 
@@ -122,7 +138,27 @@ export type AlterStep =
       readonly isOptional?: boolean;
     }
   | { readonly kind: "key" | "index"; readonly names: readonly string[] }
-  | { readonly kind: "branch"; readonly change: BranchChange };
+  /** A field's text as `partitionBy` has it. One that is dropped may also go by its name. */
+  | { readonly kind: "partitioning"; readonly drop?: string; readonly add?: string; readonly name?: string }
+  /** Each as `partitionBy` has a field, with any ASC, DESC, NULLS FIRST or NULLS LAST. */
+  | { readonly kind: "order"; readonly fields: readonly string[] }
+  | { readonly kind: "ref"; readonly change: RefChange };
+
+/** An INSERT's PARTITION, or its lack of one. */
+export interface InsertedPartitions {
+  /** The text of a value, null for NULL, or undefined if the rows bring it. */
+  readonly columns: readonly { readonly name: string; readonly value: string | null | undefined }[];
+  /** Whether an overwrite takes only the partitions that get rows. */
+  readonly isDynamic?: boolean;
+}
+
+/** An INSERT's ON CONFLICT. */
+export interface Conflict {
+  /** Empty for the table's own. */
+  readonly key: readonly string[];
+  /** Absent for DO NOTHING. `byName` sets every column that the INSERT gives. */
+  readonly update?: Pick<Clause, "condition" | "action">;
+}
 
 export interface Statement {
   readonly operation: Operation;
@@ -132,31 +168,49 @@ export interface Statement {
     readonly alias: string;
     readonly columnAliases?: readonly string[];
   };
-  readonly on?: string;
+  readonly on?: SqlExpression;
   readonly clauses: readonly Clause[];
   /** Stands in for ON and the clauses, which follow from it once the source's columns are known. */
   readonly upsert?: UpsertRule;
   /** Stands in for the clauses, which follow from the constraints that it adds. */
   readonly alteration?: readonly AlterStep[];
+  /** Stands in for the source: the several relations of an UPDATE … FROM or a DELETE … USING, from the word FROM on. */
+  readonly joined?: string;
+  readonly partitions?: InsertedPartitions;
+  readonly conflict?: Conflict;
+  /** The columns whose bare names mean the target's, although the source has them too. */
+  readonly targetNames?: readonly string[];
+  /** A select list over the changed rows. */
+  readonly returning?: string;
+  /** Whether a source's columns are stored by Spark's casts. */
+  readonly isSpark?: boolean;
+  /** What the table becomes, without its old rows, in the commit that brings the source's. */
+  readonly replacement?: TableDefinition;
   readonly evolvesSchema?: boolean;
   /** A table property that goes in the commit which brings the source's rows. */
   readonly unsetsProperty?: string;
 }
 
-/** The text of every expression in a statement. */
-export function expressionsOf({ on, clauses, upsert }: Statement): string[] {
-  const values = clauses.flatMap(({ action }) =>
-    action.kind === "assign"
-      ? action.assignments.map(({ value }) => value)
-      : action.kind === "byPosition"
-        ? (action.values ?? [])
-        : [],
-  );
+/** DuckDB's SQL with the same columns, for all that is asked of SQL before its source has types. */
+export function outlineOf(sql: SqlExpression | SqlQuery): string {
+  return typeof sql === "string" ? sql : sql.outline;
+}
+
+function valuesOf(action: Action): readonly SqlExpression[] {
+  if (action.kind === "assign") return action.assignments.map(({ value }) => value);
+  return action.kind === "byPosition" ? (action.values ?? []) : [];
+}
+
+/** The outline of every expression in a statement. */
+export function expressionsOf({ on, clauses, upsert, conflict }: Statement): string[] {
+  const all = [...clauses, ...(conflict?.update ? [conflict.update] : [])];
   return [
     on,
     upsert?.deleteWhen,
     upsert?.deleteMissing,
-    ...clauses.map(({ condition }) => condition),
-    ...values,
-  ].filter((text) => text !== undefined);
+    ...all.map(({ condition }) => condition),
+    ...all.flatMap(({ action }) => valuesOf(action)),
+  ]
+    .filter((sql) => sql !== undefined)
+    .map(outlineOf);
 }

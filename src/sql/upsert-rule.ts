@@ -25,10 +25,14 @@ export function toUpsertRule(options: UpsertSettings, parameters: Parameters): U
     guard,
     softDelete,
     exclude,
-    deleteWhen: options.deleteWhen === undefined ? undefined : parameters.sql(options.deleteWhen),
+    deleteWhen: options.deleteWhen === undefined ? undefined : parameters.expression(options.deleteWhen),
     isPartial: options.partial ?? false,
     skipUnchanged: skipUnchanged === true ? { ignore: [] } : skipUnchanged || undefined,
     deleteMissing:
-      deleteMissing === false ? undefined : deleteMissing === true ? "true" : parameters.sql(deleteMissing),
+      deleteMissing === false
+        ? undefined
+        : deleteMissing === true
+          ? "true"
+          : parameters.expression(deleteMissing),
   };
 }

@@ -5,7 +5,7 @@ import { quoteName } from "../duckdb/quote.js";
 import { InvalidInputError, invalidOption } from "../errors.js";
 import { optionName } from "../sources/read-options.js";
 import { Parameters } from "../sql/parameters.js";
-import { alterStatement } from "../sql/parser.js";
+import { alterStatement } from "../sql/shapes.js";
 import type { Input, Statement } from "../sql/tree.js";
 import { toUpsertRule } from "../sql/upsert-rule.js";
 import { onDisk } from "../storage/local.js";
@@ -126,7 +126,7 @@ export class StreamWriter {
       options.decimalSeparator === "," ? objects.map((row) => withDecimalCommas(row, schema)) : objects,
       rows.some(({ isJson }) => isJson),
       (input) => {
-        const parameters = new Parameters(params);
+        const parameters = new Parameters(params, isDebezium ? "duckdb" : options.dialect);
         const upsert = {
           ...toUpsertRule(rule, parameters),
           lastWins: true,
@@ -135,6 +135,7 @@ export class StreamWriter {
           ...marked,
         };
         parameters.assertAllUsed();
+        parameters.assertDialectIsClear();
         return this.#run(
           { operation: "MERGE", targetAlias: "t", source: { input, alias: "s" }, clauses: [], upsert },
           { evolveSchema, mode, device, offsets, dryRun },

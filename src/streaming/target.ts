@@ -1,4 +1,5 @@
 import type { Sql } from "../sql/sql.js";
+import type { Dialect } from "../sql/tokens.js";
 import type { Offsets, OffsetsUpdate } from "../table/change-set.js";
 import type { Schema } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
@@ -20,6 +21,7 @@ export interface KeptVersions {
 export interface StreamSettings
   extends EventOptions, DecoderSettings, KeptVersions, Pick<WriteSettings, "mode" | "device"> {
   readonly deleteWhen?: string | Sql;
+  readonly dialect?: Dialect;
   readonly partial?: boolean;
   readonly params?: readonly unknown[] | Readonly<Record<string, unknown>>;
 }

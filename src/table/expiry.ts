@@ -66,6 +66,8 @@ export interface Expiry {
   inventory(): Promise<Inventory>;
   /** Whether a writer of this format would put a file there. The path is relative to the table's folder. */
   mayBeOrphan(path: string): boolean;
+  /** Whether it is one of those in which a reader finds the table's versions. `folders` are the table's own. */
+  isVersionFile(location: string, folders: readonly string[]): boolean;
   /** The files that make the versions themselves. Unless it is a dry run, it writes what lets them go. */
   oldMetadata(stored: readonly StoredFile[], agedBeforeMs: number, isDryRun: boolean): Promise<OldMetadata>;
 }

@@ -11,6 +11,8 @@ export type Transform =
 export interface PartitionField {
   readonly source: Leaf;
   readonly transform: Transform;
+  /** Iceberg's name for it, if that is not the usual one. */
+  readonly name?: string;
 }
 
 export function acceptsType({ kind }: Transform, type: PrimitiveType): boolean {
@@ -37,6 +39,14 @@ export function partitionText({ source, transform }: PartitionField): string {
   const column = source.path.map((field) => field.name).join(".");
   if (transform.kind === "identity") return column;
   return `${transform.kind}(${"size" in transform ? `${transform.size}, ` : ""}${column})`;
+}
+
+const NAME_SUFFIXES: Partial<Record<Transform["kind"], string>> = { truncate: "trunc", void: "null" };
+
+/** The name that Iceberg gives the field, such as `ts_day`. */
+export function partitionName({ source, transform: { kind } }: PartitionField): string {
+  const column = source.path.map((field) => field.name).join(".");
+  return kind === "identity" ? column : `${column}_${NAME_SUFFIXES[kind] ?? kind}`;
 }
 
 /** The first value of a source column that falls into the given year, month, day or hour. */

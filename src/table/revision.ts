@@ -1,15 +1,22 @@
+import type { TableDefinition } from "./definition.js";
+import type { VersionSelector } from "./versions.js";
+import type { PartitionField } from "./partitioning.js";
+import type { SortField } from "./row-order.js";
 import { allPaths, type Field, isNewField, isPrimitive, type Schema } from "./schema.js";
 
-/** A condition in Spark SQL that must be true of every row: NULL fails it too. */
-export interface Check {
-  readonly name: string;
-  readonly expression: string;
-}
-
-export type BranchChange =
+export type RefChange =
   | { readonly kind: "create" | "drop"; readonly name: string }
   /** Moves the branch that is written to up to the head of the named one. */
-  | { readonly kind: "fastForward"; readonly name: string };
+  | { readonly kind: "fastForward"; readonly name: string }
+  | {
+      readonly kind: "createTag";
+      readonly name: string;
+      /** By default the head of the branch that is written to. */
+      readonly at?: VersionSelector;
+      readonly maxAgeMs?: number;
+      readonly ifExists?: "fail" | "keep" | "replace";
+    }
+  | { readonly kind: "dropTag"; readonly name: string; readonly isOptional?: boolean };
 
 /** A change to what a table is, as against the rows that it holds. It says only what differs. */
 export interface Revision {
@@ -25,7 +32,12 @@ export interface Revision {
   readonly key?: readonly string[];
   /** The names of the columns by which new files are indexed. */
   readonly indexBy?: readonly string[];
-  readonly branch?: BranchChange;
+  readonly ref?: RefChange;
+  /** The whole new partitioning. */
+  readonly partitioning?: readonly PartitionField[];
+  readonly sortBy?: readonly SortField[];
+  /** Stands in for all the rest: the table keeps only its history and properties, and has no rows. */
+  readonly replacement?: TableDefinition;
 }
 
 export interface FieldChange {

@@ -3,7 +3,9 @@ import type { Expiry, Retention } from "./expiry.js";
 import type { FeedCommit } from "./feed.js";
 import type { DataFile, SummaryFilter } from "./files.js";
 import type { PartitionField } from "./partitioning.js";
-import type { Check, Revision } from "./revision.js";
+import type { Check } from "./definition.js";
+import type { Revision } from "./revision.js";
+import type { CommitSelector, VersionSelector } from "./versions.js";
 import type { RowOrder } from "./row-order.js";
 import type { Field, PrimitiveType, Schema } from "./schema.js";
 
@@ -13,13 +15,11 @@ export type TableFormat = "iceberg" | "delta";
 /** Whether a changed file gets a deletion vector, or is written again. */
 export type WriteMode = "merge-on-read" | "copy-on-write";
 
-/** Names a past state of a table. */
-export type VersionSelector =
-  { readonly version: number } | { readonly timestampMs: number } | { readonly snapshotId: bigint };
-
-/** Versions count commits, so a number far from zero is one of Iceberg's random snapshot ids, as in Spark. */
-export function isSnapshotId(number: bigint): boolean {
-  return number > 2n ** 32n || number < -(2n ** 32n);
+/** One of Iceberg's branches or tags. */
+export interface Ref {
+  readonly name: string;
+  readonly type: string;
+  readonly snapshotId: bigint;
 }
 
 /** The hidden columns that follow a row through its versions, under the names that queries give them. */
@@ -153,6 +153,7 @@ export interface Snapshot extends ReadLayout {
   readonly identityMarks: ReadonlyMap<number, bigint>;
   /** Iceberg only, as is `branch`. */
   readonly branches: readonly string[];
+  readonly refs: readonly Ref[];
 
   listFiles(filter?: SummaryFilter): Promise<FileListing>;
   /** The newest version that the job has committed. */
@@ -206,9 +207,9 @@ export interface CommitRange {
 export interface Timeline {
   readonly newest: number;
   /** The version with which a feed starts. For a time after the newest commit it is `newest + 1`. */
-  firstFrom(from: VersionSelector): Promise<number>;
+  firstFrom(from: CommitSelector): Promise<number>;
   /** The version with which a feed ends. For a time before the oldest commit it is -1. */
-  lastUpTo(to: VersionSelector): Promise<number>;
+  lastUpTo(to: CommitSelector): Promise<number>;
   /** Both ends are inclusive, and `last` is at most `newest`. With `first` above it there are no commits. */
   commitRange(first: number, last: number): Promise<CommitRange>;
 }
@@ -239,16 +240,8 @@ export interface TableStore {
   changeLog(): ChangeLog;
 }
 
-export interface TableDefinition {
-  readonly schema: Schema;
-  readonly partitioning: readonly PartitionField[];
-  readonly properties: ReadonlyMap<string, string>;
-  readonly formatVersion: number | undefined;
-  readonly changeFeed: boolean;
-  readonly key: readonly string[];
-  /** By default the key. */
-  readonly indexBy?: readonly string[];
-  readonly checks: readonly Check[];
-  /** The paths of the fields by which other engines are to cluster the rows. */
-  readonly clusterBy: readonly (readonly Field[])[];
-}
+/**
+ * Writes a new table's first rows. The store's one state is the empty table, which nobody else sees. A commit to it
+ * creates the table, or fails with `TABLE_EXISTS`.
+ */
+export type FirstLoad = (store: TableStore) => Promise<unknown>;

@@ -9,6 +9,8 @@ import type { ActedFile, ProbeFile, ProbeResult, TaskFile, TaskServices } from "
 export interface ExecutorSettings extends TaskServices {
   readonly filesPerTask: number;
   readonly dryRun: boolean;
+  /** Whether all new rows must be at hand afterwards, as they are in a dry run. */
+  readonly keepsRows?: boolean;
 }
 
 /** The touch set as it now stands. */

@@ -1,6 +1,5 @@
 import { quoteName } from "../duckdb/quote.js";
 import { rescanning } from "../duckdb/rescan.js";
-import type { Row } from "../duckdb/values.js";
 import { jsonOfExact } from "../duckdb/variants.js";
 import type { Footer } from "../parquet/footers.js";
 import { readDeleted } from "../scan/deleted-rows.js";
@@ -149,27 +148,26 @@ export class LocalExecutor implements Executor {
     return remakes;
   }
 
-  /** The first new rows of one kind. */
-  newRows(kind: "insert" | "update", limit: number): Promise<Row[]> {
-    const first = `FROM ${this.#staged.table} WHERE file IS ${kind === "update" ? "NOT" : ""} NULL ORDER BY source_row, file, position LIMIT ${limit}`;
+  /** A query for the new rows of one kind, in their order. */
+  newRows(kind: "insert" | "update"): string {
     const values = this.context.plan.read.schema.map(
       (column, place) => `${withVariants(`c${place}`, column, jsonOfExact)} AS ${quoteName(column.name)}`,
     );
-    return this.context.session.rows(`SELECT ${values.join(", ")} FROM (${first})`);
+    return `SELECT ${values.join(", ")} FROM ${this.#staged.table} WHERE file IS ${kind === "update" ? "NOT" : ""} NULL ORDER BY source_row, file, position`;
   }
 
-  /** The file's rows at a few positions, whole. */
-  async targetRows(file: ApplyFile): Promise<Row[]> {
+  /** Calls `use` with a query for the file's rows at its `hits`, whole. */
+  async withTargetRows<T>(file: ApplyFile, use: (query: string) => Promise<T>): Promise<T> {
     const { context } = this;
-    const { session, plan, touchSet } = context;
+    const { plan, touchSet } = context;
     const { schema } = plan.read;
     const names = schema.map((column) => quoteName(column.name)).join(", ");
     const requests = lateReadRequests(await this.open([file]), schema);
-    const read = (): Promise<Row[]> =>
+    const read = (): Promise<T> =>
       withFetched(context, requests, (fetched) =>
-        session.rows(
+        use(
           `SELECT ${names} FROM (${lateRead(withLenientText(plan.read), fetched, schema, touchSet.table).query})
-           WHERE ${POSITION} IN (${file.hits.toArray().join(", ")}) ORDER BY ${FILE_ID}, ${POSITION}`,
+           WHERE ${POSITION} IN (SELECT unnest(CAST('[${file.hits.toArray().join()}]' AS BIGINT[]))) ORDER BY ${FILE_ID}, ${POSITION}`,
         ),
       );
     return rescanning(() => readingFiles(context, [file], read));
@@ -206,7 +204,7 @@ export class LocalExecutor implements Executor {
         ...file,
         hits: file.updated,
         storedIds: this.#indexProbe.storedIdsFor(file.id),
-        isInPlace: !this.settings.dryRun && this.#inPlace.suits(file),
+        isInPlace: !this.settings.keepsRows && this.#inPlace.suits(file),
       }));
     const request = { files, origins: acted, oldRows: this.#feed?.oldRows };
     if (this.#rowWriter) {

@@ -1,10 +1,10 @@
 import { asRevised, type BoundStatement } from "../bind/bound.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { isHelperName } from "../duckdb/quote.js";
-import { InvalidInputError, invariant, present } from "../errors.js";
+import type { Row } from "../duckdb/values.js";
+import { InvalidInputError, invariant, present, UnsupportedFeatureError } from "../errors.js";
 import { mayHold, Pruner } from "../scan/prune.js";
 import type { ChangeSet } from "../table/change-set.js";
-import { Positions } from "../table/positions.js";
 import type { Snapshot } from "../table/snapshot.js";
 import type { Executor, ExecutorSettings } from "../tasks/executor.js";
 import { LocalExecutor } from "../tasks/local-executor.js";
@@ -13,21 +13,13 @@ import { type Device, type DeviceChoice, type Devices, onCpu } from "../tasks/pr
 import type { DeviceUse } from "../tasks/probe/key-matcher.js";
 import type { ReportingServices } from "../tasks/tasks.js";
 import { sum } from "../util/collections.js";
-import {
-  type Candidate,
-  isActedOn,
-  toActedFile,
-  toApplyFile,
-  toProbeFile,
-  type Unprobed,
-} from "./candidate.js";
+import { type Candidate, isActedOn, toActedFile, toProbeFile, type Unprobed } from "./candidate.js";
 import { fileChanges } from "./change-set.js";
+import { previewOf, returnedRows } from "./changed-rows.js";
 import { refuseTouchChanges, refuseVectorMerge } from "./conflicts.js";
 import type { Phases } from "./phases.js";
 import type { PreviewRow } from "./result.js";
 import { diffSnapshots, touchesMissingFrom } from "./snapshot-diff.js";
-
-const PREVIEW_ROWS = 10;
 
 export interface ExecutionSettings extends ExecutorSettings, ReportingServices {
   readonly cluster: Cluster | undefined;
@@ -37,19 +29,29 @@ export interface ExecutionSettings extends ExecutorSettings, ReportingServices {
 }
 
 async function startExecutor(
-  { plan, sourceRows }: BoundStatement,
+  { plan, sourceRows, returning }: BoundStatement,
   snapshot: Snapshot,
   settings: ExecutionSettings,
 ): Promise<{ executor: Executor; use: DeviceChoice["use"] }> {
   const { session, storage, owned, ambient, onTasks } = settings;
   const { cluster, devices, device, filesPerTask, dryRun } = settings;
+  if (cluster && returning !== undefined)
+    throw new UnsupportedFeatureError("RETURNING is not supported on a cluster");
   if (cluster)
     return {
       executor: await cluster.executor(plan, { session, storage, owned, ambient, onTasks }),
       use: () => onCpu("a cluster's executors use their CPUs"),
     };
   const { matchers, use } = await devices.choose({ device, session, plan, sourceRows }, snapshot);
-  const local = { session, storage, owned, ambient, filesPerTask, dryRun };
+  const local = {
+    session,
+    storage,
+    owned,
+    ambient,
+    filesPerTask,
+    dryRun,
+    keepsRows: dryRun || returning !== undefined,
+  };
   return { executor: new LocalExecutor(plan, local, matchers), use };
 }
 
@@ -116,7 +118,8 @@ export class Execution {
     return {
       ...fileChanges(this.#candidates, bound.plan.write.mode, output),
       operation: bound.operation,
-      readsTable: readsTarget(bound.plan) || bound.readsOwnTarget,
+      readsTable:
+        readsTarget(bound.plan) || bound.readsOwnTarget || bound.revision?.replacement !== undefined,
       changeFiles: output.changeFiles,
       identityMarks: output.identityMarks,
       metrics: {
@@ -159,21 +162,17 @@ export class Execution {
     return (await this.#apply(lost.length + gained.length > 0 ? probed : undefined)) ? "repaired" : "rebased";
   }
 
-  async preview(): Promise<PreviewRow[]> {
-    const { executor } = this;
-    invariant(executor instanceof LocalExecutor, "a dry run is local");
-    const rows: PreviewRow[] = [];
-    for (const change of ["insert", "update"] as const) {
-      for (const row of await executor.newRows(change, PREVIEW_ROWS)) rows.push({ change, row });
-    }
-    let left = PREVIEW_ROWS;
-    for (const candidate of this.#candidates.filter(({ rows: { deleted } }) => deleted.size > 0)) {
-      const first = Positions.of([...candidate.rows.deleted.toArray().slice(0, left)]);
-      for (const row of await executor.targetRows(toApplyFile(candidate, first)))
-        rows.push({ change: "delete", row });
-      if ((left -= first.size) === 0) break;
-    }
-    return rows;
+  preview(): Promise<PreviewRow[]> {
+    invariant(this.executor instanceof LocalExecutor, "a dry run is local");
+    return previewOf(this.executor, this.#candidates);
+  }
+
+  /** Undefined without RETURNING. */
+  async returned(): Promise<Row[] | undefined> {
+    const { executor, bound } = this;
+    if (bound.returning === undefined) return undefined;
+    invariant(executor instanceof LocalExecutor, "a statement with RETURNING is local");
+    return returnedRows(executor, this.#candidates, bound.returning);
   }
 
   discard(): Promise<void> {

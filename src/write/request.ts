@@ -30,6 +30,8 @@ export interface WriteSettings extends BindOptions, TaskOptions {
   readonly txn?: Txn;
   /** The write is skipped unless the table has the `expected` offsets for the partitions that it moves. */
   readonly offsets?: OffsetsUpdate & { readonly expected: Offsets };
+  /** Whether it commits even if it changes nothing. */
+  readonly alwaysCommits?: boolean;
   /** The write is skipped on a state of which this is true. */
   readonly isDoneIn?: (snapshot: Snapshot) => boolean;
 }
@@ -50,7 +52,12 @@ export interface OpenWrite {
 /** The caller must close the workspace's session. */
 export async function openWrite(services: WorkspaceServices, request: WriteRequest): Promise<OpenWrite> {
   const { target, branch, statement } = request;
-  const texts = [...expressionsOf(statement), ...sqlOf(statement.source?.input)];
+  const texts = [
+    ...expressionsOf(statement),
+    ...sqlOf(statement.source?.input),
+    statement.joined ?? "",
+    statement.returning ?? "",
+  ];
   const workspace = await openWorkspace(services, request, texts);
   try {
     const store = typeof target === "string" ? await workspace.inputs.names.resolveTarget(target) : target;

@@ -54,4 +54,32 @@ export interface WriteResult {
   readonly timings: Readonly<Record<Phase, number>>;
   /** A dry run's first rows of each kind of change: as they would be written, or for a delete, as they are. */
   readonly preview?: readonly PreviewRow[];
+  /** What RETURNING gives, or the one row in which OPTIMIZE, VACUUM, RESTORE or DROP TABLE reports. */
+  readonly rows?: readonly Record<string, unknown>[];
+}
+
+/** For a statement that changes no row. */
+export function idleResult(version = 0, report?: object): WriteResult {
+  return {
+    ...{ version, inserted: 0, updated: 0, deleted: 0, copied: 0, deletionVectorsWritten: 0 },
+    ...{ filesScanned: 0, filesLookedUp: 0, filesPruned: 0, filesAdded: 0, filesRemoved: 0 },
+    ...{
+      columnsRead: [],
+      ignoredColumns: [],
+      changedColumns: [],
+      bytesRead: 0,
+      bytesWritten: 0,
+      bytesCopied: 0,
+      bytesEncoded: 0,
+    },
+    ...{
+      attempts: 1,
+      resolution: "none",
+      skipped: false,
+      device: "cpu",
+      deviceReason: "no keys were matched",
+    },
+    timings: { bind: 0, prune: 0, probe: 0, apply: 0, commit: 0 },
+    ...(report && { rows: [{ ...report }] }),
+  };
 }

@@ -4,6 +4,7 @@ import type { BoundStatement } from "../bind/bound.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Attempt, commitLoop, type Committed, type Committer } from "../commit/commit-loop.js";
 import { onNewest } from "../commit/vanished-files.js";
+import type { Row } from "../duckdb/values.js";
 import { ConflictError, InvalidInputError, present } from "../errors.js";
 import { OwnedFiles } from "../storage/owned-files.js";
 import { actingFor } from "../storage/storage.js";
@@ -31,6 +32,8 @@ export class Write {
   /** Whether the execution was cut off between two snapshots. */
   #isSpoiled = false;
   #startedMs = 0;
+  /** Computed before each attempt, so that nothing can fail after the commit. */
+  #returned: Row[] | undefined;
   #attempts = 1;
   #resolution: WriteResult["resolution"] = "none";
   /** The newest binding, also if its execution failed. */
@@ -102,7 +105,10 @@ export class Write {
 
   async #commit(): Promise<WriteResult> {
     const { services, opened } = this;
-    if (this.settings.dryRun) return { ...this.#result(), preview: (await this.#execution?.preview()) ?? [] };
+    if (this.settings.dryRun) {
+      this.#returned = await this.#execution?.returned();
+      return { ...this.#result(), preview: (await this.#execution?.preview()) ?? [] };
+    }
     if (!this.#execution) return this.#result();
     const committer: Committer = {
       store: opened.store,
@@ -156,11 +162,12 @@ export class Write {
   }
 
   async #attemptOn(newest: Snapshot): Promise<Attempt | undefined> {
-    const { txn, offsets } = this.settings;
+    const { txn, offsets, alwaysCommits } = this.settings;
     const execution = await this.#catchUp(present(this.#execution), newest).catch((error: unknown) => {
       this.#isSpoiled = true;
       throw error;
     });
+    this.#returned = await execution?.returned();
     if (!execution) return undefined;
     const changes = execution.changes();
     checkBalance(changes);
@@ -172,7 +179,8 @@ export class Write {
         `There is nothing in ${blankFile}, not even a header, and ${deleted} row(s) would be deleted. If that is meant, give allowEmpty (--allow-empty)`,
       );
     }
-    if (inserted + updated + deleted === 0 && !txn && !offsets && !execution.bound.revision) return undefined;
+    if (inserted + updated + deleted === 0 && !txn && !offsets && !alwaysCommits && !execution.bound.revision)
+      return undefined;
     return (commitId) => execution.snapshot.commit({ ...changes, commitId, txn, offsets });
   }
 
@@ -238,6 +246,7 @@ export class Write {
       skipped: !execution,
       ...(execution?.deviceUse() ?? onCpu("the write was skipped")),
       timings: { ...this.#phases.timings },
+      ...(this.#returned && { rows: this.#returned }),
     };
   }
 }

@@ -31,8 +31,11 @@ describe("a name in SQL", () => {
     await lake.execute(
       "INSERT INTO prod.shop.orders (id, shop, ts, name) VALUES (1, {orders: 5}, '2026-01-01', ' x')",
     );
-    await lake.execute(`MERGE INTO prod.shop.orders USING prod.shop.eu.\`a.b c\` ON orders.id = "a.b c".id
-      WHEN NOT MATCHED THEN INSERT (id) VALUES ("a.b c".id)`);
+    await lake.execute(
+      `MERGE INTO prod.shop.orders USING prod.shop.eu.\`a.b c\` ON orders.id = "a.b c".id
+      WHEN NOT MATCHED THEN INSERT (id) VALUES ("a.b c".id)`,
+      { dialect: "duckdb" },
+    );
     await lake.execute(
       "UPDATE prod.shop.orders prod SET prod.shop.orders = prod.shop.orders + 1 WHERE id = 1",
     );
@@ -89,7 +92,7 @@ test("bad names are refused, and leave nothing behind", async () => {
     [
       () => lake.execute("DELETE FROM prod.a.b VERSION AS OF 1"),
       "INVALID_STATEMENT",
-      /"prod\.a\.b" is not one/,
+      /"prod\.a\.b VERSION AS OF 1" is not one/,
     ],
   ] as const)
     expectError(await rejectionOf(call()), InvalidInputError, code, cause);

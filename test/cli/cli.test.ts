@@ -243,7 +243,7 @@ describe("help and usage", () => {
     ["restore t", "--version is missing"],
     ["sql x --null-text NA", "--table NAME=FILE"],
     ["sql x --param 1 --named-param a=1", "cannot be used together"],
-    ["describe t --version=-x", "must be a version, a snapshot id or a time"],
+    ["describe t --version=-x", "must be a version, a snapshot id, a time"],
     ["sql x --table t", "NAME=VALUE"],
   ])("refuses %s", async (line, message) => {
     const { code, stdout, stderr } = await run(line.split(" "));

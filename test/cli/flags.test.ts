@@ -22,6 +22,9 @@ const CALLS: Record<string, Call[]> = {
   vacuum: ["vacuum"],
   verify: ["verify"],
   restore: ["restore"],
+  erase: ["erase"],
+  drop: ["dropTable"],
+  rename: [],
   tables: [],
 };
 

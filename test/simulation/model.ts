@@ -76,6 +76,11 @@ const values = (rows: readonly Row[]) =>
 const mergeOf = (source: readonly Row[]) =>
   `MERGE INTO t USING (SELECT * FROM (VALUES ${values(source)}) given(id, v, p)) s ON t.id = s.id`;
 
+function added(row: Row, source: readonly Row[]): Row {
+  const match = matchIn(source, row);
+  return match ? { ...row, v: row.v * 2 + match.v } : row;
+}
+
 function inSql(text: string, apply: Statement["apply"]): Statement {
   return { text, apply, run: (lake, t, options) => lake.execute(text, { ...options, tables: { t } }) };
 }
@@ -190,6 +195,45 @@ export function mergeBySource(source: Row[], scope: Condition) {
     };
     return changed(rows, change, unmatched(source, rows));
   });
+}
+
+export function insertOnConflict(source: Row[]) {
+  const text = `INSERT INTO t (id, v, p) VALUES ${values(source)} ON CONFLICT (id) DO UPDATE SET v = v * 2 + excluded.v WHERE v % 3 > 0`;
+  return inSql(text, (rows) =>
+    changed(rows, (row) => (row.v % 3 > 0 ? added(row, source) : row), unmatched(source, rows)),
+  );
+}
+
+export function updateFrom(source: Row[]) {
+  const text = `UPDATE t SET (v, p) = (t.v * 2 + s.v, t.p) FROM (VALUES ${values(source)}) s(id, v, p), range(12) r(id)
+    WHERE t.id = r.id AND r.id = s.id RETURNING *`;
+  return inSql(text, (rows) => changed(rows, (row) => added(row, source)));
+}
+
+export function deleteUsing(source: Row[]) {
+  return inSql(
+    `DELETE FROM t USING (VALUES ${values(source)}) s(id, v, p) WHERE t.id = s.id AND t.p = s.p`,
+    (rows) => changed(rows, (row) => (matchIn(source, row)?.p === row.p ? null : row)),
+  );
+}
+
+export function mergeByName(source: Row[]) {
+  const text = `MERGE INTO t USING (VALUES ${values(source)}) s(id, v, p) USING (id) WHEN MATCHED AND t.v < 0 THEN ERROR
+    WHEN MATCHED AND t.v % 2 = 1 THEN DO NOTHING WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT BY NAME`;
+  return inSql(text, (rows) =>
+    changed(rows, (row) => (matchIn(source, row) && row.v % 2 === 0 ? null : row), unmatched(source, rows)),
+  );
+}
+
+/** For a table that is partitioned by `p`. */
+export function overwritePartitions(source: Row[]): Statement {
+  const text = `INSERT OVERWRITE t (id, v, p) VALUES ${values(source)}`;
+  return {
+    text,
+    run: (lake, t, options) =>
+      lake.execute(text, { ...options, tables: { t }, dialect: "spark", dynamicPartitions: true }),
+    apply: (rows) => changed(rows, (row) => (source.some(({ p }) => p === row.p) ? null : row), source),
+  };
 }
 
 /** Two of these give different values in different orders. */

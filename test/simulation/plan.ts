@@ -61,7 +61,7 @@ export const STARTING_STATEMENTS = [
   model.deleteWhere(where.idIn([1, 8])),
 ];
 
-function statementMaker(random: Random) {
+function statementMaker(random: Random, isPartitioned = false) {
   // Shared by the history's statements, so that they meet on rows and not only on files.
   const hotKeys = [random.below(KEYS), random.pick([1, 8, 11])];
   const key = () => (random.chance(0.4) ? random.pick(hotKeys) : random.below(KEYS));
@@ -97,6 +97,10 @@ function statementMaker(random: Random) {
     () => model.append(source()),
     () => model.insertMissing(source()),
     () => model.mergeBySource(source(), condition()),
+    ...[model.insertOnConflict, model.updateFrom, model.deleteUsing, model.mergeByName].map(
+      (make) => () => make(source()),
+    ),
+    ...(isPartitioned ? [() => model.overwritePartitions(source())] : []),
   ];
   return () => random.pick(makers)();
 }
@@ -139,7 +143,7 @@ export function layoutOf(seed: number) {
 export function randomPlan(seed: number): Plan {
   const random = new Random("plan", seed);
   const layout = layoutOf(seed);
-  const statement = statementMaker(random);
+  const statement = statementMaker(random, layout.isPartitioned);
   const modes = new Random("modes", seed);
   // Histories with few copies keep their vectors long enough for writers to meet on them.
   const copyingShare = modes.pick([0, 0.3, 0.3, 0.8]);

@@ -2,9 +2,9 @@
 import { vi } from "vitest";
 import { ChangeFiles } from "../../src/tasks/apply/change-files.js";
 import * as newRows from "../../src/tasks/apply/new-rows.js";
-import { vectorId } from "../../src/formats/delta/actions.js";
+import { type Action, vectorId } from "../../src/formats/delta/actions.js";
 import type { DeltaFile } from "../../src/formats/delta/data-file.js";
-import * as deltaClaim from "../../src/formats/delta/log-entry-claim.js";
+import * as keepers from "../../src/formats/delta/folder-keeper.js";
 import type { IcebergDataFile } from "../../src/formats/iceberg/manifests/data-file.js";
 import { SnapshotDraft } from "../../src/formats/iceberg/commit/snapshot-draft.js";
 import type { Candidate } from "../../src/write/candidate.js";
@@ -16,7 +16,7 @@ import { type Plan, twiceOvertakenPlan } from "./plan.js";
 import type { Rule } from "./rules.js";
 
 const { diffSnapshots } = snapshotDiff;
-const { logEntryClaim } = deltaClaim;
+const { folderKeeper } = keepers;
 const { build } = SnapshotDraft.prototype;
 const { commit } = Write.prototype;
 const { update } = ChangeFiles.prototype;
@@ -50,13 +50,14 @@ function supersedeWrongVector() {
     }
     return diff;
   });
-  vi.spyOn(deltaClaim, "logEntryClaim").mockImplementation((storage, root, version, actions) => {
-    const stale = actions.map((action) => {
-      const { remove } = action;
-      const read = remove?.deletionVector && (filesAsRead.get(vectorId(remove.deletionVector)) as DeltaFile);
-      return read ? { remove: { ...remove, deletionVector: read.logged.action.deletionVector } } : action;
-    });
-    return logEntryClaim(storage, root, version, stale);
+  const stale = (action: Action) => {
+    const { remove } = action;
+    const read = remove?.deletionVector && (filesAsRead.get(vectorId(remove.deletionVector)) as DeltaFile);
+    return read ? { remove: { ...remove, deletionVector: read.logged.action.deletionVector } } : action;
+  };
+  vi.spyOn(keepers, "folderKeeper").mockImplementation((storage) => {
+    const keeper = folderKeeper(storage);
+    return { ...keeper, claim: (entry) => keeper.claim({ ...entry, actions: entry.actions.map(stale) }) };
   });
   vi.spyOn(SnapshotDraft.prototype, "build").mockImplementation(function (this: SnapshotDraft, ...given) {
     const base = this["base"];

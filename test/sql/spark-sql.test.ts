@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { COLUMNS, EXACT, FAILS, GUARDED, KNOWN_RESULTS } from "../../interop/samples/spark-sql.js";
 import { translateFailure } from "../../src/duckdb/failures.js";
-import { translateSparkSql } from "../../src/sql/spark/translate.js";
+import { translateSparkSql } from "../../src/sql/spark/stored.js";
 import { type DataType, newField, type Schema } from "../../src/table/schema.js";
 import { plainDuckDb } from "../support/duckdb.js";
 
@@ -41,7 +41,7 @@ async function evaluator(row = "1") {
 test("expressions give the results that Spark gives", async () => {
   const evaluate = await evaluator();
   for (const [text, result] of KNOWN_RESULTS) {
-    if (result === FAILS) await expect(evaluate(text), text).rejects.toThrow(/overflows|by zero|casts to/);
+    if (result === FAILS) await expect(evaluate(text), text).rejects.toThrow(/overflows|by zero|is no INT/);
     else expect(await evaluate(text), text).toBe(result);
   }
 });
@@ -111,43 +111,33 @@ test("a default may be an array, a map or a struct", async () => {
   });
   await expect(evaluate("map('k', 1, 'k', 2)", map)).rejects.toThrow(/unique/);
   expect(() => translate("named_struct('m', map(), 'a', array())", struct)).toThrow(
-    failing("UNSUPPORTED_FEATURE", "named_struct"),
+    failing("INVALID_SCHEMA", "Cannot assign MAP"),
   );
 });
 
 test.each([
-  ["regexp_replace(s, 'a', 'b')", "the function regexp_replace"],
+  ["soundex(s)", "the function soundex"],
   ["constructor(s)", "the function constructor"],
   ["current_user", "the function current_user"],
-  ["size(array(1))", "the function array"],
-  ["trim('a', s)", "the function trim with 2 arguments"],
-  ["i & 1", 'the syntax at "&"'],
-  ["i >", "an unfinished expression"],
-  ["s = 'a", `the syntax at "'"`],
-  ["ts + INTERVAL 1 DAY", "INTERVAL"],
+  ["upper(s, s)", "the function upper with 2 arguments"],
+  ["i >", "Expected an expression"],
+  ["s = 'a", "never closed"],
   ["i IN (SELECT 1)", "a subquery"],
-  ["d - d", "the operator - on DATE and DATE"],
+  ["rand()", "a random value"],
+  ["string(d - d)", "a cast from INTERVAL to STRING"],
   ["p = 1", "the operator = on BOOLEAN and INT"],
-  ["CAST(x AS STRING)", "a cast from DOUBLE to STRING"],
-  ["CAST(s AS VARCHAR(3))", "a cast to VARCHAR"],
   ["DATE '2023-02-29'", "the literal DATE '2023-02-29'"],
   ["128Y", "the number 128Y"],
-  ["date_format(ts, 'MMM')", "the pattern 'MMM'"],
-  ["sha2(s, 512)", "512 bits"],
-  ["s LIKE t", "without a string literal"],
+  ["date_format(ts, 'G')", "the pattern 'G'"],
+  ["sha2(s, 1)", "1 bits"],
+  ["s RLIKE t", "without a string literal"],
+  ["regexp_replace(s, 'a*', 'b')", "which can match no character"],
   [String.raw`s LIKE 'a\\b'`, "LIKE with the pattern"],
   ["code BETWEEN 'a' AND 'b'", "BETWEEN on CHAR(n)"],
-  ...[
-    "(?i)a",
-    "a*+",
-    "[a&&b]",
-    "[a[b]]",
-    "(a$)b",
-    "(a{50}){50}",
-    "(a",
-    String.raw`(a)\1`,
-    String.raw`\bx`,
-  ].map((pattern) => [`s RLIKE r'${pattern}'`, `in the pattern '${pattern}'`]),
+  ...["(?=a)", "a*+", "[a&&b]", "[a[b]]", "(a{50}){50}", "(a", String.raw`(a)\1`].map((pattern) => [
+    `s RLIKE r'${pattern}'`,
+    `in the pattern '${pattern}'`,
+  ]),
 ])("%s is refused by name", (text, construct) => {
   expect(() => translate(text)).toThrow(failing("UNSUPPORTED_FEATURE", construct, OWNER));
 });

@@ -1,6 +1,7 @@
 // An update, a delete and an upsert that fit any table, each with a query for the rows that it must leave.
 import { chmod, cp, readdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { expect } from "vitest";
 import { sql } from "../../src/index.js";
 import { tempFolder } from "./lake.js";
 
@@ -87,20 +88,25 @@ export async function editsFor(lake, original, name: string) {
   const deleted = `SELECT * FROM (${updated}) WHERE ${k} IS DISTINCT FROM ${last}`;
   const source = `SELECT * FROM o WHERE ${k} IN (${first}, ${last})
     QUALIFY row_number() OVER (PARTITION BY ${k} ORDER BY CAST(o AS VARCHAR)) = 1`;
+  const upsert = { source, key: [key.name] };
   return [
     { run: `UPDATE t SET ${v} = ${value} WHERE ${k} = ${first}`, expected: updated },
     { run: `DELETE FROM t WHERE ${k} = ${last}`, expected: deleted },
-    {
-      upsert: { source, key: [key.name] },
-      expected: `WITH d AS (${deleted}), s AS (${source})
+    // Its variants hold dates and bytes, which a source has as text.
+    name === "trino_variant"
+      ? { upsert, refusal: /could turn into a string/, expected: deleted }
+      : {
+          upsert,
+          expected: `WITH d AS (${deleted}), s AS (${source})
         SELECT d.* FROM d ANTI JOIN s USING (${k}) UNION ALL SELECT s.* FROM s LEFT JOIN d USING (${k})`,
-    },
+        },
   ];
 }
 
-export function applyEdit(lake, { run, upsert }, tables) {
+export function applyEdit(lake, { run, upsert, refusal }, tables) {
   if (run) return lake.execute(run, { tables });
-  return tables.t.upsert(sql([upsert.source]), { key: upsert.key, tables });
+  const upserting = tables.t.upsert(sql([upsert.source]), { key: upsert.key, tables });
+  return refusal ? expect(upserting).rejects.toThrow(refusal) : upserting;
 }
 
 export async function rowsAsText(lake, query: string, tables) {

@@ -9,12 +9,13 @@ import { present } from "../../src/errors.js";
 import { delta } from "../../src/formats/delta/delta.js";
 import { commitLocation } from "../../src/formats/delta/log-files.js";
 import { LocalStorage } from "../../src/storage/local.js";
+import type { TableDefinition } from "../../src/table/definition.js";
 import { systemAmbient } from "../../src/util/ambient.js";
 import type { ChangeSet } from "../../src/table/change-set.js";
 import type { NewFile } from "../../src/table/files.js";
 import { Positions } from "../../src/table/positions.js";
 import { type DataType, leavesOf, newField, numberFields, type Schema } from "../../src/table/schema.js";
-import type { Snapshot, TableDefinition } from "../../src/table/snapshot.js";
+import type { Snapshot } from "../../src/table/snapshot.js";
 import { changes, PLAIN_DEFINITION } from "./change-sets.js";
 
 export { changes };

@@ -128,7 +128,7 @@ async function commitDelta(
   const { newest } = await listLog(storage, location);
   const entries = [];
   for (let version = 0; version <= newest; version++) {
-    entries.push((await readEntry(storage, location, version)).actions);
+    entries.push((await readEntry(storage, commitLocation(location, version), version)).actions);
   }
   const actions = [{ commitInfo: { timestamp: Date.now(), operation } }, ...next(entries)];
   const bytes = Buffer.from(actions.map((action) => `${printJson(action)}\n`).join(""));

@@ -5,7 +5,7 @@ import type { GcsOptions } from "../../storage/gcs/options.js";
 import type { S3Options } from "../../storage/s3/options.js";
 import type { TableFormat } from "../../table/snapshot.js";
 import type { Progress } from "../../tasks/progress.js";
-import type { Source } from "./values.js";
+import type { DialectOptions, Source } from "./values.js";
 
 /** How `lake.openTable` finds a table's files. */
 export interface OpenTableOptions {
@@ -16,7 +16,7 @@ export interface OpenTableOptions {
 }
 
 /** A lake's resources, and how it reaches object stores and catalogs. */
-export interface ConnectOptions extends OpenTableOptions {
+export interface ConnectOptions extends OpenTableOptions, DialectOptions {
   /** The format to take wherever a folder holds the metadata of both. Other tables open as what they are. */
   readonly format?: TableFormat;
   /** Such as `"2GB"`. Past it, work spills to `tempDir`. By default 80% of the machine's memory. */
@@ -36,12 +36,12 @@ export interface ConnectOptions extends OpenTableOptions {
   readonly gcs?: GcsOptions;
   /** By name. They add to those of the environment and the config file. */
   readonly catalogs?: Readonly<Record<string, CatalogOptions>>;
-  /** A JSON file with `catalogs`, `s3`, `azure` and `gcs`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
+  /** A JSON file with `dialect`, `catalogs`, `s3`, `azure` and `gcs`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
   readonly config?: string;
 }
 
 /** A new table. It needs `schema`, `from` or both. */
-export interface CreateTableOptions {
+export interface CreateTableOptions extends DialectOptions {
   readonly format: TableFormat;
   /** Column definitions, such as `"id BIGINT NOT NULL, name VARCHAR"`. */
   readonly schema?: string;
@@ -60,6 +60,8 @@ export interface CreateTableOptions {
   readonly indexBy?: readonly string[];
   /** Opens the table if it exists. It then loads `from` only if the table's first load was cut off. */
   readonly ifNotExists?: boolean;
+  /** Replaces any table that is there, in one commit. Its history and properties stay. */
+  readonly replace?: boolean;
   /** Hears of the load of `from`. */
   readonly onProgress?: (progress: Progress) => void;
   readonly signal?: AbortSignal;

@@ -1,5 +1,6 @@
 // What goes into and comes out of any call.
 import type { Sql } from "../../sql/sql.js";
+import type { Dialect } from "../../sql/tokens.js";
 import type { Table } from "../table.js";
 
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
@@ -38,12 +39,22 @@ export interface FileSource {
 /** Rows to write: objects, Arrow tables or record batches, a path, glob or folder, another table, or a query in the `sql` tag. */
 export type Source = Iterable<object> | AsyncIterable<object> | string | FileSource | Table<object> | Sql;
 
-/** A past state: a version number, a moment (`Date` or ISO 8601 text), or an Iceberg snapshot id. */
+/** A past state: a version number, a moment (`Date` or ISO 8601 text), or an Iceberg snapshot id or tag. */
 export type Version =
-  number | Date | { readonly timestamp: string | Date } | { readonly snapshotId: bigint | string };
+  | number
+  | Date
+  | { readonly timestamp: string | Date }
+  | { readonly snapshotId: bigint | string }
+  | { readonly tag: string };
+
+/** Whose SQL a call's is. */
+export interface DialectOptions {
+  /** By default the lake's, or else DuckDB's, in which a write that looks like Spark's is then refused. */
+  readonly dialect?: Dialect;
+}
 
 /** What every call with SQL in it takes. */
-export interface SqlOptions {
+export interface SqlOptions extends DialectOptions {
   /** The catalog of the tables that the SQL names as `namespace.table`. */
   readonly catalog?: string;
   /** Values for `?` and `$1` (an array), or for `$name` (an object). */

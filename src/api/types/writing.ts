@@ -5,10 +5,10 @@ import type { Txn } from "../../table/change-set.js";
 import type { WriteMode } from "../../table/snapshot.js";
 import type { TaskOptions } from "../../tasks/progress.js";
 import type { WriteResult } from "../../write/result.js";
-import type { SqlOptions, SqlText, Version } from "./values.js";
+import type { DialectOptions, Row, SqlOptions, SqlText, Version } from "./values.js";
 
 /** What `table.alter` takes, as does every write. */
-export interface AlterOptions {
+export interface AlterOptions extends DialectOptions {
   readonly signal?: AbortSignal;
   /** Iceberg: a branch other than `main`. */
   readonly branch?: string;
@@ -31,6 +31,32 @@ export interface WriteOptions extends SqlOptions, AlterOptions, TaskOptions {
   readonly maxDeleted?: number;
   /** Lets `deleteMissing` act on a source without rows, and an overwrite or `NOT MATCHED BY SOURCE` on a blank file. */
   readonly allowEmpty?: boolean;
+  /** An overwrite without a condition replaces only the partitions that it brings rows for. */
+  readonly dynamicPartitions?: boolean;
+}
+
+/** What one statement of a script has given: a write's result, or a query's rows. */
+export interface ScriptStep {
+  /** Of the script, from 1. */
+  readonly line: number;
+  /** Its first words, up to any value. */
+  readonly statement: string;
+  readonly result?: WriteResult;
+  readonly rows?: readonly Row[];
+}
+
+/** What `lake.script` takes. */
+export interface ScriptOptions extends Omit<WriteOptions, "txn" | "dryRun"> {
+  /** Awaited after each statement. */
+  readonly onStep?: (step: ScriptStep) => unknown;
+}
+
+/** Which rows `table.erase` erases. */
+export interface EraseOptions
+  extends SqlOptions, TaskOptions, Pick<WriteOptions, "maxDeleted">, Pick<VacuumOptions, "orphanGrace"> {
+  readonly where: SqlText;
+  /** The `since` of an earlier call for the same rows. Log files that other writes have made after it are then no leftovers. */
+  readonly since?: string;
 }
 
 /** Which rows `table.overwrite` replaces. */
@@ -54,7 +80,15 @@ export interface Alteration {
   readonly indexBy?: readonly string[];
   /** Upgrades an Iceberg table, for good. */
   readonly formatVersion?: number;
-  /** Iceberg only, as are the next two. */
+  /** Iceberg only, as are all that follow. Each is as in `partitionBy`. Old files keep their partitioning. */
+  readonly addPartitionFields?: readonly string[];
+  readonly dropPartitionFields?: readonly string[];
+  /** The order of each new file's rows, such as `["day DESC", "id"]`, or `[]` for none. */
+  readonly sortBy?: readonly string[];
+  /** Names the newest version, or `tagVersion`, and keeps it from expiring. */
+  readonly createTag?: string;
+  readonly tagVersion?: Version;
+  readonly dropTag?: string;
   readonly createBranch?: string;
   readonly dropBranch?: string;
   /** Publishes the commits of this branch, which must have all of the table's. */
@@ -114,6 +148,7 @@ export interface StreamOptions
       | "mode"
       | "device"
       | "params"
+      | "dialect"
     >,
     Pick<VacuumOptions, "retain" | "retainVersions"> {}
 

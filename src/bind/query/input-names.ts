@@ -1,8 +1,10 @@
-import type { Catalogs } from "../../catalogs/catalogs.js";
+import type { Catalogs, TablePlace } from "../../catalogs/catalogs.js";
 import type { Tables } from "../../catalogs/tables.js";
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 import { hasFileExtension } from "../../sources/file-kinds.js";
-import { catalogNameParts, shownName } from "../../sql/catalog-names.js";
+import { asWritten } from "../../sql/as-written.js";
+import { catalogName, catalogNameParts, shownName } from "../../sql/catalog-names.js";
+import { unmarkRelation } from "../../sql/table-names.js";
 import { unmarkTimeTravel } from "../../sql/time-travel.js";
 import type { Input } from "../../sql/tree.js";
 import { isRemote, storageLocation } from "../../storage/locations.js";
@@ -16,6 +18,8 @@ export interface NameContext {
   readonly catalogs: Catalogs;
   /** For the names of tables that name no catalog. */
   readonly defaultCatalog: string | undefined;
+  /** For those that name no namespace either. Without it, they are locations. */
+  readonly namespace?: readonly string[];
   readonly bindings: readonly { readonly name: string; readonly input: Input }[];
 }
 
@@ -27,17 +31,57 @@ export class InputNames {
 
   constructor(private readonly context: NameContext) {}
 
+  #bindingOf(name: string): Input | undefined {
+    return findNamed(this.context.bindings, shownName(name))?.input;
+  }
+
+  /** Where a table of this name is, or would be. */
+  placeOf(name: string): TablePlace {
+    const { catalogs, defaultCatalog, namespace } = this.context;
+    const bound = this.#bindingOf(name);
+    if (bound?.kind === "table") return catalogs.placeOfStore(bound.store);
+    if (bound?.kind === "location") return { location: bound.location };
+    if (bound || unmarkTimeTravel(name).name !== name || unmarkRelation(name)) {
+      throw new InvalidInputError(
+        "INVALID_STATEMENT",
+        `Only a table's newest version can be written to, and "${asWritten(name)}" is not one`,
+      );
+    }
+    const parts =
+      catalogNameParts(name) ?? (namespace && !/[./\\]/.test(name) ? [...namespace, name] : undefined);
+    return parts ? catalogs.placeOf(parts, defaultCatalog) : { location: name };
+  }
+
   async resolveTarget(name: string): Promise<TableStore> {
-    const parts = catalogNameParts(name);
-    if (parts) return this.context.catalogs.openQualified(parts, this.context.defaultCatalog);
-    const input = findNamed(this.context.bindings, name)?.input ?? { kind: "location", location: name };
-    if (input.kind === "location" && unmarkTimeTravel(name).name === name)
-      return this.context.tables.open(input.location);
-    if (input.kind === "table") return input.store;
+    const bound = this.#bindingOf(name);
+    if (bound?.kind === "table") return bound.store;
+    const { store, at } = await this.#tableAt(name);
+    if (!at) return store;
     throw new InvalidInputError(
       "INVALID_STATEMENT",
-      `Only a table's newest version can be written to, and "${shownName(unmarkTimeTravel(name).name)}" is not one`,
+      `"${shownName(name)}" is a past version, and takes no writes`,
     );
+  }
+
+  /** As in Spark, the last part of a name may pick one of the table's branches or tags. */
+  async #tableAt(name: string): Promise<Resolved & { kind: "table" }> {
+    const { catalogs } = this.context;
+    try {
+      return { kind: "table", store: await catalogs.openPlace(this.placeOf(name)) };
+    } catch (error) {
+      const parts = catalogNameParts(name) ?? [];
+      const [, kind, ref = ""] =
+        /^(branch_|tag_|(?:files|partitions|snapshots|refs|history)$)(.*)$/is.exec(parts.at(-1) ?? "") ?? [];
+      if (kind === undefined || !(error instanceof InvalidInputError)) throw error;
+      const owner = parts.length > 2 ? catalogName(parts.slice(0, -1)) : (parts[0] ?? "");
+      const store = await this.resolveTarget(owner).catch(() => Promise.reject(error));
+      if (/^tag_/i.test(kind)) return { kind: "table", store, at: { tag: ref } };
+      if (/^branch_/i.test(kind)) return { kind: "table", store: store.onBranch(ref), namesBranch: true };
+      const relation = kind.toLowerCase().replace("history", "snapshots");
+      throw new UnsupportedFeatureError(
+        `Spark's metadata tables are not supported. table_${relation}(${shownName(owner)}) has the like`,
+      );
+    }
   }
 
   async resolve(input: Input): Promise<Resolved> {
@@ -51,15 +95,15 @@ export class InputNames {
   }
 
   async #lookUp(marked: string): Promise<Resolved> {
-    const { name, at, branch } = unmarkTimeTravel(marked);
-    const binding = findNamed(this.context.bindings, name);
-    const parts = catalogNameParts(name);
-    const input: Resolved = parts
-      ? {
-          kind: "table",
-          store: await this.context.catalogs.openQualified(parts, this.context.defaultCatalog),
-        }
-      : await this.resolve(binding?.input ?? { kind: "location", location: name });
+    const asked = unmarkRelation(marked);
+    if (asked)
+      return { kind: "relation", store: await this.resolveTarget(asked.table), relation: asked.relation };
+    const { name, at, ref } = unmarkTimeTravel(marked);
+    const binding = this.#bindingOf(name);
+    const isInCatalog = !binding && (catalogNameParts(name) ?? "catalog" in this.placeOf(name));
+    const input = isInCatalog
+      ? await this.#tableAt(name)
+      : await this.resolve(binding ?? { kind: "location", location: name });
     if (!binding && input.kind === "file" && !(await this.#mayNameFiles(name))) {
       throw new InvalidInputError(
         "TABLE_NOT_FOUND",
@@ -67,11 +111,16 @@ export class InputNames {
       );
     }
     if (name === marked) return input;
-    if (input.kind === "table")
-      return branch === undefined
-        ? { ...input, at }
-        : { ...input, store: input.store.onBranch(branch), namesBranch: true };
-    throw new InvalidInputError("INVALID_STATEMENT", `"${name}" is no table, so it has no earlier versions`);
+    if (input.kind !== "table")
+      throw new InvalidInputError(
+        "INVALID_STATEMENT",
+        `"${name}" is no table, so it has no earlier versions`,
+      );
+    if (ref === undefined) return { ...input, at };
+    const isTag = (await input.store.snapshot()).refs.some((own) => own.name === ref && own.type === "tag");
+    return isTag
+      ? { ...input, at: { tag: ref } }
+      : { ...input, store: input.store.onBranch(ref), namesBranch: true };
   }
 
   /** A bare word that is not bound is far likelier a mistake than a file's name. */

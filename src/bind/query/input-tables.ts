@@ -4,12 +4,15 @@ import { narrowByIndex } from "../../key-index/embedded/narrowed-read.js";
 import { tableQueries, tableQuery, type TableRead } from "../../scan/live-rows.js";
 import { mayHold } from "../../scan/prune.js";
 import { type ScanFile, toScanFile } from "../../scan/scan.js";
+import type { HeldSource } from "../../sources/held.js";
 import { type StagedSource, stageQuery } from "../../sources/staged.js";
+import { stageTypedRows } from "../../sources/typed-rows.js";
 import { ALWAYS, type Predicate } from "../../table/predicate.js";
-import { type Field, holdsVariant, markVariants } from "../../table/schema.js";
+import { type Field, holdsVariant, markVariants, type Schema } from "../../table/schema.js";
 import type { Snapshot, TableStore } from "../../table/snapshot.js";
 import { hiddenColumnsOf } from "./hidden-columns.js";
 import type { NameContext, Resolved } from "./input-names.js";
+import { type Feed, relationRows } from "./table-relations.js";
 
 export interface InputContext extends NameContext {
   readonly session: Session;
@@ -17,6 +20,7 @@ export interface InputContext extends NameContext {
   readonly texts: readonly string[];
   /** Whether nothing that it reads can go into a table. */
   readonly onlyReads: boolean;
+  readonly feed: Feed;
 }
 
 type TableInput = Resolved & { kind: "table" };
@@ -117,6 +121,19 @@ export class InputTables {
       files.some(({ location }) => this.context.storage.remoteFor?.(location)) ||
       layout.schema.some(holdsVariant)
     );
+  }
+
+  /** With the lineage columns that the SQL may name. */
+  async columnsOf(input: TableInput): Promise<Schema> {
+    const snapshot = await this.#snapshotOf(input);
+    return [...snapshot.schema, ...hiddenColumnsOf(snapshot, this.context.texts)];
+  }
+
+  async holdRelation({ store, relation }: Resolved & { kind: "relation" }): Promise<HeldSource> {
+    const { session, feed } = this.context;
+    const snapshot = await this.#snapshotOf({ kind: "table", store });
+    const parts = relationRows(store, snapshot, relation, (...bounds) => feed(...bounds, session.signal));
+    return stageTypedRows(session, parts, `the ${relation.kind} of ${store.name ?? store.location}`);
   }
 
   async stage(input: TableInput): Promise<StagedSource> {

@@ -2,6 +2,7 @@ import { oddityOf, withColumnSuggestion } from "../../duckdb/failures.js";
 import { castText } from "../../duckdb/literals.js";
 import { quoteName } from "../../duckdb/quote.js";
 import { Rescan, rescanning } from "../../duckdb/rescan.js";
+import type { Session } from "../../duckdb/session.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../../duckdb/syntax.js";
 import { UsedColumns } from "../../duckdb/used-columns.js";
 import { InvalidInputError, present } from "../../errors.js";
@@ -17,8 +18,11 @@ import { isReadFailure } from "../../sources/text/file-reads.js";
 import { typeSource } from "../../sources/typing/typed.js";
 import { asWritten } from "../../sql/as-written.js";
 import { shownName } from "../../sql/catalog-names.js";
+import { type SparkQuery, wholeTable } from "../../sql/spark/syntax/tree.js";
+import { type InputColumn, type TableColumns, translateQuery } from "../../sql/spark/translate.js";
+import { withDialectHint } from "../../sql/sparkisms.js";
 import { mayHaveKeyword } from "../../sql/tokens.js";
-import type { Input } from "../../sql/tree.js";
+import type { Input, SqlQuery } from "../../sql/tree.js";
 import { type Field, findNamed, foldName, holdsVariant, type Schema } from "../../table/schema.js";
 import type { Snapshot, TableStore } from "../../table/snapshot.js";
 import { refuseRoundedIds } from "../key-spelling.js";
@@ -33,6 +37,12 @@ import {
 } from "./input-tables.js";
 
 const ALL_OF_ONE = /^\s*(SELECT\s*\*\s*)?FROM\s*('[^']*'|"[^"]*"|\w+)\s*$/i;
+
+/** The name of the one input of which the query takes all. */
+async function wholeTableOf(session: Session, sql: SqlQuery): Promise<string | undefined> {
+  if (typeof sql !== "string") return wholeTable(sql.query);
+  return ALL_OF_ONE.test(sql) ? tableNames(present((await parseQueries(session, [sql]))[0]))[0] : undefined;
+}
 
 interface View {
   readonly name: string;
@@ -131,6 +141,28 @@ export class Inputs {
     return source;
   }
 
+  /** The columns of all that a piece of Spark SQL reads. */
+  async tablesOf({ tables, outline }: Pick<SparkQuery, "tables" | "outline">): Promise<TableColumns> {
+    const { session } = this.context;
+    const columns = new Map<string, readonly InputColumn[]>();
+    for (const name of tables) {
+      const input = await this.names.resolve({ kind: "name", name });
+      if (input.kind === "table") {
+        columns.set(name, await this.#tables.columnsOf(input));
+        continue;
+      }
+      // The outline gives an input without rows its columns.
+      const [query] = await parseQueries(session, [`SELECT *, ${outline} FROM ${quoteName(name)}`]);
+      await this.expose(present(query), { runsOnce: true });
+      columns.set(name, await session.columns(`FROM ${quoteName(name)}`));
+    }
+    return columns;
+  }
+
+  async toDuckDb(sql: SqlQuery): Promise<string> {
+    return typeof sql === "string" ? sql : translateQuery(sql, await this.tablesOf(sql));
+  }
+
   /** Makes a view for each table or file that a query names. */
   async expose(query: SyntaxNode, exposure: Exposure = { runsOnce: false }): Promise<ExposedQuery> {
     let postponed: { name: string; read: TableRead } | undefined;
@@ -189,7 +221,7 @@ export class Inputs {
       ...(this.target?.schema ?? []),
       ...this.scans.flatMap(({ snapshot }) => snapshot.schema),
     ];
-    return withColumnSuggestion(error, [
+    return withColumnSuggestion(withDialectHint(error), [
       ...columns.map(({ name }) => name),
       ...[...this.cache.held.values()].flatMap(({ source }) => source.names),
     ]);
@@ -216,20 +248,22 @@ export class Inputs {
         ...options,
       });
     if (input.kind === "table") return HeldSource.of(session, await this.#tables.stage(input));
-    const query = present((await parseQueries(session, [input.sql]))[0]);
-    const [name] = tableNames(query);
-    const whole =
-      name !== undefined && ALL_OF_ONE.test(input.sql) && (await this.names.resolve({ kind: "name", name }));
+    if (input.kind === "relation") return this.#tables.holdRelation(input);
+    if (input.kind === "staged") return HeldSource.of(session, input.source);
+    const name = await wholeTableOf(session, input.sql);
+    const whole = name !== undefined && (await this.names.resolve({ kind: "name", name }));
     // Its text is then read by the table's types, and keeps its spelling.
     if (
       whole &&
       (whole.kind === "rows" || (whole.kind === "file" && formatByExtension(whole.file.path) !== "parquet"))
     )
       return this.hold(whole, { ...options, notesAbsence: false });
+    const text = await this.toDuckDb(input.sql);
+    const query = present((await parseQueries(session, [text]))[0]);
     // One that reads the target runs again after a lost race.
     const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
     const { isChanged } = await this.expose(query, { runsOnce: names.length === 0 });
-    const sql = isChanged ? await printQuery(session, query) : input.sql;
+    const sql = isChanged ? await printQuery(session, query) : text;
     return HeldSource.of(session, await stageQuery(session, sql, "the source query"));
   }
 

@@ -2,6 +2,7 @@ import type { Session } from "../../duckdb/session.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../../duckdb/syntax.js";
 import type { Row } from "../../duckdb/values.js";
 import { present } from "../../errors.js";
+import type { SqlQuery } from "../../sql/tree.js";
 import { hasDeletes } from "../../table/files.js";
 import type { Predicate } from "../../table/predicate.js";
 import type { Snapshot } from "../../table/snapshot.js";
@@ -27,8 +28,11 @@ function loneTable(query: SyntaxNode): SyntaxNode | undefined {
 function narrowing(
   session: Session,
   { mayCollate }: Inputs,
-  query: SyntaxNode,
+  whole: SyntaxNode,
 ): ((snapshot: Snapshot) => Promise<Predicate>) | undefined {
+  if (tableNames(whole).length !== 1 || whole.cte_map?.map.length) return undefined;
+  const inner = whole.from_table?.type === "SUBQUERY" ? whole.from_table.subquery?.node : undefined;
+  const query = inner ?? whole;
   const { where_clause: where } = query;
   const table = loneTable(query);
   if (!table || !where) return undefined;
@@ -72,9 +76,10 @@ export interface PreparedSelect {
 export async function prepareSelect(
   session: Session,
   inputs: Inputs,
-  written: string,
+  sql: SqlQuery,
   { isOnlyExplained }: { readonly isOnlyExplained: boolean },
 ): Promise<PreparedSelect> {
+  const written = await inputs.toDuckDb(sql);
   const query = present((await parseQueries(session, [written]))[0]);
   const limit = rowByRowLimit(query);
   const exposed = await inputs.expose(query, {

@@ -3,7 +3,7 @@ import type { Session } from "../../duckdb/session.js";
 import { descendants, parseExpressions } from "../../duckdb/syntax.js";
 import type { StagedSource } from "../../sources/staged.js";
 import { type FieldChoice, typeSource } from "../../sources/typing/typed.js";
-import type { UpsertRule } from "../../sql/tree.js";
+import { outlineOf, type UpsertRule } from "../../sql/tree.js";
 import { findNamed, newField } from "../../table/schema.js";
 import { SOURCE_ROW } from "../../tasks/plan.js";
 import { Expressions } from "../expressions.js";
@@ -18,7 +18,9 @@ export async function withoutDeletedCells(
   fieldFor: FieldChoice,
   { key, orderBy, deleteWhen = "false" }: UpsertRule,
 ): Promise<StagedSource> {
-  const nodes = (await parseExpressions(session, [deleteWhen])).flatMap((node) => descendants(node));
+  const nodes = (await parseExpressions(session, [outlineOf(deleteWhen)])).flatMap((node) =>
+    descendants(node),
+  );
   const decisive = [...key, ...orderBy, ...nodes.flatMap((node) => node.column_names ?? [])].map((name) => ({
     name,
   }));

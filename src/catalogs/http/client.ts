@@ -9,7 +9,8 @@ import type { RestResponse, Transport } from "./transport.js";
 
 export interface CallOptions {
   readonly headers?: Readonly<Record<string, string>>;
-  /** It makes the call a POST. */
+  /** By default GET, or POST if there is a body. */
+  readonly method?: "DELETE";
   readonly body?: object;
   /** Whether a second try could do harm, so that the caller must hear of an unclear one. */
   readonly isOnce?: boolean;
@@ -48,7 +49,7 @@ export class HttpClient {
 
   async send(url: URL, call: CallOptions): Promise<RestResponse> {
     const request: PlainRequest = {
-      method: call.body ? "POST" : "GET",
+      method: call.method ?? (call.body ? "POST" : "GET"),
       url,
       headers: {
         ...call.headers,

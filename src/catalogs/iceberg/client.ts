@@ -2,6 +2,7 @@
 import type { LakemergeError } from "../../errors.js";
 import type { MetadataJson, TableMetadata } from "../../formats/iceberg/metadata/metadata.js";
 import type { MetadataFile } from "../../formats/iceberg/metadata/metadata-file.js";
+import type { StagedTable } from "../../formats/iceberg/metadata/unborn.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
 import type { TableCatalog, TableName } from "../catalog.js";
 import type { StorageConfig } from "../grants.js";
@@ -32,6 +33,10 @@ export interface CommitRequest {
 /** Whether the table is ours and not another writer's. Or the location to give, if the catalog chooses none. */
 export type CreateReply = boolean | { readonly location: string };
 
+export interface Staged extends StagedTable {
+  readonly storageConfig?: StorageConfig;
+}
+
 export interface CatalogClient extends Omit<TableCatalog, "format" | "find" | "create"> {
   /** For new tables, where the catalog's usual readers lack our own default. */
   readonly formatVersion?: number;
@@ -45,4 +50,10 @@ export interface CatalogClient extends Omit<TableCatalog, "format" | "find" | "c
   ): Promise<CommitRequest>;
   /** Without a `location` the catalog chooses one, whatever `first` says. */
   create(table: TableName, first: MetadataJson, location: string | undefined): Promise<CreateReply>;
+  /** The like, for a table that appears only with its first commit. Undefined if the catalog stages none. */
+  stage(
+    table: TableName,
+    first: MetadataJson,
+    location: string | undefined,
+  ): Promise<Staged | Exclude<CreateReply, true> | undefined>;
 }

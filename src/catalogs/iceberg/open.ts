@@ -1,18 +1,21 @@
-import { UnsupportedFeatureError } from "../../errors.js";
+import { present, UnsupportedFeatureError } from "../../errors.js";
 import type { FormatContext } from "../../formats/format.js";
 import { checkNewTable, icebergStore } from "../../formats/iceberg/iceberg.js";
 import { VERSION_PROPERTY } from "../../formats/iceberg/metadata/format-version.js";
 import { firstMetadata } from "../../formats/iceberg/metadata/metadata-updates.js";
+import type { TableMetadata } from "../../formats/iceberg/metadata/metadata.js";
+import { unbornKeeper } from "../../formats/iceberg/metadata/unborn.js";
 import { storageLocation } from "../../storage/locations.js";
 import type { S3Options } from "../../storage/s3/options.js";
 import { recordedUri } from "../../storage/storage.js";
-import type { TableStore } from "../../table/snapshot.js";
+import type { FirstLoad, TableStore } from "../../table/snapshot.js";
 import { getOrCreate } from "../../util/collections.js";
 import type { CatalogOptions, TableCatalog, TableName } from "../catalog.js";
+import { Grants } from "../grants.js";
 import { badCatalog } from "../refusals.js";
 import { qualifiedName } from "../table-names.js";
 import { CatalogEntry } from "./catalog-entry.js";
-import type { CatalogClient } from "./client.js";
+import type { CatalogClient, CreateReply, Staged } from "./client.js";
 import { refuseOccupied } from "./occupied.js";
 import { RestClient } from "./rest.js";
 import { SqlClient } from "./sql.js";
@@ -23,22 +26,22 @@ interface OpenedTable {
 }
 
 /** Nessie ignores both. */
-async function checkAsAsked(
-  entry: CatalogEntry,
+function refuseOthers(
+  name: string,
+  metadata: TableMetadata,
   version: number | undefined,
   uri: string | undefined,
-): Promise<void> {
-  const { metadata, paths } = await entry.newest();
+  isCreated: boolean,
+): void {
+  const folder = storageLocation(present(metadata.location));
   const differences = [
     version !== undefined && version !== metadata.formatVersion && `format version ${metadata.formatVersion}`,
-    uri !== undefined &&
-      storageLocation(uri).replace(/\/+$/, "") !== paths.folder &&
-      `the location ${paths.folder}`,
+    uri !== undefined && storageLocation(uri).replace(/\/+$/, "") !== folder && `the location ${folder}`,
   ].filter(Boolean);
   if (differences.length === 0) return;
   throw new UnsupportedFeatureError(
-    `The catalog has created ${entry.name} with ${differences.join(" and ")}, which is not what was asked for. ` +
-      "It has no rows. Use it as it is, or drop it with another tool",
+    `The catalog ${isCreated ? "has created" : "would create"} ${name} with ${differences.join(" and ")}, which is not what was asked for` +
+      (isCreated ? ". It has no rows. Use it as it is, or drop it" : ""),
   );
 }
 
@@ -50,7 +53,21 @@ function icebergCatalog(context: FormatContext, catalog: string, client: Catalog
     if (!(await entry.load())) return undefined;
     return getOrCreate(opened, name, () => ({ entry, store: icebergStore(context, entry) }));
   };
-  const create: TableCatalog["create"] = async (table, definition, location) => {
+  const loadStaged = async (table: TableName, staged: Staged, load: FirstLoad): Promise<boolean> => {
+    const { storage } = context;
+    const name = qualifiedName(catalog, table);
+    const { location, properties } = staged.metadata;
+    const folders = [location, properties.get("write.data.path"), properties.get("write.metadata.path")];
+    // No table is there yet to ask for further credentials.
+    if (staged.storageConfig)
+      new Grants(storage, name, () => Promise.resolve()).update(folders, staged.storageConfig);
+    await load(
+      icebergStore(context, unbornKeeper(storage, storageLocation(present(location)), name, staged)),
+    );
+    opened.delete(name);
+    return true;
+  };
+  const create: TableCatalog["create"] = async (table, definition, location, load) => {
     const { ambient, storage } = context;
     const uri = location === undefined ? undefined : await recordedUri(storage, location);
     const isVersionAsked =
@@ -59,16 +76,38 @@ function icebergCatalog(context: FormatContext, catalog: string, client: Catalog
     const json = firstMetadata(uri ?? "file:///unplaced", { ...definition, formatVersion }, ambient);
     checkNewTable(storageLocation(json.location ?? ""), json);
     if (uri !== undefined) await refuseOccupied(storage, uri, true);
-    const reply = await client.create(table, json, uri);
-    if (typeof reply === "object") return create(table, definition, reply.location);
-    const made = reply && (isVersionAsked || uri !== undefined) ? await find(table) : undefined;
-    if (made) await checkAsAsked(made.entry, isVersionAsked ? json["format-version"] : undefined, uri);
+    const staged = load && (await client.stage(table, json, uri));
+    if (load && staged && "publish" in staged) {
+      refuseOthers(
+        qualifiedName(catalog, table),
+        staged.metadata,
+        isVersionAsked ? json["format-version"] : undefined,
+        uri,
+        false,
+      );
+      return loadStaged(table, staged, load);
+    }
+    const reply = (staged as CreateReply | undefined) ?? (await client.create(table, json, uri));
+    if (typeof reply === "object") return create(table, definition, reply.location, load);
+    const made = reply && (isVersionAsked || uri !== undefined || load) ? await find(table) : undefined;
+    if (made)
+      refuseOthers(
+        made.entry.name,
+        (await made.entry.newest()).metadata,
+        isVersionAsked ? json["format-version"] : undefined,
+        uri,
+        true,
+      );
+    if (made) await load?.(made.store);
     return reply;
   };
   return {
     format: "iceberg",
     find: async (table) => (await find(table))?.store,
     create,
+    drop: (table, purges) => client.drop(table, purges),
+    rename: (table, to) => client.rename(table, to),
+    dropNamespace: (namespace) => client.dropNamespace(namespace),
     createNamespace: (namespace) => client.createNamespace(namespace),
     namespaces: (parent) => client.namespaces(parent),
     tables: (namespace) => client.tables(namespace),

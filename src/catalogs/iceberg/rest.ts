@@ -6,7 +6,7 @@ import {
   type TableMetadata,
 } from "../../formats/iceberg/metadata/metadata.js";
 import type { MetadataFile } from "../../formats/iceberg/metadata/metadata-file.js";
-import { requirementsOf, updatesOf } from "../../formats/iceberg/metadata/rest-updates.js";
+import { creationUpdates, requirementsOf, updatesOf } from "../../formats/iceberg/metadata/rest-updates.js";
 import { waitToRetry } from "../../storage/network.js";
 import type { S3Options } from "../../storage/s3/options.js";
 import type { Ambient } from "../../util/ambient.js";
@@ -14,10 +14,17 @@ import { digestOf } from "../../util/digest.js";
 import { isJsonObject, printJson } from "../../util/json.js";
 import type { Namespace, TableName } from "../catalog.js";
 import { catchUnclearWrite } from "../http/client.js";
-import { namespaceNotFound } from "../refusals.js";
+import { asUnknown, namespaceNotFound } from "../refusals.js";
 import { printName, qualifiedName } from "../table-names.js";
 import type { Config } from "../vended-access.js";
-import type { CatalogClient, LoadedTable, CommitRequest, CommitReply, CreateReply } from "./client.js";
+import type {
+  CatalogClient,
+  LoadedTable,
+  CommitRequest,
+  CommitReply,
+  CreateReply,
+  Staged,
+} from "./client.js";
 import { asksForSigning, remoteSigner, type SigningSettings } from "./remote-signer.js";
 import { configOf, RestApi } from "./rest-api.js";
 import type { AuthContext } from "../http/auth.js";
@@ -38,6 +45,28 @@ interface KnownTable extends SigningSettings {
 
 function routeTo({ namespace, name }: TableName): (string | Namespace)[] {
   return ["namespaces", namespace, "tables", name];
+}
+
+/** Without an id, the table is only staged. */
+function creationBody(
+  { name }: TableName,
+  first: MetadataJson,
+  location: string | undefined,
+  id?: string,
+): object {
+  const { currentSchema: schema, defaultSpec, properties, formatVersion } = parseMetadata(first);
+  return {
+    name,
+    location,
+    schema,
+    "partition-spec": defaultSpec,
+    "stage-create": id === undefined,
+    properties: {
+      ...Object.fromEntries(properties),
+      [VERSION_PROPERTY]: String(formatVersion),
+      [CREATE_ID]: id,
+    },
+  };
 }
 
 /** As Glue does. */
@@ -99,20 +128,8 @@ export class RestClient implements CatalogClient {
 
   async create(table: TableName, first: MetadataJson, location: string | undefined): Promise<CreateReply> {
     const name = qualifiedName(this.catalog, table);
-    const { currentSchema: schema, defaultSpec, properties, formatVersion } = parseMetadata(first);
     const id = this.ambient.uuid();
-    const body = {
-      name: table.name,
-      location,
-      schema,
-      "partition-spec": defaultSpec,
-      "stage-create": false,
-      properties: {
-        ...Object.fromEntries(properties),
-        [VERSION_PROPERTY]: String(formatVersion),
-        [CREATE_ID]: id,
-      },
-    };
+    const body = creationBody(table, first, location, id);
     const call = { route: routeTo(table).slice(0, -1), body, isOnce: true };
     const folder = (await this.#ensureNamespace(table.namespace)).location?.replace(/\/+$/, "");
     let unclear: string | undefined;
@@ -134,6 +151,55 @@ export class RestClient implements CatalogClient {
       if (unclear === undefined) throw error;
     }
     throw new CommitUnknownError(`${name} may or may not have been created. ${unclear ?? ""}`);
+  }
+
+  async stage(
+    table: TableName,
+    first: MetadataJson,
+    location: string | undefined,
+  ): Promise<Staged | false | undefined> {
+    const name = qualifiedName(this.catalog, table);
+    await this.#ensureNamespace(table.namespace);
+    const call = { route: routeTo(table).slice(0, -1), body: creationBody(table, first, location) };
+    const vending = await this.#api.call({ ...call, headers: ASK_FOR_CREDENTIALS });
+    const answer = vending.status === 400 ? await this.#api.call(call) : vending;
+    if (answer.status === 409) return false;
+    // AWS's catalogs stage nothing.
+    if ([400, 406].includes(answer.status)) return undefined;
+    if (answer.status !== 200) throw this.#transport.failure(`create ${name}`, answer);
+    const known = await this.#decodeTable(table, { ...answer, etag: undefined });
+    this.#known.set(name, known);
+    const metadata = await known.loaded.read();
+    const publish = (json: MetadataJson): Promise<boolean> =>
+      this.#publish(table, metadata, parseMetadata(json));
+    return { metadata, storageConfig: known.loaded.storageConfig, publish };
+  }
+
+  async drop(table: TableName, purges: boolean): Promise<void> {
+    const call = {
+      route: routeTo(table),
+      query: { purgeRequested: String(purges) },
+      method: "DELETE",
+      isOnce: true,
+    } as const;
+    const answer = await this.#api.call(call).catch(asUnknown);
+    const name = qualifiedName(this.catalog, table);
+    if (answer.status >= 300 && answer.status !== 404) throw this.#transport.failure(`drop ${name}`, answer);
+    this.#known.delete(name);
+  }
+
+  async rename(source: TableName, destination: TableName): Promise<boolean> {
+    const answer = await this.#api
+      .call({ route: ["tables", "rename"], body: { source, destination }, isOnce: true })
+      .catch(asUnknown);
+    if (answer.status < 300 || answer.status === 409) return answer.status < 300;
+    throw this.#transport.failure(`rename ${qualifiedName(this.catalog, source)}`, answer);
+  }
+
+  async dropNamespace(namespace: Namespace): Promise<void> {
+    const answer = await this.#api.call({ route: ["namespaces", namespace], method: "DELETE" });
+    if (answer.status >= 300 && answer.status !== 404)
+      throw this.#transport.failure(`drop the namespace ${printName(namespace)}`, answer);
   }
 
   async createNamespace(namespace: Namespace): Promise<void> {
@@ -167,6 +233,42 @@ export class RestClient implements CatalogClient {
   close(): Promise<void> {
     this.#transport.close();
     return Promise.resolve();
+  }
+
+  /** Only one request can meet its requirement, so it may be sent again. */
+  async #publish(table: TableName, staged: TableMetadata, next: TableMetadata): Promise<boolean> {
+    const name = qualifiedName(this.catalog, table);
+    const body = {
+      identifier: table,
+      requirements: [{ type: "assert-create" }],
+      updates: creationUpdates(staged, next),
+    };
+    const call = { route: routeTo(table), body, isOnce: true, token: this.#known.get(name)?.token };
+    let unclear: string | undefined;
+    try {
+      for (let sends = 1; sends <= MAX_CREATE_SENDS; sends++) {
+        const answer = await this.#api.call(call).catch(catchUnclearWrite);
+        if (!("unclear" in answer) && answer.status < 300 && answer.json.metadata) return true;
+        const refusal = "unclear" in answer || answer.status < 300 ? undefined : answer;
+        const wasClear = unclear === undefined && refusal;
+        // Until the table has been looked at, even a refusal may answer a gateway's second try.
+        unclear ??= "unclear" in answer ? answer.unclear : answer.reason;
+        const existing = await (await this.load(table, true))?.read();
+        if (existing)
+          return (
+            [...next.snapshots.keys()].some((id) => existing.snapshots.has(id)) ||
+            existing.json["table-uuid"] === next.json["table-uuid"]
+          );
+        if (wasClear) {
+          unclear = undefined;
+          throw this.#transport.failure(`create ${name}`, wasClear);
+        }
+        await waitToRetry(sends);
+      }
+    } catch (error) {
+      if (unclear === undefined) throw error;
+    }
+    throw new CommitUnknownError(`${name} may or may not have been created. ${unclear ?? ""}`);
   }
 
   /** Returns its properties. It asks first, since one who may create tables need not be allowed to create namespaces. */

@@ -18,11 +18,11 @@ import { maxAttempts, waitToRetry } from "../../storage/network.js";
 import { OwnedFiles } from "../../storage/owned-files.js";
 import { readTableFile, recordedUri, UnclearWriteError } from "../../storage/storage.js";
 import type { CatalogOptions, Namespace, TableName } from "../catalog.js";
-import { badCatalog, namespaceNotFound } from "../refusals.js";
+import { asUnknown, badCatalog, namespaceNotFound } from "../refusals.js";
 import { qualifiedName } from "../table-names.js";
-import type { CatalogClient, LoadedTable, CommitRequest, CommitReply } from "./client.js";
+import type { CatalogClient, LoadedTable, CommitRequest, CommitReply, Staged } from "./client.js";
 import type { Database, StatementResult } from "./database.js";
-import { refuseOccupied } from "./occupied.js";
+import { holdsMetadata, refuseOccupied } from "./occupied.js";
 
 type SqlOptions = CatalogOptions & { readonly uri: string };
 type Rows = StatementResult["rows"];
@@ -102,8 +102,47 @@ export class SqlClient implements CatalogClient {
   }
 
   async create(table: TableName, first: MetadataJson, location: string | undefined): Promise<boolean> {
-    const metadata = parseMetadata({ ...first, location: location ?? (await this.#defaultLocation(table)) });
-    if (location === undefined) await refuseOccupied(this.context.storage, present(metadata.location), false);
+    return this.#register(table, (await this.stage(table, first, location)).metadata);
+  }
+
+  async stage(table: TableName, first: MetadataJson, location: string | undefined): Promise<Staged> {
+    const metadata = parseMetadata({ ...first, location: location ?? (await this.#freeLocation(table)) });
+    return { metadata, publish: (json) => this.#register(table, parseMetadata(json)) };
+  }
+
+  async #freeLocation(table: TableName): Promise<string> {
+    const { storage, ambient } = this.context;
+    const usual = await this.#defaultLocation(table);
+    await refuseOccupied(storage, usual, false);
+    return (await holdsMetadata(storage, usual)) ? `${usual}-${ambient.uuid()}` : usual;
+  }
+
+  async drop({ namespace, name }: TableName): Promise<void> {
+    // The namespace may have had no row of its own.
+    await this.#addNamespace(namespace);
+    await this.#run(`DELETE FROM iceberg_tables WHERE ${IS_TABLE}`, [namespace.join("."), name]).catch(
+      asUnknown,
+    );
+  }
+
+  async rename({ namespace, name }: TableName, to: TableName): Promise<boolean> {
+    await this.#namespacesFrom(to.namespace);
+    await this.#addNamespace(namespace);
+    const outcome = await this.#run(
+      `UPDATE iceberg_tables SET table_namespace = $4, table_name = $5 WHERE ${IS_TABLE}
+       AND NOT EXISTS (SELECT 1 FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $6 AND table_name = $7)`,
+      [namespace.join("."), name, to.namespace.join("."), to.name, to.namespace.join("."), to.name],
+    ).catch(asUnknown);
+    return Boolean(outcome?.changed);
+  }
+
+  async dropNamespace(namespace: Namespace): Promise<void> {
+    await this.#run("DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2", [
+      namespace.join("."),
+    ]).catch(asUnknown);
+  }
+
+  async #register(table: TableName, metadata: TableMetadata): Promise<boolean> {
     const files = new OwnedFiles(this.context.storage);
     try {
       const path = await this.#writeMetadata(metadata, 0, files);
@@ -130,11 +169,15 @@ export class SqlClient implements CatalogClient {
     if (names?.includes(name)) return;
     const database = await this.#open();
     for (const statement of names ? [] : LAYOUT) await retryUnclearWrites(() => database.run(statement, []));
+    await this.#addNamespace(namespace);
+  }
+
+  async #addNamespace(namespace: Namespace): Promise<void> {
     await retryUnclearWrites(() =>
       this.#run(
         `INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value)
          VALUES ($1, $2, 'exists', 'true') ON CONFLICT DO NOTHING`,
-        [name],
+        [namespace.join(".")],
       ),
     );
   }

@@ -2,19 +2,21 @@
 import { pathToFileURL } from "node:url";
 import {
   CommitUnknownError,
-  InvalidInputError,
   invalidOption,
   present,
+  tableExists,
   UnsupportedFeatureError,
 } from "../../errors.js";
 import { type Action, printActionLines, propertiesOf } from "../../formats/delta/actions.js";
-import { firstActions } from "../../formats/delta/create.js";
+import { claimFirstEntry, firstActions } from "../../formats/delta/create.js";
 import { assertKnownToWriter } from "../../formats/delta/features.js";
-import { commitLocation, readEntry } from "../../formats/delta/log-files.js";
+import { createLog, type NewLog } from "../../formats/delta/first-commit.js";
+import { commitLocation } from "../../formats/delta/log-files.js";
 import type { FormatContext } from "../../formats/format.js";
 import { isRemote, storageLocation } from "../../storage/locations.js";
 import { waitToRetry } from "../../storage/network.js";
-import type { TableDefinition } from "../../table/snapshot.js";
+import type { TableDefinition } from "../../table/definition.js";
+import type { FirstLoad } from "../../table/snapshot.js";
 import type { TableName } from "../catalog.js";
 import { Grants, type StorageConfig } from "../grants.js";
 import { catchUnclearWrite } from "../http/client.js";
@@ -34,6 +36,7 @@ export interface Creation {
   readonly api: UnityApi;
   readonly table: TableName;
   readonly definition: TableDefinition;
+  readonly load: FirstLoad | undefined;
 }
 
 /** `first` saves asking. */
@@ -138,20 +141,32 @@ export async function createManaged(creation: Creation): Promise<boolean> {
   const ask = async (): Promise<StorageConfig> =>
     vendedIn(await api.expect(`give credentials for ${name}`, route));
   await grantFolder(creation, uri, ask, vendedIn(answer.json));
-  const actions = demandedActions(creation, folderOf(uri), answer.json);
-  await context.storage.write(commitLocation(folderOf(uri), 0), printActionLines(actions));
-  return register(creation, "MANAGED", uri, actions);
+  const root = folderOf(uri);
+  const publish = async (actions: readonly Action[]): Promise<boolean> => {
+    await context.storage.write(commitLocation(root, 0), printActionLines(actions));
+    return register(creation, "MANAGED", uri, actions);
+  };
+  return createLog(
+    context,
+    { root, name, actions: demandedActions(creation, root, answer.json), publish },
+    creation.load,
+  );
 }
 
 export async function createExternal(creation: Creation, location: string): Promise<boolean> {
-  const { context, tables, api, definition } = creation;
-  const folder = await context.storage.canonical(storageLocation(location));
-  const uri = isRemote(folder) ? folder : pathToFileURL(folder).href;
+  const { context, tables, api, table, definition, load } = creation;
+  const root = await context.storage.canonical(storageLocation(location));
+  const uri = isRemote(root) ? root : pathToFileURL(root).href;
   await grantFolder(creation, uri, () => pathCredentials(api, uri));
-  if (!(await tables.create(folder, "delta", definition))) {
-    if (await loadTable(api, creation.table)) return false;
-    throw new InvalidInputError("TABLE_EXISTS", `There is a table at ${folder} already`);
-  }
-  const { actions } = await readEntry(context.storage, commitLocation(folder, 0), 0);
-  return register(creation, "EXTERNAL", uri, actions);
+  const log: NewLog = {
+    root,
+    name: qualifiedName(api.name, table),
+    actions: firstActions(context.ambient, root, definition),
+    publish: async (actions) =>
+      (await claimFirstEntry(context.storage, root, actions)) && register(creation, "EXTERNAL", uri, actions),
+  };
+  if (await tables.inFreeFolder(root, "delta", load !== undefined, () => createLog(context, log, load)))
+    return true;
+  if (await loadTable(api, table)) return false;
+  throw tableExists(root);
 }

@@ -4,7 +4,7 @@ import type { FormatContext } from "../../formats/format.js";
 import type { TableStore } from "../../table/snapshot.js";
 import type { CatalogOptions, Namespace, TableCatalog } from "../catalog.js";
 import { Transport } from "../http/transport.js";
-import { badCatalog, namespaceNotFound } from "../refusals.js";
+import { asUnknown, badCatalog, namespaceNotFound } from "../refusals.js";
 import { printName, qualifiedName } from "../table-names.js";
 import type { Tables } from "../tables.js";
 import { UnityApi } from "./api.js";
@@ -70,14 +70,37 @@ export function openUnity(
       opened.set(own, { key, store });
       return store;
     },
-    async create(table, definition, location) {
+    async create(table, definition, location, load) {
       if (!(await api.hasDeltaApi()))
         throw new UnsupportedFeatureError(
           `Creating a table is not supported in the catalog "${name}", whose server lacks Unity's Delta API`,
         );
       await createNamespace(table.namespace);
-      const creation = { context, tables, api, table, definition };
+      const creation = { context, tables, api, table, definition, load };
       return location === undefined ? createManaged(creation) : createExternal(creation, location);
+    },
+    ownsFiles: async (table) => (await loadTable(api, table))?.isExternal === false,
+    async drop(table) {
+      const route = ["tables", [api.catalogName, schemaOf(table.namespace), table.name].join(".")];
+      const answer = await api.call(route, { method: "DELETE", isOnce: true }).catch(asUnknown);
+      if (answer.status >= 300 && answer.status !== 404)
+        throw transport.failure(`drop ${qualifiedName(name, table)}`, answer);
+    },
+    async rename(table, to) {
+      if (schemaOf(to.namespace) !== schemaOf(table.namespace))
+        throw new UnsupportedFeatureError("Unity Catalog renames a table only within its schema");
+      const answer = await api
+        .call(api.tableRoute(table, "rename"), { body: { "new-name": to.name }, isOnce: true })
+        .catch(asUnknown);
+      if (answer.status < 300 || answer.status === 409) return answer.status < 300;
+      throw transport.failure(`rename ${qualifiedName(name, table)}`, answer);
+    },
+    async dropNamespace(namespace) {
+      await api.expect(
+        `drop the schema ${printName(namespace)}`,
+        ["schemas", `${api.catalogName}.${schemaOf(namespace)}`],
+        { method: "DELETE" },
+      );
     },
     async namespaces(parent) {
       await api.hasDeltaApi();

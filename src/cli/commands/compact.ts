@@ -1,13 +1,14 @@
 import type { Command } from "../command.js";
 import {
   BRANCH_FLAGS,
+  DIALECT_FLAGS,
   DRY_RUN_FLAGS,
   EXECUTOR_FLAGS,
   openTable,
   TABLE_FLAGS,
   taskOptions,
 } from "../options.js";
-import { countText, sizeText } from "../output/text.js";
+import { compactLines } from "../output/reports.js";
 import { jsonText } from "../output/values.js";
 
 export const compact: Command = {
@@ -33,6 +34,7 @@ export const compact: Command = {
       help: "Rewrite every partition for filters on any of these",
     },
     where: { value: "CONDITION", help: "Take only the files that may hold such rows" },
+    ...DIALECT_FLAGS,
     ...DRY_RUN_FLAGS,
     ...EXECUTOR_FLAGS,
     ...BRANCH_FLAGS,
@@ -46,21 +48,6 @@ export const compact: Command = {
     const table = await openTable(invocation);
     terminal.showProgress("compacting");
     const result = await table.compact(options);
-    const { filesRemoved, filesAdded, filesSkipped, purged, version } = result;
-    const work = `${countText(filesRemoved, "file")} into ${countText(filesAdded)}${purged > 0 ? `, leaving out ${countText(purged, "deleted row")}` : ""}`;
-    const idle =
-      result.bytesWritten > 0 && filesSkipped === 0
-        ? "Only metadata was written again"
-        : "Nothing was compacted";
-    const lines = [
-      `${filesRemoved === 0 ? idle : `${options.dryRun ? "Would compact" : "Compacted"} ${work}`}. The table is at version ${version}.`,
-      ...(result.bytesCopied > 0
-        ? [
-            `${sizeText(result.bytesCopied)} were copied as bytes, and ${sizeText(result.bytesEncoded)} encoded.`,
-          ]
-        : []),
-      ...(filesSkipped > 0 ? [`Another writer got to ${countText(filesSkipped, "file")} first.`] : []),
-    ];
-    await terminal.print(args.has("json") ? [jsonText(result)] : lines);
+    await terminal.print(args.has("json") ? [jsonText(result)] : compactLines(result, args.has("dry-run")));
   },
 };

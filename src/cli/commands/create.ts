@@ -2,7 +2,7 @@ import type { Source } from "../../api/types/values.js";
 import { present } from "../../errors.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
-import { COMMON_FLAGS, INDEX_BY_FLAG, taskOptions } from "../options.js";
+import { COMMON_FLAGS, DIALECT_FLAGS, INDEX_BY_FLAG, taskOptions } from "../options.js";
 import { printDescription } from "../output/description.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -35,6 +35,8 @@ export const create: Command = {
     location: { value: "FOLDER", help: "With --catalog: for the files; by default the catalog chooses" },
     property: { value: "NAME=VALUE", option: "properties", repeats: true, help: "A table property" },
     "if-not-exists": { help: "Leave an existing table as it is, but finish a load that was cut off" },
+    replace: { help: "Replace any table that is there, in one commit" },
+    ...DIALECT_FLAGS,
     ...SOURCE_FLAGS,
     ...COMMON_FLAGS,
   },

@@ -1,5 +1,12 @@
 import type { Command } from "../command.js";
-import { openTable, PARAMETER_FLAGS, TABLE_FLAGS, taskOptions, WRITE_FLAGS } from "../options.js";
+import {
+  DYNAMIC_FLAGS,
+  openTable,
+  PARAMETER_FLAGS,
+  TABLE_FLAGS,
+  taskOptions,
+  WRITE_FLAGS,
+} from "../options.js";
 import { printWriteResult } from "../output/write-result.js";
 import { FILE_DETAILS, SOURCE_FLAGS, withSource } from "../source.js";
 
@@ -10,6 +17,7 @@ export const overwrite: Command = {
   details: [FILE_DETAILS],
   flags: {
     where: { value: "EXPR", help: "The rows to replace; every row of FILE must meet it too" },
+    ...DYNAMIC_FLAGS,
     ...PARAMETER_FLAGS,
     ...SOURCE_FLAGS,
     ...WRITE_FLAGS,

@@ -1,5 +1,6 @@
 import type { Command } from "../command.js";
 import { BRANCH_FLAGS, TABLE_FLAGS, DRY_RUN_FLAGS, openTable } from "../options.js";
+import { restoreLines } from "../output/reports.js";
 import { jsonText } from "../output/values.js";
 import { readVersion, VERSION_DETAILS } from "../versions.js";
 
@@ -23,11 +24,6 @@ export const restore: Command = {
     const table = await openTable(invocation);
     terminal.showProgress("restoring");
     const result = await table.restore(options);
-    const line = `${options.dryRun ? "Would restore" : "Restored"} version ${result.restoredVersion}. The table is at version ${result.version}.`;
-    const unrewound = (result.unrewoundAppIds ?? []).map(
-      (appId) =>
-        `The txn version of ${jsonText(appId)} stays, since its earlier one is not known. Load its steps again under a new appId.`,
-    );
-    await terminal.print(args.has("json") ? [jsonText(result)] : [line, ...unrewound]);
+    await terminal.print(args.has("json") ? [jsonText(result)] : restoreLines(result, args.has("dry-run")));
   },
 };

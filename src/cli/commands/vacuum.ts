@@ -1,11 +1,7 @@
 import type { Command } from "../command.js";
-import { TABLE_FLAGS, DRY_RUN_FLAGS, openTable, RETENTION_FLAGS } from "../options.js";
-import { countText, sizeText } from "../output/text.js";
+import { TABLE_FLAGS, DRY_RUN_FLAGS, openTable, ORPHAN_FLAGS, RETENTION_FLAGS } from "../options.js";
+import { vacuumLines } from "../output/reports.js";
 import { jsonText } from "../output/values.js";
-
-function listed(title: string, items: readonly string[]): string[] {
-  return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
-}
 
 export const vacuum: Command = {
   name: "vacuum",
@@ -14,10 +10,7 @@ export const vacuum: Command = {
   details: ["By default it keeps what the table's properties say, or else 7 days."],
   flags: {
     ...RETENTION_FLAGS,
-    "orphan-grace": {
-      value: "DURATION",
-      help: "Keep uncommitted and old log files this long; below the table's 3d, only while nobody writes",
-    },
+    ...ORPHAN_FLAGS,
     ...DRY_RUN_FLAGS,
     ...TABLE_FLAGS,
   },
@@ -33,23 +26,6 @@ export const vacuum: Command = {
     const table = await openTable(invocation);
     terminal.showProgress("vacuuming");
     const result = await table.vacuum(options);
-    const versions = countText(result.versionsExpired, "version");
-    const files = `${countText(result.filesDeleted, "file")} (${sizeText(result.bytesDeleted)})`;
-    const lines = [
-      options.dryRun
-        ? `Would expire ${versions}, and delete ${files}.`
-        : `Expired ${versions}, and deleted ${files}.`,
-      ...(result.preview ?? []).map((location) => `  ${location}`),
-      ...listed(
-        `Orphans ${options.dryRun ? "among them" : "deleted"}, which no version refers to:`,
-        result.orphans,
-      ),
-      ...listed("Branches and tags past their max-ref-age-ms:", result.refsExpired),
-      ...listed(
-        "What may still hold deleted values:",
-        result.leftovers.map(({ message }) => message),
-      ),
-    ];
-    await terminal.print(args.has("json") ? [jsonText(result)] : lines);
+    await terminal.print(args.has("json") ? [jsonText(result)] : vacuumLines(result));
   },
 };

@@ -47,6 +47,7 @@ async function descriptionLines(table: TableDescription): Promise<string[]> {
       "key index":
         health.indexedShare === undefined ? undefined : indexText(table.indexBy, health.indexedShare),
       branches: table.branches.length > 1 ? table.branches : undefined,
+      tags: table.tags.length > 0 ? table.tags : undefined,
     }),
     "",
     ...(await tableLines(

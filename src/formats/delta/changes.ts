@@ -1,7 +1,8 @@
 // The log's entries, as a change feed sees them.
 import { InvalidInputError } from "../../errors.js";
 import { changesExpired, type FeedCommit, tableReplaced, versionRolledBack } from "../../table/feed.js";
-import type { ChangeLog, CommitRange, Timeline, VersionSelector } from "../../table/snapshot.js";
+import type { ChangeLog, CommitRange, Timeline } from "../../table/snapshot.js";
+import type { CommitSelector } from "../../table/versions.js";
 import { contentOf } from "./changes-files.js";
 import { assertReadableAs } from "./changes-shape.js";
 import { assertReadable } from "./features.js";
@@ -44,14 +45,14 @@ export class DeltaChangeLog implements ChangeLog {
       findVersionAtTime(this.log, newest, timestampMs);
     return {
       newest: newest.version,
-      firstFrom: async (from: VersionSelector): Promise<number> => {
+      firstFrom: async (from: CommitSelector): Promise<number> => {
         if ("snapshotId" in from) throw noSnapshotIds();
         if ("version" in from) return from.version;
         const before = await versionAt(from.timestampMs - 1);
         // With no commit before the time, cleaned ones may lie after it.
         return before === undefined ? ((await versionAt(from.timestampMs)) ?? 0) : before + 1;
       },
-      lastUpTo: async (to: VersionSelector): Promise<number> => {
+      lastUpTo: async (to: CommitSelector): Promise<number> => {
         if ("snapshotId" in to) throw noSnapshotIds();
         return "version" in to ? to.version : ((await versionAt(to.timestampMs)) ?? -1);
       },

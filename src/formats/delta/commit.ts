@@ -19,6 +19,8 @@ export interface CommitBase extends FileBase {
   readonly log: DeltaLog;
   /** Names the revision, if `shape` is not yet the one that `state` has. */
   readonly revisedAs: string | undefined;
+  /** Present if the table is replaced: the actions that take its old files away. */
+  readonly replaces?: (nowMs: number) => Action[];
 }
 
 function wasStamped({ state }: CommitBase): boolean {
@@ -112,7 +114,7 @@ export async function commitEntry(
 }
 
 export async function commitChanges(base: CommitBase, changes: ChangeSet): Promise<CommitOutcome> {
-  const { log, state, shape, revisedAs } = base;
+  const { log, state, shape, revisedAs, replaces } = base;
   const { ambient } = log.context;
   const { operation, txn, offsets, counts, identityMarks } = changes;
   const changesRows = changes.masked.length + changes.removed.length > 0;
@@ -135,10 +137,14 @@ export async function commitChanges(base: CommitBase, changes: ChangeSet): Promi
   );
   if (offsets) refuseExpiringOffsets(shape.properties);
   return commitEntry(base, nowMs, {
-    info: describeChanges(changes, state.version, revisedAs),
+    info: {
+      ...describeChanges(changes, state.version, revisedAs),
+      ...(replaces && { operation: revisedAs, operationParameters: {} }),
+    },
     actions: [
       ...(txn ? [{ txn: { appId: txn.appId, version: txn.version, lastUpdated: nowMs } }] : []),
       ...(offsets ? offsetActions(offsets, nowMs) : []),
+      ...(replaces?.(nowMs) ?? []),
       ...files,
     ],
     keepsRowIds: shape.lineage !== undefined || !movesRows,

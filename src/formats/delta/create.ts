@@ -1,11 +1,11 @@
 import { CommitUnknownError, invalidOption, invalidSchema, present } from "../../errors.js";
 import { claimVersion } from "../../storage/claim-version.js";
+import type { Storage } from "../../storage/storage.js";
+import type { TableDefinition } from "../../table/definition.js";
 import { partitionText } from "../../table/partitioning.js";
 import { withChanges } from "../../table/revision.js";
-import { allPaths, dottedName, repeatedName } from "../../table/schema.js";
-import type { TableDefinition } from "../../table/snapshot.js";
+import { allPaths, dottedName, type Field, repeatedName } from "../../table/schema.js";
 import type { Ambient } from "../../util/ambient.js";
-import type { FormatContext } from "../format.js";
 import { type Action, withActionCount } from "./actions.js";
 import { clusteringDomain } from "./clustering.js";
 import { describeCommit } from "./commit-info.js";
@@ -21,6 +21,7 @@ import {
 import { readPropertyChanges } from "./new-properties.js";
 import { OLDEST_PROTOCOL, usedFeatures, withFeatures } from "./protocol.js";
 import { isOn, mappingMode } from "./settings.js";
+import type { TableShape } from "./table-shape.js";
 
 function partitionColumnsOf({ schema, partitioning }: TableDefinition): string[] {
   const names = partitioning.map((field) => {
@@ -40,8 +41,9 @@ function partitionColumnsOf({ schema, partitioning }: TableDefinition): string[]
 function withDefaults(
   { schema, changeFeed }: TableDefinition,
   given: ReadonlyMap<string, string | null>,
+  kept: ReadonlyMap<string, string> = new Map([["delta.enableDeletionVectors", "true"]]),
 ): Map<string, string> {
-  const properties = withChanges(new Map([["delta.enableDeletionVectors", "true"]]), given);
+  const properties = withChanges(kept, given);
   if (changeFeed) properties.set("delta.enableChangeDataFeed", "true");
   const awkward = nameThatNeedsMapping(schema);
   if (awkward !== undefined && mappingMode(properties) === "none") {
@@ -52,13 +54,21 @@ function withDefaults(
   return properties;
 }
 
-/** The entry of version 0. `demanded` are features that a catalog asks for. */
-export function firstActions(
-  ambient: Ambient,
+/** What a table that is replaced keeps. */
+export interface Predecessor {
+  readonly shape: TableShape;
+  readonly properties: ReadonlyMap<string, string>;
+  readonly version: number;
+}
+
+/** The shape of a new table, or of one in the place of `old`, and its clustering. */
+export function definedShape(
+  ambient: Pick<Ambient, "uuid" | "nowMs">,
   root: string,
   definition: TableDefinition,
-  demanded: readonly string[] = [],
-): Action[] {
+  demanded: readonly string[],
+  old?: Predecessor,
+): { shape: TableShape; clustering: Field[][] } {
   if (definition.formatVersion !== undefined) {
     throw invalidOption("formatVersion is for Iceberg; a Delta table's protocol follows from its features");
   }
@@ -72,42 +82,55 @@ export function firstActions(
       ...checkProperties(checks.map(({ name, expression }) => [name, expression])),
     ]),
   );
-  const properties = withDefaults(definition, changes);
+  const properties = withDefaults(definition, changes, old?.properties);
   assertStatsColumnsExist(schema, partitionColumns, properties);
 
-  const nowMs = ambient.nowMs();
   const shape = finishDraft({
     root,
-    protocol: withFeatures(OLDEST_PROTOCOL, [
+    protocol: withFeatures(old?.shape.protocol ?? OLDEST_PROTOCOL, [
       ...usedFeatures(schema, properties),
       ...features,
       ...demanded,
       ...(clusterBy.length > 0 ? ["clustering"] : []),
     ]),
     metadata: {
-      id: ambient.uuid(),
-      format: { provider: "parquet", options: {} },
+      ...(old?.shape.metadata ?? {
+        id: ambient.uuid(),
+        format: { provider: "parquet", options: {} },
+        createdTime: ambient.nowMs(),
+      }),
       partitionColumns,
-      createdTime: nowMs,
     },
     schema,
     properties,
     keys: { key: key.length > 0 ? key : undefined, indexBy },
     base: undefined,
-    version: 0,
+    version: old ? old.version + 1 : 0,
     uuid: () => ambient.uuid(),
   });
-  const { protocol, metadata: metaData } = shape;
   // Looked up anew, since only now do the fields have their physical names.
   const clustering = clusterBy.map((wanted) =>
     present(allPaths(shape.schema).find((path) => dottedName(path) === dottedName(wanted))),
   );
+  return { shape, clustering };
+}
+
+/** The entry of version 0. `demanded` are features that a catalog asks for. */
+export function firstActions(
+  ambient: Ambient,
+  root: string,
+  definition: TableDefinition,
+  demanded: readonly string[] = [],
+): Action[] {
+  const { shape, clustering } = definedShape(ambient, root, definition, demanded);
+  const { protocol, metadata: metaData, properties } = shape;
+  const nowMs = ambient.nowMs();
   const commitInfo = {
     inCommitTimestamp: isOn(properties, "delta.enableInCommitTimestamps") ? nowMs : undefined,
     timestamp: nowMs,
     ...describeCommit("CREATE TABLE", ambient.uuid(), undefined, {}),
     operationParameters: {
-      partitionBy: JSON.stringify(partitionColumns),
+      partitionBy: JSON.stringify(metaData.partitionColumns),
       properties: JSON.stringify(metaData.configuration),
     },
     isBlindAppend: true,
@@ -116,12 +139,12 @@ export function firstActions(
   return withActionCount([{ commitInfo }, { protocol }, { metaData }, ...domains]);
 }
 
-export async function createTable(
-  { storage, ambient }: FormatContext,
+/** Returns false if another writer made a table first. */
+export async function claimFirstEntry(
+  storage: Storage,
   root: string,
-  definition: TableDefinition,
+  actions: readonly Action[],
 ): Promise<boolean> {
-  const actions = firstActions(ambient, root, definition);
   // Version 0 is free again in a table whose log has been cleaned up.
   const listing = await listLog(storage, root);
   if (listing.newest >= 0) return false;

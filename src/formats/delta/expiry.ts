@@ -124,6 +124,7 @@ export async function planExpiry(base: CommitBase, retention: Retention): Promis
     commit: undefined,
     inventory: async () => inventoryOf(base, await floorState(), before, { nowMs, retainMs }),
     mayBeOrphan: (path) => matchesWriterLayout(shape, path),
+    isVersionFile: (location, [root = ""]) => location.startsWith(`${root}/_delta_log/`),
     oldMetadata: (stored, agedBeforeMs, isDryRun) =>
       oldLogFiles(base, { listing, floor: now, floorState, retention, stored, agedBeforeMs, isDryRun }),
   };

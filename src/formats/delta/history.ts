@@ -117,5 +117,5 @@ export async function readHistory(log: DeltaLog, newest: LogState, limit: number
 }
 
 export function noSnapshotIds(): InvalidInputError {
-  return invalidOption("A Delta table has no snapshot ids; name a version or a time");
+  return invalidOption("A Delta table has no snapshot ids or tags; name a version or a time");
 }

@@ -7,7 +7,7 @@ import { asBuffer, parseScalar, type Scalar, scalarText } from "../../table/scal
 import { foldName, isTimestamp, type Leaf } from "../../table/schema.js";
 import { ownValue } from "../../util/json.js";
 import type { FileAction, TextMap } from "./actions.js";
-import { javaFloatText } from "./java-float.js";
+import { javaFloatText } from "../../util/java-float.js";
 
 function loggedText(values: TextMap, physicalName: string): string | null | undefined {
   const exact = ownValue(values, physicalName);

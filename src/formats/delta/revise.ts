@@ -129,7 +129,7 @@ function operationOf(fields: readonly FieldChange[], revision: Revision): string
   return removesOnly ? "UNSET TBLPROPERTIES" : "SET TBLPROPERTIES";
 }
 
-function uuidsFrom(seed: string): () => string {
+export function uuidsFrom(seed: string): () => string {
   let count = 0;
   return () =>
     scalarText({ kind: "uuid" }, createHash("sha256").update(`${seed}/${++count}`).digest().subarray(0, 16));
@@ -141,7 +141,13 @@ export function reviseShape(base: TableShape, state: LogState, revision: Revisio
     throw invalidOption(
       "A format version is for Iceberg; a Delta table's protocol follows from its features",
     );
-  if (revision.branch) throw new UnsupportedFeatureError("A Delta table has no branches");
+  if (revision.ref) throw new UnsupportedFeatureError("A Delta table has no branches or tags");
+  if (revision.partitioning)
+    throw new UnsupportedFeatureError(
+      "A Delta table's partitioning changes only with CREATE OR REPLACE TABLE … AS SELECT",
+    );
+  if (revision.sortBy)
+    throw new UnsupportedFeatureError("A Delta table has no sort order. Compact it with sortBy or zorderBy");
   const { changes, features } = readPropertyChanges(
     new Map([...(revision.properties ?? []), ...checkProperties(revision.checks ?? [])]),
     base.properties,

@@ -1,4 +1,5 @@
 // The table properties that we interpret. Each reader throws if its value is malformed.
+import type { Check } from "../../table/definition.js";
 import { INDEX_BY, PRIMARY_KEY } from "../../table/index-key.js";
 import {
   booleanProperty,
@@ -7,7 +8,6 @@ import {
   invalidProperty,
   type Properties,
 } from "../../table/properties.js";
-import type { Check } from "../../table/revision.js";
 import type { SetTransaction } from "./actions.js";
 
 export type MappingMode = "none" | "name" | "id";

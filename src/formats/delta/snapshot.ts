@@ -14,7 +14,7 @@ import { chunked } from "../../util/collections.js";
 import { toBigInt } from "../../util/json.js";
 import type { AddFile } from "./actions.js";
 import { clusteringLayout } from "./clustering.js";
-import { commitChanges } from "./commit.js";
+import { type CommitBase, commitChanges } from "./commit.js";
 import { DeltaFile } from "./data-file.js";
 import { planExpiry } from "./expiry.js";
 import { readerNeeds } from "./features.js";
@@ -24,6 +24,7 @@ import type { DeltaLog } from "./log.js";
 import type { Logged, LogState } from "./log-state.js";
 import { fingerprintsIn, offsetsIn } from "./marks.js";
 import { entriesWithRemnants } from "./remnants.js";
+import { replacementOf } from "./replace.js";
 import { planRestore } from "./restore.js";
 import { reviseShape, widens } from "./revise.js";
 import { hasExpired } from "./settings.js";
@@ -84,6 +85,7 @@ export function deltaSnapshot(
   shape: TableShape,
   cache: FileCache,
   revisedAs?: string,
+  replaces?: CommitBase["replaces"],
 ): Snapshot {
   const { metadata, protocol } = shape;
   let filesByPath: Map<string, DeltaFile> | undefined;
@@ -91,7 +93,7 @@ export function deltaSnapshot(
   const list = (): readonly DeltaFile[] => (listed ??= liveFilesOf(state, shape, cache));
   const liveFiles = (): Map<string, DeltaFile> =>
     (filesByPath ??= new Map(list().map((file) => [file.path, file])));
-  const base = { log, state, shape, liveFiles, revisedAs };
+  const base = { log, state, shape, liveFiles, revisedAs, replaces };
   return {
     ...readLayoutOf(shape),
     format: "delta",
@@ -114,6 +116,7 @@ export function deltaSnapshot(
     identityMarks: shape.identityMarks,
     branch: undefined,
     branches: [],
+    refs: [],
 
     async listFiles(filter?: SummaryFilter): Promise<FileListing> {
       const files = list();
@@ -135,6 +138,17 @@ export function deltaSnapshot(
     widens: (from, to) => widens(shape, from, to),
 
     revised(revision: Revision): Snapshot {
+      if (revision.replacement) {
+        const next = replacementOf(base, revision.replacement, revision.seed);
+        return deltaSnapshot(
+          log,
+          next.state,
+          next.shape,
+          new WeakMap(),
+          "CREATE OR REPLACE TABLE AS SELECT",
+          next.actions,
+        );
+      }
       const revised = reviseShape(shape, state, revision);
       return deltaSnapshot(log, state, revised.shape, new WeakMap(), revised.operation);
     },

@@ -1,5 +1,6 @@
 import { UnsupportedFeatureError } from "../../errors.js";
-import type { ChangeLog, HistoryEntry, Snapshot, TableStore, VersionSelector } from "../../table/snapshot.js";
+import type { ChangeLog, HistoryEntry, Snapshot, TableStore } from "../../table/snapshot.js";
+import type { VersionSelector } from "../../table/versions.js";
 import { getOrCreate } from "../../util/collections.js";
 import type { FormatContext } from "../format.js";
 import { DeltaChangeLog } from "./changes.js";
@@ -48,7 +49,7 @@ export class DeltaStore implements TableStore {
 
   async #stateAt(at: VersionSelector | undefined): Promise<LogState> {
     if (!at) return this.#log.newest();
-    if ("snapshotId" in at) throw noSnapshotIds();
+    if ("snapshotId" in at || "tag" in at) throw noSnapshotIds();
     const version =
       "version" in at
         ? at.version

@@ -1,7 +1,7 @@
 import { decoding, UnsupportedFeatureError } from "../../errors.js";
+import type { Check } from "../../table/definition.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import type { Properties } from "../../table/properties.js";
-import type { Check } from "../../table/revision.js";
 import { allFields, findNamed, isPrimitive, type Schema } from "../../table/schema.js";
 import type { ReadLayout } from "../../table/snapshot.js";
 import { digestOf } from "../../util/digest.js";

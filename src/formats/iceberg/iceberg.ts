@@ -19,6 +19,7 @@ import { firstMetadata } from "./metadata/metadata-updates.js";
 import { TablePaths } from "./metadata/table-paths.js";
 import { checkNewProperties } from "./metadata/table-properties.js";
 import { TableState } from "./metadata/table-state.js";
+import { unbornKeeper } from "./metadata/unborn.js";
 import { icebergSnapshot, type TableParts } from "./snapshot.js";
 
 function historyEntry({ id, sequenceNumber, timestampMs, json }: SnapshotRecord): HistoryEntry {
@@ -79,9 +80,14 @@ export const iceberg: Format = {
 
   mayBeOrphan: (path) => TABLE_FILE.test(path),
 
-  async create({ storage, ambient }, location, definition, uri = uriOf(location)) {
-    const json = firstMetadata(uri, definition, ambient);
+  async create(context, location, definition, uri = uriOf(location), load) {
+    const json = firstMetadata(uri, definition, context.ambient);
     checkNewTable(location, json);
-    return new MetadataFolder(storage, location).create(json);
+    const folder = new MetadataFolder(context.storage, location);
+    if (!load) return folder.create(json);
+    const staged = { metadata: parseMetadata(json), publish: (first: MetadataJson) => folder.create(first) };
+    folder.checkWritable(staged.metadata);
+    await load(icebergStore(context, unbornKeeper(context.storage, location, undefined, staged)));
+    return true;
   },
 };

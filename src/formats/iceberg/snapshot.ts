@@ -9,13 +9,14 @@ import {
   readLayoutOf,
   type Restoration,
   type Snapshot,
-  type VersionSelector,
   type WriteIntent,
   type WriteLayout,
 } from "../../table/snapshot.js";
+import type { VersionSelector } from "../../table/versions.js";
 import { mapConcurrently, sum } from "../../util/collections.js";
-import { printJson } from "../../util/json.js";
+import { printJson, toBigInt } from "../../util/json.js";
 import type { FormatContext } from "../format.js";
+import { METADATA_NAME } from "../two-formats.js";
 import { isPromotion, reviseMetadata } from "./commit/revise.js";
 import { SnapshotDraft } from "./commit/snapshot-draft.js";
 import { checkWritable, dataFolder, metadataFolder, writeLayout } from "./commit/write-layout.js";
@@ -47,6 +48,7 @@ import {
 import type { MetadataFile, MetadataKeeper } from "./metadata/metadata-file.js";
 import { nextMetadata } from "./metadata/metadata-updates.js";
 import { advanceOffsets, fingerprintsIn, offsetsAt, offsetsIn } from "./metadata/offsets.js";
+import { refsOf } from "./metadata/rest-updates.js";
 import { writeRuleProperties } from "./metadata/settings.js";
 import { defaultOrderId } from "./metadata/sort-order.js";
 import { TablePaths } from "./metadata/table-paths.js";
@@ -156,7 +158,7 @@ function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revisi
   const next = (snapshot: SnapshotJson | undefined, head = branch): MetadataJson =>
     nextMetadata(metadata, file.path, { snapshot, branch: head, txn: changes.txn, timeMs });
   // A branch must point at a snapshot, so one of an empty table gets an empty snapshot.
-  const { kind, name } = revision?.branch ?? {};
+  const { kind, name } = revision?.ref ?? {};
   const emptyBranch = kind === "create" && !state.snapshot ? name : undefined;
   return keeper.swap(file, branch, async (owned) => {
     if (changes.operation === "ALTER" && emptyBranch === undefined) return next(undefined);
@@ -244,6 +246,9 @@ function planExpiry(base: SnapshotBase, retention: Retention): Expiry {
     ...(isCollected && { leftToCatalog: "the table has gc.enabled=false" }),
     inventory: () => inventoryOf(file, cache, kept),
     mayBeOrphan: orphanTest(state),
+    isVersionFile: (location, folders) =>
+      folders.includes(location.slice(0, location.lastIndexOf("/"))) &&
+      (METADATA_NAME.test(location) || location.endsWith("/version-hint.text")),
     oldMetadata: (stored, agedBeforeMs) =>
       oldMetadataOf(storage, file, keeper.name !== undefined, stored, agedBeforeMs),
   };
@@ -300,6 +305,11 @@ export function icebergSnapshot(
     identityMarks: new Map(),
     branch,
     branches: branchNames(metadata),
+    refs: Object.entries(refsOf(metadata)).map(([name, ref]) => ({
+      name,
+      type: ref.type,
+      snapshotId: toBigInt(ref["snapshot-id"]),
+    })),
     listFiles: (filter) => listFiles(base, filter),
     txnVersion(appId) {
       const text = metadata.properties.get(txnPrefix(branch) + appId);

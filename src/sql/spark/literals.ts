@@ -18,12 +18,12 @@ const INTEGER_TYPES: Readonly<Record<string, readonly (readonly [PrimitiveType, 
   ],
 };
 
-function constant(text: string, type: PrimitiveType): Value {
+export function constant(text: string, type: PrimitiveType): Value {
   return atom(castText(text, type), type);
 }
 
 export function booleanLiteral(value: boolean): Value {
-  return atom(String(value), types.BOOLEAN);
+  return { ...atom(String(value), types.BOOLEAN), literal: value };
 }
 
 export function stringLiteral(text: string): Value {

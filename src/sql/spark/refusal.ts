@@ -1,12 +1,20 @@
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
 
-/** Names a construct that is not on the list. The entry point adds whose expression it is. */
-export class Refusal extends Error {}
+const MAX_DEPTH = 64;
 
-export function refuse(construct: string): never {
-  throw new Refusal(construct);
+/** Names a construct that we do not translate. */
+export function refuse(construct: string, hint = ""): never {
+  throw new UnsupportedFeatureError(
+    `lakemerge cannot evaluate ${construct} as Spark does${hint && `.${hint}`}`,
+  );
 }
 
-export function limitExceeded(owner: string, excess: string): InvalidInputError {
-  return new InvalidInputError("LIMIT_EXCEEDED", `The Spark SQL of ${owner} is ${excess}`);
+/** For what Spark refuses too. */
+export function invalid(message: string): never {
+  throw new InvalidInputError("INVALID_STATEMENT", message);
+}
+
+export function checkDepth(depth: number): void {
+  if (depth > MAX_DEPTH)
+    throw new InvalidInputError("LIMIT_EXCEEDED", `Spark SQL is nested more than ${MAX_DEPTH} deep`);
 }

@@ -46,7 +46,7 @@ export abstract class RowWriter {
   abstract repair(request: RowRequest, redoesInserts: boolean): Promise<void>;
 }
 
-type RowSettings = Pick<ExecutorSettings, "filesPerTask" | "dryRun">;
+type RowSettings = Pick<ExecutorSettings, "filesPerTask" | "dryRun" | "keepsRows">;
 
 function requestsForUpdates(
   plan: Plan,
@@ -153,8 +153,8 @@ class SourceCopyWriter extends ClauseWriter {
     await readingFiles(context, files, async () => {
       const idTable = await this.#readRowIds(files);
       const rows = copiedRows(plan, touchSet.table, files, idTable);
-      // A preview and a change feed read the rows again.
-      if (this.settings.dryRun || plan.write.changeFolder !== undefined) {
+      // A preview, RETURNING and a change feed read the rows again.
+      if (this.settings.keepsRows || plan.write.changeFolder !== undefined) {
         await output.add(rows);
       } else {
         await output.write(rows, origins);
@@ -197,7 +197,7 @@ export function chooseRowWriter(
   files: readonly UpdatedFile[],
 ): RowWriter {
   const { plan } = context;
-  if (hasInserts(plan) && !readsTarget(plan) && !settings.dryRun)
+  if (hasInserts(plan) && !readsTarget(plan) && !settings.keepsRows)
     return new AppendWriter(context, output, inPlace, settings);
   return plan.copiesSource &&
     files.length <= settings.filesPerTask &&

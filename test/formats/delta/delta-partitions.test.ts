@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { commitLocation } from "../../../src/formats/delta/log-files.js";
-import { javaFloatText } from "../../../src/formats/delta/java-float.js";
+import { javaFloatText } from "../../../src/util/java-float.js";
 import { SMALL_TASKS } from "../../support/as-cluster.js";
 import { tempFolder, tempLake } from "../../support/lake.js";
 

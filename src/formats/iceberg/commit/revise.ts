@@ -18,7 +18,6 @@ import {
   type PrimitiveType,
   type Schema,
 } from "../../../table/schema.js";
-import { changeBranch } from "../metadata/branches.js";
 import {
   checkFitsVersion,
   upgradeFormatVersion,
@@ -33,6 +32,9 @@ import { parseSchema } from "../metadata/schema-json.js";
 import { COLUMN_METRICS, COLUMN_STATISTICS } from "../metadata/settings.js";
 import { checkNewProperties } from "../metadata/table-properties.js";
 import type { TableState } from "../metadata/table-state.js";
+import { withPartitioning, withSortOrder } from "./layout.js";
+import { asRevision, withoutRows } from "./replace.js";
+import { changeRef } from "./tags.js";
 
 /** Version 3 also lets a date become a timestamp, which Java does not read yet. */
 export function isPromotion(from: PrimitiveType, to: PrimitiveType): boolean {
@@ -109,12 +111,12 @@ function propertiesUnder({ metadata, schema, nameMapping }: TableState, after: S
 function withSchema(
   state: TableState,
   json: MetadataJson,
-  { schema = state.schema, key }: Revision,
+  { schema = state.schema, key, replacement }: Revision,
 ): MetadataJson {
   const { schemas, currentSchema, formatVersion } = parseMetadata(json);
   for (const change of pairFields(state.schema, schema)) {
     const { before, after } = change;
-    checkChange(state, change);
+    if (!replacement) checkChange(state, change);
     if (after && (!before || before.writeDefault !== after.writeDefault))
       checkFitsVersion([after], formatVersion);
   }
@@ -135,7 +137,8 @@ function withSchema(
   };
 }
 
-export function reviseMetadata(state: TableState, revision: Revision): MetadataJson {
+export function reviseMetadata(state: TableState, given: Revision): MetadataJson {
+  const revision = given.replacement ? asRevision(state, given.replacement, given.seed) : given;
   if (revision.checks?.size) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
   const changes = new Map(revision.properties);
   const version = changes.get(VERSION_PROPERTY);
@@ -153,6 +156,16 @@ export function reviseMetadata(state: TableState, revision: Revision): MetadataJ
   if (revision.indexBy) properties.set(INDEX_BY, columnListText(schema, revision.indexBy, byFieldId));
   checkNewProperties(withChanges(new Map(), changes));
   checkBloomFilters(new Map([...properties].filter(([key]) => revision.schema ?? changes.has(key))), schema);
-  const json = { ...revised, properties: Object.fromEntries(properties) };
-  return revision.branch ? changeBranch(parseMetadata(json), state.branch, revision.branch) : json;
+  let json: MetadataJson = { ...revised, properties: Object.fromEntries(properties) };
+  if (revision.partitioning) {
+    const unknown = state.defaultSpec.fields.find(({ field, transform }) => !field && transform !== "void");
+    if (unknown && !revision.replacement)
+      throw new UnsupportedFeatureError(
+        `Changing a partitioning that has the transform ${unknown.transform} is not supported`,
+      );
+    json = withPartitioning(json, revision.partitioning, schema);
+  }
+  if (revision.sortBy) json = withSortOrder(json, revision.sortBy, schema);
+  if (revision.replacement) return withoutRows(json);
+  return revision.ref ? changeRef(parseMetadata(json), state, revision.ref) : json;
 }

@@ -8,13 +8,8 @@ import {
   tableReplaced,
   versionRolledBack,
 } from "../../../table/feed.js";
-import {
-  type ChangeLog,
-  type CommitRange,
-  readLayoutOf,
-  type Timeline,
-  type VersionSelector,
-} from "../../../table/snapshot.js";
+import { type ChangeLog, type CommitRange, readLayoutOf, type Timeline } from "../../../table/snapshot.js";
+import type { CommitSelector } from "../../../table/versions.js";
 import { ancestry, branchNames, MAIN_BRANCH, type SnapshotRecord } from "../metadata/metadata.js";
 import type { MetadataFile } from "../metadata/metadata-file.js";
 import { TableState } from "../metadata/table-state.js";
@@ -60,7 +55,7 @@ class IcebergTimeline implements Timeline {
     throw changesExpired(location, `from version ${next}`, "their snapshots are gone");
   }
 
-  firstFrom(from: VersionSelector): Promise<number> {
+  firstFrom(from: CommitSelector): Promise<number> {
     if ("snapshotId" in from) return Promise.resolve(this.#versionOf(from.snapshotId));
     if ("version" in from) {
       this.#assertNotUndone(from.version - 1);
@@ -72,7 +67,7 @@ class IcebergTimeline implements Timeline {
     return Promise.resolve(reachesFurther ? 0 : (first?.sequenceNumber ?? this.newest + 1));
   }
 
-  lastUpTo(to: VersionSelector): Promise<number> {
+  lastUpTo(to: CommitSelector): Promise<number> {
     if ("snapshotId" in to) return Promise.resolve(this.#versionOf(to.snapshotId));
     if ("version" in to) return Promise.resolve(to.version);
     const last = this.#line.findLast(({ timestampMs }) => timestampMs <= to.timestampMs);

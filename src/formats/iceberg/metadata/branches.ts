@@ -1,6 +1,6 @@
 // Branches, and the `txn` versions that each has seen. A property outlives the snapshot that set it, which a summary does not.
 import { invalidOption } from "../../../errors.js";
-import type { BranchChange } from "../../../table/revision.js";
+import type { RefChange } from "../../../table/revision.js";
 import { ownValue } from "../../../util/json.js";
 import {
   ancestry,
@@ -49,7 +49,7 @@ export function withoutRef(json: MetadataJson, name: string): MetadataJson {
 export function changeBranch(
   metadata: TableMetadata,
   current: string,
-  { kind, name }: BranchChange,
+  { kind, name }: RefChange,
 ): MetadataJson {
   const { json } = metadata;
   const head = headOf(metadata, current);

@@ -1,9 +1,9 @@
 // The metadata documents that we write: a table's first, and the one after a commit.
 import { present, UnsupportedFeatureError } from "../../../errors.js";
 import type { Txn } from "../../../table/change-set.js";
+import type { TableDefinition } from "../../../table/definition.js";
 import { byFieldId, columnListText, INDEX_BY } from "../../../table/index-key.js";
 import { allFields } from "../../../table/schema.js";
-import type { TableDefinition } from "../../../table/snapshot.js";
 import type { Ambient } from "../../../util/ambient.js";
 import { optionalBigInt, toBigInt } from "../../../util/json.js";
 import { txnPrefix, withHead } from "./branches.js";
@@ -19,6 +19,12 @@ import { FIRST_PARTITION_FIELD_ID, printSpec } from "./partition-spec.js";
 import { keyFieldIds, printSchema } from "./print-schema.js";
 import { NEW_TABLE_PROPERTIES, writeSettings } from "./settings.js";
 
+export function refuseDeltaRules({ checks, clusterBy }: TableDefinition): void {
+  if (checks.length > 0) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
+  if (clusterBy.length > 0)
+    throw new UnsupportedFeatureError("Iceberg has no clustering columns; use partitionBy");
+}
+
 export function firstMetadata(uri: string, definition: TableDefinition, ambient: Ambient): MetadataJson {
   const { schema, partitioning } = definition;
   const properties = new Map([...NEW_TABLE_PROPERTIES, ...definition.properties]);
@@ -28,9 +34,7 @@ export function firstMetadata(uri: string, definition: TableDefinition, ambient:
   properties.delete(VERSION_PROPERTY);
   if (definition.indexBy) properties.set(INDEX_BY, columnListText(schema, definition.indexBy, byFieldId));
   checkFitsVersion(schema, version);
-  if (definition.checks.length > 0) throw new UnsupportedFeatureError("Iceberg has no CHECK constraints");
-  if (definition.clusterBy.length > 0)
-    throw new UnsupportedFeatureError("Iceberg has no clustering columns; use partitionBy");
+  refuseDeltaRules(definition);
   return {
     "format-version": version,
     "table-uuid": ambient.uuid(),

@@ -51,6 +51,7 @@ export interface MetadataJson {
   readonly "partition-spec"?: SpecJson["fields"];
   readonly "partition-specs"?: readonly SpecJson[];
   readonly "default-spec-id"?: number;
+  readonly "last-partition-id"?: number;
   readonly properties?: Readonly<Record<string, unknown>>;
   readonly "current-snapshot-id"?: JsonNumber | null;
   readonly snapshots?: readonly SnapshotJson[];

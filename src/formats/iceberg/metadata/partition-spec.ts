@@ -1,10 +1,18 @@
 import {
   acceptsType,
   type PartitionField,
+  partitionName,
   partitionType,
   type Transform,
 } from "../../../table/partitioning.js";
-import { type Leaf, leavesOf, newField, type PrimitiveType, type Schema } from "../../../table/schema.js";
+import {
+  dottedName,
+  type Leaf,
+  leavesOf,
+  newField,
+  type PrimitiveType,
+  type Schema,
+} from "../../../table/schema.js";
 import { primitiveTypeOf, type SchemaJson } from "./schema-json.js";
 
 interface SpecFieldJson {
@@ -71,30 +79,52 @@ export function bindSpec(json: SpecJson, schema: Schema, history: readonly Schem
       name: entry.name,
       transform: text,
       type: field ? partitionType(field) : text === "void" ? { kind: "int" } : undefined,
-      field: live && field,
+      field: live && field && (partitionName(field) === entry.name ? field : { ...field, name: entry.name }),
     };
   });
   return { id: json["spec-id"], json, fields };
 }
 
-const NAME_SUFFIXES: Partial<Record<Transform["kind"], string>> = { truncate: "trunc", void: "null" };
+export function transformText(transform: Transform): string {
+  return "size" in transform ? `${transform.kind}[${transform.size}]` : transform.kind;
+}
 
-/** Names the fields as Java does. It refuses a name that repeats, or that is another column's. */
-export function printSpec(partitioning: readonly PartitionField[], schema: Schema): SpecJson {
-  const dotted = (leaf: Leaf): string => leaf.path.map((field) => field.name).join(".");
-  const columns = new Set([...schema.map((column) => column.name), ...leavesOf(schema).map(dotted)]);
+/**
+ * Names the fields as Java does, which refuses a name that repeats, or that is another column's. A field that one of
+ * the `earlier` specs has keeps its id and its name.
+ */
+export function printSpec(
+  partitioning: readonly PartitionField[],
+  schema: Schema,
+  earlier: readonly SpecJson[] = [],
+  lastId = FIRST_PARTITION_FIELD_ID - 1,
+): SpecJson {
+  const columns = new Set([
+    ...schema.map((column) => column.name),
+    ...leavesOf(schema).map(({ path }) => dottedName(path)),
+  ]);
+  const known = earlier.flatMap(({ fields }) => fields);
   const taken = new Set<string>();
-  const fields = partitioning.map(({ source, transform }, index): SpecFieldJson => {
-    const { kind } = transform;
-    let name = kind === "identity" ? dotted(source) : `${dotted(source)}_${NAME_SUFFIXES[kind] ?? kind}`;
-    while (taken.has(name) || (name !== dotted(source) && columns.has(name))) name += `_${index}`;
+  let nextId = lastId + 1;
+  const fields = partitioning.map((field, index): SpecFieldJson => {
+    const { source } = field;
+    const transform = transformText(field.transform);
+    const old = known.findLast(
+      (own) =>
+        own["source-id"] === source.field.id &&
+        own.transform === transform &&
+        own.name === (field.name ?? own.name),
+    );
+    let name = field.name ?? old?.name ?? partitionName(field);
+    const isOthers = (): boolean =>
+      !old && known.some((own) => own.name === name && own["source-id"] === source.field.id);
+    while (taken.has(name) || isOthers() || (name !== dottedName(source.path) && columns.has(name)))
+      name += `_${index}`;
     taken.add(name);
-    return {
-      name,
-      transform: "size" in transform ? `${kind}[${transform.size}]` : kind,
-      "source-id": source.field.id,
-      "field-id": FIRST_PARTITION_FIELD_ID + index,
-    };
+    return { name, transform, "source-id": source.field.id, "field-id": old?.["field-id"] ?? nextId++ };
   });
-  return { "spec-id": 0, fields };
+  const textOf = (own: readonly SpecFieldJson[]): string =>
+    JSON.stringify(own.map((field) => [field.name, field.transform, field["source-id"]]));
+  const highest = earlier.reduce((last, spec) => Math.max(last, spec["spec-id"]), -1);
+  return earlier.find((spec) => textOf(spec.fields) === textOf(fields)) ?? { "spec-id": highest + 1, fields };
 }

@@ -1,12 +1,12 @@
 // A REST catalog takes no metadata file, but the changes to make and what they presume.
-import { invariant } from "../../../errors.js";
 import { ownValue, printJson, toBigInt } from "../../../util/json.js";
 import { MAIN_BRANCH, type MetadataJson, type TableMetadata } from "./metadata.js";
+import { defaultOrderId, UNSORTED } from "./sort-order.js";
 
 type Refs = NonNullable<MetadataJson["refs"]>;
 
 /** Older metadata has its main branch only as the current snapshot. */
-function refsOf({ json, currentSnapshot }: TableMetadata): Refs {
+export function refsOf({ json, currentSnapshot }: TableMetadata): Refs {
   const main = currentSnapshot && { [MAIN_BRANCH]: { "snapshot-id": currentSnapshot.id, type: "branch" } };
   return { ...main, ...json.refs };
 }
@@ -16,8 +16,15 @@ function headIn(refs: Refs, name: string): bigint | null {
   return ref ? toBigInt(ref["snapshot-id"]) : null;
 }
 
+function stateOf(refs: Refs, name: string): string {
+  return printJson([
+    headIn(refs, name),
+    (ownValue(refs, name) as Record<string, unknown> | undefined)?.["max-ref-age-ms"],
+  ]);
+}
+
 function changedRefs(base: Refs, next: Refs): string[] {
-  return Object.keys({ ...base, ...next }).filter((name) => headIn(base, name) !== headIn(next, name));
+  return Object.keys({ ...base, ...next }).filter((name) => stateOf(base, name) !== stateOf(next, name));
 }
 
 function changedProperties(base: TableMetadata, next: TableMetadata): string[] {
@@ -41,6 +48,49 @@ export function requirementsOf(base: TableMetadata, next: TableMetadata): object
     { type: "assert-current-schema-id", "current-schema-id": base.currentSchema["schema-id"] ?? 0 },
     { type: "assert-last-assigned-field-id", "last-assigned-field-id": json["last-column-id"] },
     { type: "assert-default-spec-id", "default-spec-id": base.defaultSpec["spec-id"] },
+    // The server numbers a new spec, and our manifests must have the same number for it.
+    ...(hasNewSpec(base, next)
+      ? [
+          {
+            type: "assert-last-assigned-partition-id",
+            "last-assigned-partition-id": json["last-partition-id"],
+          },
+        ]
+      : []),
+    ...(hasNewOrder(base, next)
+      ? [{ type: "assert-default-sort-order-id", "default-sort-order-id": defaultOrderId(base) }]
+      : []),
+  ];
+}
+
+function hasNewSpec(base: TableMetadata, next: TableMetadata): boolean {
+  return base.defaultSpec["spec-id"] !== next.defaultSpec["spec-id"];
+}
+
+function hasNewOrder(base: TableMetadata, next: TableMetadata): boolean {
+  return defaultOrderId(base) !== defaultOrderId(next);
+}
+
+/** Without a base, the table is new. */
+function layoutUpdates(base: TableMetadata | undefined, next: TableMetadata): object[] {
+  const { defaultSpec: spec } = next;
+  const orderIn = (metadata: TableMetadata | undefined): object | undefined =>
+    metadata?.json["sort-orders"]?.find((own) => own["order-id"] === defaultOrderId(next));
+  const isKnownSpec = base?.specs.some((own) => own["spec-id"] === spec["spec-id"]);
+  const order = orderIn(next) ?? { "order-id": UNSORTED, fields: [] };
+  return [
+    ...(isKnownSpec ? [] : [{ action: "add-spec", spec }]),
+    ...(!base || hasNewSpec(base, next)
+      ? [{ action: "set-default-spec", "spec-id": isKnownSpec ? spec["spec-id"] : -1 }]
+      : []),
+    ...(!base || hasNewOrder(base, next)
+      ? orderIn(base)
+        ? [{ action: "set-default-sort-order", "sort-order-id": defaultOrderId(next) }]
+        : [
+            { action: "add-sort-order", "sort-order": order },
+            { action: "set-default-sort-order", "sort-order-id": -1 },
+          ]
+      : []),
   ];
 }
 
@@ -71,7 +121,6 @@ function formerSchemaId(base: TableMetadata, next: TableMetadata): number | unde
 }
 
 export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
-  invariant(base.defaultSpec["spec-id"] === next.defaultSpec["spec-id"], "a commit keeps the partition spec");
   const refs = refsOf(next);
   const changed = changedProperties(base, next);
   const set = changed.filter((key) => next.properties.has(key));
@@ -93,6 +142,7 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
     }),
     // -1 is the one just added, whatever id the server gives it.
     ...when(hasNewSchema(base, next), { action: "set-current-schema", "schema-id": formerId ?? -1 }),
+    ...layoutUpdates(base, next),
     ...added.map(({ json }) => ({
       action: "add-snapshot",
       snapshot: { ...json, "schema-id": formerId ?? json["schema-id"] },
@@ -111,6 +161,20 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
   ];
 }
 
+/** For a table that the catalog has only staged. */
+export function creationUpdates(staged: TableMetadata, next: TableMetadata): object[] {
+  return [
+    { action: "assign-uuid", uuid: staged.json["table-uuid"] },
+    { action: "upgrade-format-version", "format-version": staged.formatVersion },
+    { action: "add-schema", schema: staged.currentSchema, "last-column-id": staged.json["last-column-id"] },
+    { action: "set-current-schema", "schema-id": -1 },
+    ...layoutUpdates(undefined, staged),
+    { action: "set-location", location: staged.location },
+    { action: "set-properties", updates: Object.fromEntries(staged.properties) },
+    ...updatesOf(staged, next),
+  ];
+}
+
 /** Whether `newest` is as `to` is, in all that differs between `from` and `to`. */
 export function showsChanges(newest: TableMetadata, from: TableMetadata, to: TableMetadata): boolean {
   return (
@@ -119,6 +183,8 @@ export function showsChanges(newest: TableMetadata, from: TableMetadata, to: Tab
         from.snapshots.has(id) === to.snapshots.has(id) || newest.snapshots.has(id) === to.snapshots.has(id),
     ) &&
     (from.formatVersion === to.formatVersion || newest.formatVersion === to.formatVersion) &&
+    (!hasNewSpec(from, to) || !hasNewSpec(newest, to)) &&
+    (!hasNewOrder(from, to) || !hasNewOrder(newest, to)) &&
     (!hasNewSchema(from, to) || shapeOf(newest) === shapeOf(to)) &&
     changedProperties(from, to).every((key) => newest.properties.get(key) === to.properties.get(key)) &&
     changedRefs(refsOf(from), refsOf(to)).every(

@@ -9,7 +9,9 @@ import {
   type Schema,
   unusedName,
 } from "../../../table/schema.js";
-import type { Lineage, MappedName, ReadLayout, VersionSelector } from "../../../table/snapshot.js";
+import type { Lineage, MappedName, ReadLayout } from "../../../table/snapshot.js";
+import type { VersionSelector } from "../../../table/versions.js";
+import { ownValue, toBigInt } from "../../../util/json.js";
 import type { Manifest } from "../manifests/manifest-list.js";
 import { ancestry, headOf, MAIN_BRANCH, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 import type { MetadataFile } from "./metadata-file.js";
@@ -24,12 +26,17 @@ function notFound(location: string, what: string): InvalidInputError {
 }
 
 /** Undefined stands for the empty table, before its first snapshot. */
-function selectSnapshot(
+export function selectSnapshot(
   location: string,
   metadata: TableMetadata,
   at: VersionSelector,
   branch: string,
 ): SnapshotRecord | undefined {
+  if ("tag" in at) {
+    const ref = ownValue(metadata.json.refs, at.tag);
+    if (ref?.type !== "tag") throw notFound(location, `no tag "${at.tag}"`);
+    return selectSnapshot(location, metadata, { snapshotId: toBigInt(ref["snapshot-id"]) }, branch);
+  }
   if ("version" in at) {
     const all = [...metadata.snapshots.values()];
     const matches = all.filter((snapshot) => snapshot.sequenceNumber === at.version);

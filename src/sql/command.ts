@@ -1,0 +1,93 @@
+// Every kind of SQL statement. A table's name is as `InputNames` takes it.
+import type { TableFormat } from "../table/snapshot.js";
+import type { VersionSelector } from "../table/versions.js";
+import type { Columns } from "./ddl.js";
+import type { Input, SqlExpression, SqlQuery, Statement } from "./tree.js";
+
+export interface WriteCommand {
+  readonly kind: "write";
+  readonly target: string;
+  readonly statement: Statement;
+  /** From a leading WITH. */
+  readonly namedQueries: readonly (readonly [string, Input])[];
+}
+
+export interface QueryCommand {
+  readonly kind: "query";
+  readonly sql: SqlQuery;
+}
+
+export interface CreateTableCommand {
+  readonly kind: "createTable";
+  readonly table: string;
+  readonly ifExists: "fail" | "keep" | "replace";
+  /** REPLACE TABLE, as against CREATE OR REPLACE TABLE. */
+  readonly mustExist: boolean;
+  readonly columns?: Columns;
+  readonly query?: SqlQuery;
+  readonly format?: TableFormat;
+  readonly location?: string;
+  readonly partitionBy: readonly string[];
+  readonly clusterBy: readonly string[];
+  readonly properties: Readonly<Record<string, string>>;
+}
+
+/** What changes the names that later statements see, or how they run. */
+export type SessionCommand =
+  | {
+      readonly kind: "createView";
+      readonly name: string;
+      readonly sql: SqlQuery;
+      readonly ifExists: CreateTableCommand["ifExists"];
+      readonly isTemporary: boolean;
+    }
+  | { readonly kind: "dropView"; readonly name: string; readonly isOptional: boolean }
+  | { readonly kind: "use"; readonly parts: readonly string[]; readonly isCatalog: boolean }
+  | { readonly kind: "set"; readonly settings: { readonly dynamicPartitions?: boolean } };
+
+export type CatalogCommand =
+  | {
+      readonly kind: "dropTable";
+      readonly table: string;
+      readonly isOptional: boolean;
+      readonly purges: boolean;
+    }
+  | { readonly kind: "renameTable"; readonly table: string; readonly to: readonly string[] }
+  | {
+      readonly kind: "createNamespace" | "dropNamespace";
+      readonly parts: readonly string[];
+      readonly isOptional: boolean;
+    };
+
+export type MaintenanceCommand = { readonly table: string } & (
+  | {
+      readonly kind: "optimize";
+      readonly where?: SqlExpression;
+      readonly zorderBy?: readonly string[];
+      readonly purge?: boolean;
+    }
+  | { readonly kind: "vacuum"; readonly retain: string | undefined; readonly dryRun: boolean }
+  | { readonly kind: "restore"; readonly at: VersionSelector; readonly isSpark: boolean }
+  /** Spark's cache of a table, which we lack. */
+  | { readonly kind: "refresh" }
+);
+
+/** What gives rows of metadata. */
+export type ShowCommand =
+  | {
+      readonly kind: "showTables" | "showNamespaces";
+      readonly parts: readonly string[];
+      readonly like: string | undefined;
+    }
+  | { readonly kind: "describe"; readonly table: string; readonly what: "columns" | "detail" | "properties" }
+  | { readonly kind: "history"; readonly table: string; readonly limit: number | undefined };
+
+export type ReadCommand =
+  QueryCommand | ShowCommand | { readonly kind: "explain"; readonly command: WriteCommand | QueryCommand };
+
+export type Command =
+  ReadCommand | WriteCommand | CreateTableCommand | SessionCommand | CatalogCommand | MaintenanceCommand;
+
+export function onlyReads(command: Command): command is ReadCommand {
+  return ["query", "explain", "showTables", "showNamespaces", "describe", "history"].includes(command.kind);
+}
