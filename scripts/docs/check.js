@@ -1,12 +1,13 @@
 // Checks the manual: its links, the types of its JavaScript, and that its code runs. A block that needs a server,
 // hardware or no end is marked "no-run"; its types, or its commands' flags, are still checked.
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { promisify } from "node:util";
 import { connect } from "lakemerge";
 import { brokenLinks, codeBlocks, PAGES, ROOT } from "./pages.js";
 import { makeSample } from "./sample.js";
+import { PAGE, pageText } from "./spark-functions.js";
 
 const env = {
   ...process.env,
@@ -85,6 +86,7 @@ function checkTypes(blocks) {
 const faults = PAGES.flatMap((page) =>
   brokenLinks(page).map((link) => `${page}: the link ${link} is broken`),
 );
+if (readFileSync(PAGE, "utf8") !== pageText()) faults.push("Run node scripts/docs/spark-functions.js");
 const noteFault = (place) => (error) =>
   faults.push(`${place}: ${error.stderr || error.stdout || error.message}`);
 const blocks = PAGES.flatMap(codeBlocks);
