@@ -116,3 +116,13 @@ test.each(FORMATS)(
     expect(textsOf(await ours.sparkRows())).toEqual(textsOf(await theirs.sparkRows()));
   },
 );
+
+test("Spark's history shows the note that SET gave", async () => {
+  const table = new SharedTable("delta");
+  await table.create({ schema: "id INT" });
+  const script = "SET spark.databricks.delta.commitInfo.userMetadata=late-Fix; INSERT INTO target VALUES (1)";
+  await lake.script(inOurs(table, script), { dialect });
+  expect(await spark(`DESCRIBE HISTORY ${table.sparkName} LIMIT 1`)).toMatchObject([
+    { userMetadata: "late-Fix" },
+  ]);
+});

@@ -32,6 +32,11 @@ export interface CreateTableCommand {
   readonly properties: Readonly<Record<string, string>>;
 }
 
+export interface SessionSettings {
+  readonly dynamicPartitions?: boolean;
+  readonly userMetadata?: string;
+}
+
 /** What changes the names that later statements see, or how they run. */
 export type SessionCommand =
   | {
@@ -43,7 +48,7 @@ export type SessionCommand =
     }
   | { readonly kind: "dropView"; readonly name: string; readonly isOptional: boolean }
   | { readonly kind: "use"; readonly parts: readonly string[]; readonly isCatalog: boolean }
-  | { readonly kind: "set"; readonly settings: { readonly dynamicPartitions?: boolean } };
+  | { readonly kind: "set"; readonly settings: SessionSettings };
 
 export type CatalogCommand =
   | {
@@ -78,6 +83,8 @@ export type ShowCommand =
       readonly kind: "showTables" | "showNamespaces";
       readonly parts: readonly string[];
       readonly like: string | undefined;
+      /** Whether each table is described too. */
+      readonly isExtended: boolean;
     }
   | { readonly kind: "describe"; readonly table: string; readonly what: "columns" | "detail" | "properties" }
   | { readonly kind: "history"; readonly table: string; readonly limit: number | undefined };

@@ -187,6 +187,8 @@ export interface Statement {
   /** What the table becomes, without its old rows, in the commit that brings the source's. */
   readonly replacement?: TableDefinition;
   readonly evolvesSchema?: boolean;
+  /** A note for Delta's history. */
+  readonly userMetadata?: string;
   /** A table property that goes in the commit which brings the source's rows. */
   readonly unsetsProperty?: string;
 }

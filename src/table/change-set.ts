@@ -87,6 +87,8 @@ export interface ChangeSet {
   readonly metrics: StatementMetrics;
   readonly txn: Txn | undefined;
   readonly offsets?: OffsetsUpdate;
+  /** A note for Delta's history. */
+  readonly userMetadata?: string;
 }
 
 /** Every data file that a commit adds. */

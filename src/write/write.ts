@@ -181,7 +181,8 @@ export class Write {
     }
     if (inserted + updated + deleted === 0 && !txn && !offsets && !alwaysCommits && !execution.bound.revision)
       return undefined;
-    return (commitId) => execution.snapshot.commit({ ...changes, commitId, txn, offsets });
+    const { userMetadata } = this.opened.statement;
+    return (commitId) => execution.snapshot.commit({ ...changes, commitId, txn, offsets, userMetadata });
   }
 
   /** Returns the work as it stands on the newest snapshot, or nothing if another writer has done it. */

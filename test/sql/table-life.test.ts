@@ -204,6 +204,9 @@ test("a catalog's names are made, listed, changed and dropped", async () => {
     ["REPLACE TABLE prod.shop.a (id INT)", "TABLE_NOT_FOUND"],
   ])
     expectError(await rejectionOf(lake.execute(text)), InvalidInputError, code);
+  expect(await lake.query("SHOW TABLE EXTENDED IN prod.shop LIKE 'c*'")).toMatchObject([
+    { tableName: "c", information: expect.stringMatching(/^Provider: iceberg\nLocation: .*shop\/a\n/) },
+  ]);
   // The renamed table keeps its folder, which a new one must not share.
   await lake.execute("CREATE TABLE prod.shop.a AS SELECT 2 AS id");
   await lake.execute("DROP TABLE prod.shop.a PURGE");

@@ -192,12 +192,8 @@ export async function runChange(
   given: WriteOptions,
 ): Promise<WriteResult> {
   checkHonoured(command, given);
-  const options = { ...given, dynamicPartitions: session.dynamicPartitions ?? given.dynamicPartitions };
-  if (command.kind === "write")
-    return runner.execute(options, () => ({
-      ...command,
-      scope: session.scopeOf(context, command.namedQueries),
-    }));
+  const options = session.optionsOf(given);
+  if (command.kind === "write") return runner.execute(options, () => session.writeOf(command, context));
   return runner.track(async () => {
     if (command.kind === "createView") {
       // It is bound now, so that a faulty one fails here.
@@ -217,6 +213,11 @@ export async function runChange(
       session.apply(command, context, runner.services.catalogs);
       return idleResult();
     }
+    if (
+      session.settings.userMetadata !== undefined &&
+      ["createTable", "optimize", "restore"].includes(command.kind)
+    )
+      throw new UnsupportedFeatureError("The setting userMetadata is not supported for this statement");
     const call = { runner, scope: session.scopeOf(context), options };
     if (command.kind === "createTable") return create(call, command);
     return "parts" in command || command.kind === "dropTable" || command.kind === "renameTable"

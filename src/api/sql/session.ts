@@ -2,10 +2,11 @@
 import type { CallScope, NamedInputs } from "../../bind/workspace.js";
 import type { Catalogs } from "../../catalogs/catalogs.js";
 import { InvalidInputError, UnsupportedFeatureError } from "../../errors.js";
-import type { SessionCommand } from "../../sql/command.js";
+import type { SessionCommand, SessionSettings, WriteCommand } from "../../sql/command.js";
 import type { Token } from "../../sql/tokens.js";
 import type { Input } from "../../sql/tree.js";
 import { foldName } from "../../table/schema.js";
+import type { WriteOptions } from "../types/writing.js";
 
 /** One statement, and what its call gives it. */
 export interface StatementContext {
@@ -59,7 +60,7 @@ export function refuseOneShot(inputs: NamedInputs, user: string): void {
 }
 
 export class SqlSession {
-  dynamicPartitions: boolean | undefined;
+  settings: SessionSettings = {};
   #views = new Map<string, View>();
   #catalog: string | undefined;
   #namespace: readonly string[] | undefined;
@@ -68,12 +69,22 @@ export class SqlSession {
   copy(): SqlSession {
     const copy = new SqlSession();
     [copy.#views, copy.#catalog, copy.#namespace] = [new Map(this.#views), this.#catalog, this.#namespace];
-    copy.dynamicPartitions = this.dynamicPartitions;
+    copy.settings = this.settings;
     return copy;
   }
 
   get viewNames(): string[] {
     return Array.from(this.#views.values(), ({ name }) => name);
+  }
+
+  /** The call's options, under what SET has changed. */
+  optionsOf(given: WriteOptions): WriteOptions {
+    return { ...given, dynamicPartitions: this.settings.dynamicPartitions ?? given.dynamicPartitions };
+  }
+
+  writeOf(command: WriteCommand, context: StatementContext): WriteCommand & { scope: CallScope } {
+    const statement = { ...command.statement, userMetadata: this.settings.userMetadata };
+    return { ...command, statement, scope: this.scopeOf(context, command.namedQueries) };
   }
 
   /** The call's names, and the views that the statement may use, with their own. */
@@ -109,7 +120,7 @@ export class SqlSession {
     catalogs: Catalogs,
   ): void {
     if (command.kind === "set") {
-      this.dynamicPartitions = command.settings.dynamicPartitions ?? this.dynamicPartitions;
+      this.settings = { ...this.settings, ...command.settings };
     } else if (command.kind === "use") {
       this.#use(command, catalog, catalogs);
     } else if (command.kind === "dropView") {

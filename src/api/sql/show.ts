@@ -8,6 +8,7 @@ import { describeSnapshot } from "../../maintenance/describe.js";
 import type { ShowCommand } from "../../sql/command.js";
 import { columnValue } from "../../sql/spark/queries/columns.js";
 import { catalogText } from "../../sql/spark/types.js";
+import { mapConcurrently } from "../../util/collections.js";
 import type { Row } from "../types/values.js";
 
 /** With a default catalog, the parts name a catalog only if they start with one. */
@@ -62,19 +63,22 @@ async function listing(
       .sort()
       .map((name) => ({ namespace: name }));
   }
+  const extended = (information = "Type: VIEW\n"): Row => (command.isExtended ? { information } : {});
   const temporary = views
     .filter(matches)
-    .map((tableName) => ({ namespace: "", tableName, isTemporary: true }));
+    .map((tableName) => ({ namespace: "", tableName, isTemporary: true, ...extended() }));
   if (command.parts.length === 0 && !scope.namespace) {
     if (scope.catalog === undefined) return temporary;
     throw invalidOption("Name a namespace: SHOW TABLES IN sales");
   }
   const { catalog, namespace } = await namespaceAt(catalogs, scope, command.parts);
   const names = (await catalog.tables(namespace)).filter(matches).sort();
-  return [
-    ...names.map((tableName) => ({ namespace: printName(namespace), tableName, isTemporary: false })),
-    ...temporary,
-  ];
+  const rows = await mapConcurrently(names, async (tableName) => {
+    const store = command.isExtended ? await catalog.find({ namespace, name: tableName }) : undefined;
+    const information = store && `Provider: ${store.format}\nLocation: ${store.location}\n`;
+    return { namespace: printName(namespace), tableName, isTemporary: false, ...extended(information) };
+  });
+  return [...rows, ...temporary];
 }
 
 export async function shownRows(

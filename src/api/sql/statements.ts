@@ -54,7 +54,7 @@ function readOf(
 ): Read {
   const own =
     command.kind === "explain" && command.command.kind === "write" ? command.command.namedQueries : [];
-  const options = { ...given, dynamicPartitions: session.dynamicPartitions ?? given.dynamicPartitions };
+  const options = session.optionsOf(given);
   return { command, scope: session.scopeOf(context, own), options, views: session.viewNames };
 }
 
@@ -78,8 +78,8 @@ export function stage(runner: Runner, text: SqlText, given: WriteOptions): Promi
       "INVALID_STATEMENT",
       "Only a statement that changes a table's rows or columns can be staged",
     );
-  const options = { ...given, dynamicPartitions: session.dynamicPartitions ?? given.dynamicPartitions };
-  return runner.stage(options, () => ({ ...command, scope: session.scopeOf(context, command.namedQueries) }));
+  const options = session.optionsOf(given);
+  return runner.stage(options, () => session.writeOf(command, context));
 }
 
 /** No number, and no text but a table's location, since values may be what a statement erases. */

@@ -115,5 +115,6 @@ export function describeChanges(
     ...describeCommit(name, changes.commitId, readVersion, metricsOf(changes)),
     operationParameters: { mode },
     isBlindAppend: !changes.readsTable,
+    userMetadata: changes.userMetadata,
   };
 }

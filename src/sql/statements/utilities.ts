@@ -1,6 +1,6 @@
 // Maintenance, SHOW, DESCRIBE, USE and SET.
 import { UnsupportedFeatureError } from "../../errors.js";
-import type { Command, SessionCommand } from "../command.js";
+import type { Command, SessionSettings } from "../command.js";
 import type { Cursor } from "../cursor.js";
 import { wholeNumber } from "../ddl.js";
 import { readExpression } from "../fragments.js";
@@ -59,11 +59,23 @@ export function refresh(cursor: Cursor): Command {
 }
 
 export function show(cursor: Cursor): Command {
-  const what = cursor.expectAny("TABLES", "NAMESPACES", "SCHEMAS", "DATABASES", "TBLPROPERTIES");
+  const what = cursor.expectAny(
+    "TABLES",
+    "TABLE EXTENDED",
+    "NAMESPACES",
+    "SCHEMAS",
+    "DATABASES",
+    "TBLPROPERTIES",
+  );
   if (what === "TBLPROPERTIES") return { kind: "describe", what: "properties", table: readPlainName(cursor) };
   const parts = cursor.acceptAny("IN", "FROM") ? cursor.path("a namespace") : [];
   const like = cursor.accept("LIKE") || !cursor.isAtEnd ? cursor.text("a quoted pattern") : undefined;
-  return { kind: what === "TABLES" ? "showTables" : "showNamespaces", parts, like };
+  return {
+    kind: what.startsWith("TABLE") ? "showTables" : "showNamespaces",
+    parts,
+    like,
+    isExtended: what === "TABLE EXTENDED",
+  };
 }
 
 /** DuckDB itself describes a table or a query that no such word comes before. */
@@ -94,10 +106,8 @@ export function use(cursor: Cursor): Command {
   return { kind: "use", isCatalog: what === "CATALOG", parts: cursor.path("a catalog or a namespace") };
 }
 
-function settingsOf(
-  key: string,
-  value: string,
-): Extract<SessionCommand, { kind: "set" }>["settings"] | undefined {
+function settingsOf(key: string, value: string): SessionSettings | undefined {
+  if (key === "spark.databricks.delta.commitInfo.userMetadata") return { userMetadata: value };
   const setting = `${key}=${value.toLowerCase()}`;
   if (/^spark\.sql\.sources\.partitionOverwriteMode=(static|dynamic)$/.test(setting))
     return { dynamicPartitions: setting.endsWith("dynamic") };
