@@ -37,6 +37,8 @@ export const JOBS: readonly Job[] = [
     INSERT OVERWRITE TABLE target PARTITION (region, day) VALUES (7, 'eu', DATE '2024-01-02'), (8, NULL, NULL);
     INSERT OVERWRITE target SELECT * FROM target WHERE id < 0;
     INSERT OVERWRITE target PARTITION (region = 'eu', day) SELECT id + 10, day FROM target WHERE id = 3;
+    INSERT OVERWRITE target PARTITION (region = 'us', day = DATE '2024-1-1') SELECT 1 WHERE false;
+    INSERT OVERWRITE target PARTITION (region = 'uk', day = '2024-01-01') SELECT 66;
     SET spark.sql.sources.partitionOverwriteMode=static;
     INSERT OVERWRITE target PARTITION (region = 'eu', day) VALUES (9, DATE '2024-03-03');
     INSERT INTO target REPLACE WHERE region = 'us' SELECT 10, 'us', DATE '2024-04-04';
@@ -59,9 +61,11 @@ export const JOBS: readonly Job[] = [
     TRUNCATE TABLE target`,
 
   job("assignments")`
-    CREATE TABLE target (id INT, text STRING, price DECIMAL(5,1), at TIMESTAMP, point STRUCT<x: INT, y: STRING>, list ARRAY<BIGINT>) USING <format>;
+    CREATE TABLE target (id INT, text VARCHAR(30), price DECIMAL(5,1), at TIMESTAMP, point STRUCT<x: INT, y: STRING>, list ARRAY<BIGINT>) USING <format>;
     INSERT INTO target VALUES (1.9, 1e7, 0.25, DATE '2024-01-01', struct(1.5, true), array(1.5));
     INSERT INTO target (at, id, text) VALUES (TIMESTAMP_NTZ '2024-01-01 01:00:00', 2, TIMESTAMP '2024-01-01 00:00:00.10');
+    INSERT INTO target (id, point) SELECT 3, named_struct('y', 1, 'x', 2);
+    INSERT INTO target (id, point, text) VALUES (4, struct(1, 2), DEFAULT);
     UPDATE target SET point.x = 7.7, text = price WHERE id = 1;
     UPDATE target SET point = named_struct('y', 2.50, 'x', 3) WHERE id = 2;
     MERGE INTO target t USING (SELECT 2.5D AS id, 1.0F AS text, 9.96D AS price, DATE '2020-02-02' AS at, named_struct('x', 2.7, 'y', 'b') AS point, array(2.9D) AS list) s
@@ -88,6 +92,13 @@ export const JOBS: readonly Job[] = [
     DELETE FROM target AS t WHERE id > 11 AND name IS NULL;
     create or replace table target using <format> partitioned by (name) as select name, count(*) as id from target group by name;
     drop view if exists staged`,
+
+  job("a view keeps its columns", "delta")`
+    CREATE TABLE target USING delta AS SELECT 1 AS a, 2 AS b;
+    CREATE OR REPLACE TEMP VIEW whole AS SELECT * FROM target;
+    FAILS CREATE OR REPLACE TEMP VIEW whole AS SELECT * FROM whole;
+    ALTER TABLE target ADD COLUMN id INT;
+    INSERT INTO target SELECT 5, * FROM whole`,
 
   job("subqueries in conditions", "iceberg")`
     CREATE TABLE target USING iceberg AS SELECT id, id % 3 AS kind FROM range(9);

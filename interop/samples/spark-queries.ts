@@ -81,6 +81,10 @@ export const QUERIES = String.raw`
   SELECT * FROM VALUES (1, array(1)), (2, NULL) AS given(a, b)
   SELECT id * 2 AS twice FROM range(1, 9, 3)
   TABLE shops
+  SELECT shop, collect_list(id) a, first(qty) b, last(price) c FROM (SELECT * FROM sales DISTRIBUTE BY shop SORT BY shop, id DESC) GROUP BY shop
+  WITH sorted AS (SELECT id, price FROM sales CLUSTER BY price) SELECT collect_list(twice) AS ids FROM (SELECT id * 2 AS twice FROM sorted WHERE id > 1)
+  SELECT id + 1 x0, ${Array.from({ length: 9 }, (_, at) => `if(x${at} > 3, x${at} - 1, x${at} * 2) x${at + 1}`).join(", ")}, x1 + rank() OVER (ORDER BY id) AS last FROM sales
+  SELECT shop, count(*) AS n, n + 1 AS more, more * n AS most FROM sales GROUP BY shop
   SELECT - id >> 1 AS halved, - id >>> 28 AS top FROM sales
   SELECT map(id, 1, qty, 2) AS repeated FROM sales WHERE id = 2
   SELECT map_concat(extra, map('k', 0)) AS repeated FROM sales

@@ -114,7 +114,7 @@ export const COLUMNS: readonly SampleColumn[] = [
       [0x1ea0, 0x1ef9],
     ),
     codePoints([0x900, 0xeff], [0x2600, 0x27bf], [0x3000, 0x30ff], [0x1f300, 0x1faff]),
-    ...["ªº中אع€–", "ΟΔΟΣ", "ŉ", "ΐ", "ﬁ", "ǅ", "ა"],
+    ...["ªº中אع€–™©℃½´\u00ad", "ⓐⒶ", "ΟΔΟΣ", "ŉ", "ΐ", "ﬁ", "ǅ", "ა"],
   ]),
   ...strings("numeral", [
     "",
@@ -197,6 +197,9 @@ export const COLUMNS: readonly SampleColumn[] = [
     "{'a': 7} x",
     '{"a": "7", "b": {"k": 1}}',
     '{"a": 3000000000, "c": 1}',
+    '{"a": 1, "b": "19.99"}',
+    '{"b": -0.0e1}',
+    '{"b": -0}',
     '{"a": 1',
     '[{"a": 1}]',
   ]),
@@ -283,6 +286,7 @@ export const EXACT = list`
   clock + INTERVAL 1 MONTH; clock - INTERVAL '1' YEAR; clock + INTERVAL 2 DAYS 3 HOURS; date(clock) + INTERVAL 1 DAY; date(clock) - INTERVAL 90 MINUTES; date(clock) + INTERVAL '1 month'
   clock - INTERVAL '1 02:03:04.5' DAY TO SECOND; clock + INTERVAL '1-2' YEAR TO MONTH; clock + n * INTERVAL 1 DAY; clock - ts > INTERVAL 1 DAY; date(clock) + INTERVAL 1 WEEK; clock + (- INTERVAL 1 HOUR)
   from_utc_timestamp(clock, 'America/New_York'); to_utc_timestamp(clock, 'America/New_York'); to_utc_timestamp(clock, 'Europe/London'); from_utc_timestamp(clock, '+05:30'); to_utc_timestamp(clock, 'Asia/Kolkata')
+  from_utc_timestamp(clock + INTERVAL 7900 YEARS, 'America/New_York'); to_utc_timestamp(clock + INTERVAL 3000 YEARS, 'Europe/Berlin')
   date_format(clock, 'EEE, d MMM yyyy hh:mm a XXX'); date_format(clock, 'EEEE MMMM Q y h D Z xxx SSSSSSSSS'); to_timestamp(d); to_timestamp_ntz(d); to_timestamp_ltz(ntz); to_date(ts, 'yyyy')
   current_date() > d; curdate() > d; current_timestamp() > ts; now() > ts; localtimestamp() > ntz; unix_timestamp() > n
   to_date(written, 'dd/MM/yyyy'); to_date(written, 'd/M/yyyy'); to_date(written, 'yyyyMMdd'); to_date(written, 'dd-MMM-yy'); unix_timestamp(written); to_timestamp_ntz(written, 'yyyy-MM-dd HH:mm:ss')
@@ -292,7 +296,7 @@ export const EXACT = list`
   array_append(#ints, k); array_prepend(#ints, k); array_distinct(#ints); array_compact(#ints); array_union(#ints, #more); array_intersect(#ints, #more); array_except(#ints, #more); arrays_overlap(#ints, #more)
   array_join(#words, '|'); array_join(#words, ', ', '?'); concat_ws('-', #words, 'x', #words); array_max(#ints); array_min(#words); array_sort(#words); sort_array(#ints); sort_array(#ints, false); reverse(#ints)
   slice(#ints, k, 2); slice(#ints, 2, k); sequence(n, k); sequence(n, 3, k); sequence(date(clock), date(clock) + 2); flatten(array(#ints, #more)); concat(#ints, #more); #ints = #more; #ints <=> #more; coalesce(#ints, #more)
-  #pairs[k]; element_at(#pairs, k); try_element_at(#pairs, k); map_keys(#pairs); map_values(#pairs); map_entries(#pairs); map_contains_key(#pairs, k); map_concat(#pairs, map(9, k || 'x')); #record.d.e; #record['a']; array(#record).a
+  #pairs[k]; element_at(#pairs, k); try_element_at(#pairs, k); map_keys(#pairs); map_values(#pairs); map_entries(#pairs); map_from_entries(map_entries(#pairs)); map_from_entries(array(struct(1, n), if(n > 0, struct(2, n), NULL))); map_contains_key(#pairs, k); map_concat(#pairs, map(9, k || 'x')); #record.d.e; #record['a']; array(#record).a
   transform(#ints, e -> e * k); transform(#ints, (e, at) -> e + at); filter(#ints, e -> e > k); filter(#ints, (e, at) -> at > 0); exists(#ints, e -> e = k); forall(#ints, e -> e > k); transform(#ints, e -> filter(#more, o -> o > e))
   aggregate(#ints, 0, (sum, e) -> sum + coalesce(e, k)); reduce(#words, '', (path, e) -> concat_ws('/', path, e), path -> length(path)); map_filter(#pairs, (key, v) -> key > k); transform_keys(#pairs, (key, v) -> key + coalesce(k, 0)); transform_values(#pairs, (key, v) -> v || key)
   to_json(#record); to_json(#pairs); to_json(#words); to_json(struct(s, binary(s) AS b)); to_json(struct(line)); to_json(array(x)); to_json(struct(m, p)); to_json(struct(ts, d)); to_json(map('k', ntz))
@@ -311,7 +315,7 @@ export const GUARDED = list`
   tinyint(numeral); bigint(numeral); double(numeral); float(numeral); boolean(numeral); CAST(numeral AS DECIMAL(5,2)); numeral > 5
   date(moment); to_date(moment); timestamp(moment); CAST(moment AS TIMESTAMP_NTZ); year(moment); hour(moment)
   TRY_CAST(numeral AS INT); TRY_CAST(numeral AS DOUBLE); TRY_CAST(numeral AS BOOLEAN); TRY_CAST(numeral AS DECIMAL(5,2)); TRY_CAST(moment AS DATE); try_to_timestamp(moment); to_timestamp(moment)
-  try_to_timestamp(written, 'dd/MM/yyyy'); string(r); string(f); pow(x, z); pow(n, k); initcap(line); initcap(s || ' aB c'); hex(unbase64(encoded)); timestamp(x); to_json(array(w)); ln(r); exp(r); log10(r)
+  try_to_timestamp(written, 'dd/MM/yyyy'); try_to_timestamp(written, 'yyyy-MM-dd HH:mm:ss'); string(r); string(f); pow(x, z); pow(n, k); initcap(line); initcap(s || ' aB c'); hex(unbase64(encoded)); timestamp(x); to_json(array(w)); ln(r); exp(r); log10(r)
   from_json(doc, 'a INT, b STRING, c ARRAY<INT>, d STRUCT<e: BOOLEAN>'); from_json(doc, 'array<bigint>'); from_json(doc, 'map<string, string>'); from_json(doc, 'struct<a: double, b: decimal(4,1)>')
   regexp_replace(line, '\\s+$', ''); line RLIKE '\\ba'; line RLIKE '(?i)^A'; add_months(d, n); d + INTERVAL 1 YEAR; ts - INTERVAL 1 SECOND
 `;
@@ -339,6 +343,8 @@ export const KNOWN_RESULTS: readonly (readonly [string, string | null | typeof F
   ["CAST(round(0.285D, 2) AS DECIMAL(3,2))", "0.29"],
   ["7 div -2", "-3"],
   ["pmod(-7, 3)", "2"],
+  ["try_to_timestamp('2020-01-05', 'dd/MM/yyyy')", null],
+  ["upper('a™')", "A™"],
   ["1 = 1 OR 1 / 0 > 1", "true"],
   ["concat('a', NULL)", null],
   ["coalesce(NULL, NULL) IS NULL", "true"],

@@ -2,10 +2,10 @@ import { bind } from "../bind/bind.js";
 import { asRevised } from "../bind/bound.js";
 import { prepareSelect } from "../bind/query/select.js";
 import { type CallScope, openWorkspace, type Workspace } from "../bind/workspace.js";
-import { rescanningBatches } from "../duckdb/rescan.js";
+import { rescanning, rescanningBatches } from "../duckdb/rescan.js";
 import { Pruner } from "../scan/prune.js";
 import type { ReadCommand, ShowCommand, WriteCommand } from "../sql/command.js";
-import { outlineOf } from "../sql/tree.js";
+import { outlineOf, type SqlQuery } from "../sql/tree.js";
 import { eachWithCallSignal } from "../storage/call-signal.js";
 import type { Schema } from "../table/schema.js";
 import { countLookups } from "../tasks/probe/embedded-matcher.js";
@@ -74,6 +74,23 @@ async function explainSelect({ session, inputs }: Workspace, text: string): Prom
   const filesPruned = filesTotal - filesLookedUp - filesScanned;
   const columns = (await session.columns(text)).map(({ name, type }) => `${name} ${type.toString()}`);
   return { operation: "SELECT", filesTotal, filesPruned, filesLookedUp, filesScanned, columns };
+}
+
+/** Binds a query without running it. */
+export async function columnNamesOf(
+  { services }: Runner,
+  scope: CallScope,
+  sql: SqlQuery,
+): Promise<string[]> {
+  const { session, inputs } = await openWorkspace(services, { ...scope, onlyReads: true }, [outlineOf(sql)]);
+  try {
+    const { text } = await rescanning(() => prepareSelect(session, inputs, sql, { isOnlyExplained: true }));
+    return (await session.columns(text)).map(({ name }) => name);
+  } catch (error) {
+    throw await inputs.blame(error);
+  } finally {
+    await session.close();
+  }
 }
 
 async function* asOneBatch(batches: AsyncIterable<Row[]>): AsyncGenerator<Row[]> {

@@ -169,7 +169,7 @@ export async function settingsOf(
         );
       return stored(
         fields.map((field, index) => fromSource(alias, [field], present(source?.columns[index]))),
-        !action.columns,
+        true,
       );
     }
   }

@@ -35,7 +35,7 @@ export function checkValueCount(given: number, fields: Schema): void {
 export async function valuesQuery(
   session: Session,
   inputs: Inputs,
-  { rows, columns }: ValuesList,
+  { rows }: ValuesList,
   fields: Schema,
   format: TableFormat,
 ): Promise<string> {
@@ -44,7 +44,7 @@ export async function valuesQuery(
   const cellSql = (cell: SqlExpression, field: Field): string =>
     typeof cell === "string"
       ? orDefault(cell, field)
-      : translateValue(cell, [], known, field, assignmentRules(format, field, !columns));
+      : translateValue(cell, [], known, field, assignmentRules(format, field, true));
   const texts = rows.map((cells) => {
     checkValueCount(cells.length, fields);
     return cells.map((cell, index) => `(${cellSql(cell, present(fields[index]))})`).join(", ");

@@ -4,7 +4,8 @@ import { locationsOf, type Sweep } from "./sweep.js";
 import type { Leftover } from "./types.js";
 
 const SHOWN_NAMES = 5;
-const WHEN_AGED =
+export const WITHOUT_RETENTION = 'retain "0" (--retain 0) expires them';
+export const WHEN_AGED =
   'vacuum again once they are older than retain and orphanGrace, or stop all writers and set both to "0" (--retain 0 --orphan-grace 0)';
 
 interface Findings {
@@ -58,11 +59,7 @@ export function leftoversOf({
       "metadata or delete file(s) may hold values of removed rows; compact with purge (--purge), and vacuum again",
       remnants,
     ),
-    ...leftover(
-      "versions",
-      expiry.keptVersions,
-      'earlier version(s) are kept; retain "0" (--retain 0) expires them',
-    ),
+    ...leftover("versions", expiry.keptVersions, `earlier version(s) are kept; ${WITHOUT_RETENTION}`),
     ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files", expiry.refs),
     ...leftover(
       "sideFiles",

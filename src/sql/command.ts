@@ -2,7 +2,7 @@
 import type { TableFormat } from "../table/snapshot.js";
 import type { VersionSelector } from "../table/versions.js";
 import type { Columns } from "./ddl.js";
-import type { Input, SqlExpression, SqlQuery, Statement } from "./tree.js";
+import { expressionsOf, type Input, type SqlExpression, type SqlQuery, type Statement } from "./tree.js";
 
 export interface WriteCommand {
   readonly kind: "write";
@@ -23,6 +23,7 @@ export interface CreateTableCommand {
   readonly ifExists: "fail" | "keep" | "replace";
   /** REPLACE TABLE, as against CREATE OR REPLACE TABLE. */
   readonly mustExist: boolean;
+  readonly isSpark: boolean;
   readonly columns?: Columns;
   readonly query?: SqlQuery;
   readonly format?: TableFormat;
@@ -45,6 +46,8 @@ export type SessionCommand =
       readonly sql: SqlQuery;
       readonly ifExists: CreateTableCommand["ifExists"];
       readonly isTemporary: boolean;
+      /** Known once it is bound. */
+      readonly columns?: readonly string[];
     }
   | { readonly kind: "dropView"; readonly name: string; readonly isOptional: boolean }
   | { readonly kind: "use"; readonly parts: readonly string[]; readonly isCatalog: boolean }
@@ -97,4 +100,27 @@ export type Command =
 
 export function onlyReads(command: Command): command is ReadCommand {
   return ["query", "explain", "showTables", "showNamespaces", "describe", "history"].includes(command.kind);
+}
+
+function piecesOf(command: Command): (SqlQuery | undefined)[] {
+  if (command.kind === "explain") return piecesOf(command.command);
+  if (command.kind === "createTable") return [command.query];
+  if (command.kind !== "write") return "sql" in command ? [command.sql] : [];
+  const { statement, namedQueries } = command;
+  if (statement.isSpark) return [];
+  const { source, joined, returning } = statement;
+  const inputs = [source?.input, ...namedQueries.map(([, input]) => input)];
+  const cells = source?.input.kind === "values" ? source.input.rows.flat() : [];
+  const expressions = [...expressionsOf(statement), ...cells.filter((cell) => typeof cell === "string")];
+  return [
+    ...inputs.map((input) => (input?.kind === "query" ? input.sql : undefined)),
+    ...expressions.filter((text) => text !== "DEFAULT").map((text) => `SELECT (${text})`),
+    joined?.from,
+    returning && `SELECT ${returning}`,
+  ];
+}
+
+/** What of a command only DuckDB can parse, each piece as a query. */
+export function duckDbQueriesOf(command: Command): string[] {
+  return piecesOf(command).filter((sql) => typeof sql === "string");
 }

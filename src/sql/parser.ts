@@ -32,6 +32,11 @@ const REFUSED: Readonly<Record<string, string>> = {
   START: "each statement is a commit of its own",
   COMMIT: "each statement is a commit of its own",
   ROLLBACK: "each statement is a commit of its own",
+  CACHE: "nothing is cached between statements",
+  UNCACHE: "nothing is cached between statements",
+  ANALYZE: "every write records its files' statistics",
+  COMMENT: "use ALTER TABLE",
+  RESET: "use SET",
   COPY: "use INSERT with a file's quoted path",
 };
 

@@ -77,6 +77,15 @@ function meetsSeven(tokens: readonly Token[], start: number, end: number): boole
   return after.test(shape(end + 1, end + 200)) || /(^| )7( [<>=!])+( \()*$/.test(shape(start - 5, start));
 }
 
+/** `tokens` follow a LIKE. */
+function escapesWithBackslash(tokens: readonly Token[]): boolean {
+  const end = tokens.findIndex(
+    ({ kind, text }) => kind === "word" && /^(ESCAPE|AND|OR|THEN|WHEN|WHERE|FROM)$/i.test(text),
+  );
+  const pattern = end < 0 ? tokens : tokens.slice(0, end);
+  return !is(tokens[end], "ESCAPE") && pattern.some((token) => isText(token) && /\\[_%]/.test(token.text));
+}
+
 function plainSparkism(tokens: readonly Token[]): string | undefined {
   let brackets: ReturnType<typeof bracketsOf> | undefined;
   for (const [place, token] of tokens.entries()) {
@@ -85,7 +94,8 @@ function plainSparkism(tokens: readonly Token[]): string | undefined {
       return "[0] is an array's first element in Spark, and NULL in DuckDB, which counts from 1";
     if (token.kind !== "word" || !next) continue;
     const word = token.text.toLowerCase();
-    if (/^i?like$/.test(word) && isText(next) && /\\[_%]/.test(next.text) && !is(second, "ESCAPE"))
+    if (/^(rlike|regexp)$/.test(word) && isText(next)) return `${token.text} is an operator of Spark's`;
+    if (/^i?like$/.test(word) && escapesWithBackslash(tokens.slice(place + 1, place + 40)))
       return "In LIKE, a backslash is the escape character in Spark, and stands for itself in DuckDB";
     if (!is(next, "(") || !/^(substr(ing)?|dayofweek|extract|date_?part|regexp_replace)$/.test(word))
       continue;

@@ -29,7 +29,8 @@ export function readPlainName(cursor: Cursor): string {
       `${parts[0] ?? ""}.\`path\``,
       " To read the file by lakemerge's rules, give its path in single quotes",
     );
-  if (parts.length === 2 && /^parquet$/i.test(parts[0] ?? "") && parts[1]?.includes("/")) return parts[1];
+  if (parts.length === 2 && /^parquet$/i.test(parts[0] ?? "") && /\/|\.parquet$/.test(parts[1] ?? ""))
+    return parts[1] ?? "";
   return parts.length > 1 ? catalogName(parts) : parts.join();
 }
 

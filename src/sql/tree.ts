@@ -27,7 +27,8 @@ export type Input =
       readonly at?: VersionSelector;
       readonly namesBranch?: boolean;
     }
-  | { readonly kind: "query"; readonly sql: SqlQuery }
+  /** A view has the `columns` that its query had when it was created. */
+  | { readonly kind: "query"; readonly sql: SqlQuery; readonly columns?: readonly string[] }
   | { readonly kind: "relation"; readonly store: TableStore; readonly relation: TableRelation }
   | { readonly kind: "staged"; readonly source: StagedSource }
   /** A table's folder, or else a file. */
@@ -147,7 +148,12 @@ export type AlterStep =
 /** An INSERT's PARTITION, or its lack of one. */
 export interface InsertedPartitions {
   /** The text of a value, null for NULL, or undefined if the rows bring it. */
-  readonly columns: readonly { readonly name: string; readonly value: string | null | undefined }[];
+  readonly columns: readonly {
+    readonly name: string;
+    readonly value: string | null | undefined;
+    /** Whether it is a number or a moment that a cast to text would spell otherwise. */
+    readonly isRespelled?: boolean;
+  }[];
   /** Whether an overwrite takes only the partitions that get rows. */
   readonly isDynamic?: boolean;
 }
@@ -175,7 +181,7 @@ export interface Statement {
   /** Stands in for the clauses, which follow from the constraints that it adds. */
   readonly alteration?: readonly AlterStep[];
   /** Stands in for the source: the several relations of an UPDATE … FROM or a DELETE … USING, from the word FROM on. */
-  readonly joined?: string;
+  readonly joined?: { readonly from: string; readonly target: string };
   readonly partitions?: InsertedPartitions;
   readonly conflict?: Conflict;
   /** The columns whose bare names mean the target's, although the source has them too. */

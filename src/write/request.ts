@@ -55,7 +55,7 @@ export async function openWrite(services: WorkspaceServices, request: WriteReque
   const texts = [
     ...expressionsOf(statement),
     ...sqlOf(statement.source?.input),
-    statement.joined ?? "",
+    statement.joined?.from ?? "",
     statement.returning ?? "",
   ];
   const workspace = await openWorkspace(services, request, texts);

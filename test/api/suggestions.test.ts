@@ -44,8 +44,7 @@ test("a mistyped column or option gets a suggestion, wherever it stands", async 
 test("errors show a catalog's table, and a past version, as they were written", async () => {
   const { lake, run, query } = await tableWith("delta", "id INT");
   const cases: [() => Promise<unknown>, RegExp][] = [
-    [() => run("CACHE TABLE dev.shop.orders"), /"CACHE TABLE dev\.shop\.orders/],
-    [() => query("ANALYZE TABLE dev.shop.orders"), /ANALYZE TABLE dev\.shop\.orders/],
+    [() => run("DELETE FROM t WHERE id IN (FROM dev.shop.orders WHERE)"), /FROM dev\.shop\.orders /],
     [() => query("SELECT * FROM t VERSION AS OF 1 WHERE"), /FROM t VERSION AS OF 1/],
   ];
   for (const [call, shown] of cases)

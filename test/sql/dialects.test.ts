@@ -20,6 +20,8 @@ test("without a dialect, a write that is plainly Spark's is refused", async () =
     "UPDATE t SET name = tags[0]",
     "UPDATE t SET name = substring(name, 0, 2)",
     String.raw`DELETE FROM t WHERE name NOT LIKE '%\_%'`,
+    String.raw`DELETE FROM t WHERE name NOT LIKE '%' || '\_' || '%'`,
+    "DELETE FROM t WHERE name RLIKE 'b'",
     "DELETE FROM t WHERE dayofweek(d) IN (1, 7)",
     "DELETE FROM t WHERE 7 = extract(dow FROM d)",
     "UPDATE t SET name = regexp_replace(name, '(a)', '$1$1')",
@@ -109,5 +111,24 @@ test("Spark's dialect refuses by name what it lacks", async () => {
     InvalidInputError,
     "SYNTAX",
     /RETURNING/,
+  );
+});
+
+test("a partition of text takes no constant whose text could differ from its spelling", async () => {
+  const { run, failure } = await tableWith("delta", "id INT, p VARCHAR", { partitionBy: ["p"] });
+  for (const constant of ["DATE '2020-1-1'", "TIMESTAMP '2020-01-01T10:00:00'", "1e2", "1.5D"]) {
+    const error = await failure(() =>
+      run(`INSERT OVERWRITE t PARTITION (p = ${constant}) VALUES (1)`, { dialect }),
+    );
+    expectError(error, UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /Write a string/);
+  }
+});
+
+test("first and collect_list follow a sorted input that several threads read", async () => {
+  const lake = await tempLake({ dialect, threads: 4 });
+  const sorted = "SELECT id FROM range(400000) SORT BY id DESC";
+  const text = `SELECT first(id) AS top, collect_list(id)[1] AS second, last(id) AS bottom FROM (${sorted}) GROUP BY id % 2 ORDER BY 1`;
+  expect(await lake.query(text)).toEqual(
+    [0n, 1n].map((odd) => ({ top: 399_998n + odd, second: 399_996n + odd, bottom: odd })),
   );
 });

@@ -16,6 +16,9 @@ const STATEMENTS = `
   UPDATE t SET name = s.name || r.tag FROM ${S}, (VALUES (2, '!'), (3, '?')) r(id, tag) WHERE t.id = s.id AND s.id = r.id AND tag <> '?'
   UPDATE t SET name = tag FROM ${S} LEFT JOIN (VALUES (2, '!')) r(k, tag) ON k = s.id WHERE t.id = s.id
   UPDATE t SET n = earlier.n FROM t earlier WHERE t.id = earlier.id + 1 RETURNING id, n
+  UPDATE t SET name = s::VARCHAR FROM ${S}, range(9) r(k) WHERE t.id = s.id AND k = s.id
+  UPDATE t SET n = x + y FROM range(50000) a(x), range(50000) b(y) WHERE t.id = a.x AND n = b.y
+  DELETE FROM t USING range(3) a(x), (VALUES (15), (NULL)) b(y) WHERE id > x + 1 AND (n > y OR n IS NULL)
   UPDATE t SET (name, n) = ('q', n + 1), id = id + 10 WHERE id = 1
   UPDATE t SET name = DEFAULT, n = n * 2 WHERE id < 3 RETURNING *, n + 1 AS more
   DELETE FROM t USING ${S} WHERE t.id = s.id AND s.n IS NULL RETURNING id, name

@@ -61,6 +61,8 @@ describe.each(FORMATS)("%s", (format) => {
       { id: "n3", odd: true },
     ]);
     expect(await query(`SELECT sum(id)::INT AS n FROM t VERSION AS OF ${version}`)).toEqual([{ n: 6 }]);
+    const restoring = () => run(`RESTORE t TO VERSION AS OF ${version}`);
+    expectError(await failure(restoring), UnsupportedFeatureError, "UNSUPPORTED_FEATURE", /^Restoring/);
     await run("REPLACE TABLE t (k BIGINT NOT NULL, PRIMARY KEY (k))");
     expect(await table.describe()).toMatchObject({ rows: 0, key: ["k"], partitionBy: [] });
     await lake.createTable(location, { format, from: [{ z: "last" }], replace: true });
@@ -179,6 +181,24 @@ test("a tag names a version, and keeps it until it is dropped", async () => {
   });
 });
 
+test("a replacement resets Delta's properties, and ends Iceberg's change feed", async () => {
+  const properties = { owner: "me", "delta.deletedFileRetentionDuration": "interval 1 hours" };
+  const [delta, iceberg] = [
+    await tableWith("delta", "id INT", { properties }),
+    await tableWith("iceberg", "id INT", { files: IDS }),
+  ];
+  for (const { run } of [delta, iceberg]) await run("REPLACE TABLE t AS SELECT 7 AS id");
+  expect((await delta.table.describe()).properties).toEqual({ "delta.enableDeletionVectors": "true" });
+  expectError(
+    await rejectionOf(iceberg.query("FROM table_changes('t', 1)")),
+    ConflictError,
+    "TABLE_REPLACED",
+    /version 3/,
+  );
+  await iceberg.table.restore({ version: 1 });
+  expect(await iceberg.tuples()).toEqual([[1], [2]]);
+});
+
 test("Delta refuses what only Iceberg has", async () => {
   const { run, failure } = await tableWith("delta", "id INT, p INT", { files: [[{ id: 1, p: 1 }]] });
   for (const clause of ["CREATE TAG a", "ADD PARTITION FIELD p", "WRITE ORDERED BY id"])
@@ -246,9 +266,16 @@ test("a script is parsed whole, stops at the first error, and says what was comm
     code: 2,
     stderr: expect.stringMatching(/Line 4.*No statement was run/s),
   });
+  expect((await run(`${start}DELETE FROM '${location}' WHERE id = = 1`)).stderr).toMatch(
+    /Line 4.*No statement was run/s,
+  );
+  const inSpark = (await anyLake()).script(`${start}SELECT soundex('a')`, { dialect: "spark" });
+  await expect(inSpark).rejects.toThrow(/Line 4.*soundex.*No statement was run/s);
   expect(existsSync(location)).toBe(false);
   const { code, stderr } = await run(`${start}UPDATE '${location}' SET id = s;\r\nTRUNCATE '${location}';;`);
   expect(code).toBe(2);
-  expect(stderr).toMatch(/Line 4 \(UPDATE.*line 2, 3 were committed, and none after it was run/s);
+  expect(stderr).toMatch(
+    /Line 4 \(UPDATE.*2 statement\(s\) were committed, at line 2, 3, and none after it was run/s,
+  );
   expect(await (await anyLake()).query(`FROM '${location}'`)).toEqual([{ id: 1, s: "a;b" }]);
 });

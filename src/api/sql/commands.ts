@@ -15,13 +15,14 @@ import type {
   ReadCommand,
 } from "../../sql/command.js";
 import { storageLocation } from "../../storage/locations.js";
+import { childrenOf, type Field, withChildren } from "../../table/schema.js";
 import type { TableStore } from "../../table/snapshot.js";
 import type { VersionSelector } from "../../table/versions.js";
 import { idleResult, type WriteResult } from "../../write/result.js";
 import { onBranch } from "../arguments.js";
 import { inCatalog, inFolder, makeTable } from "../create.js";
 import { dropNamespace, dropPlace, hasNamespace, renameTable } from "../names.js";
-import { readRows } from "../queries.js";
+import { columnNamesOf } from "../queries.js";
 import type { Runner } from "../runner.js";
 import type { WriteOptions } from "../types/writing.js";
 import type { SqlSession, StatementContext } from "./session.js";
@@ -81,10 +82,17 @@ async function locatorOf(call: Call, command: CreateTableCommand): ReturnType<ty
   return { place: inFolder(services, at.location, format), format };
 }
 
+/** For Iceberg, Spark takes VARCHAR(n) and CHAR(n) for STRING. */
+function withoutLength(field: Field): Field {
+  return withChildren({ ...field, textLength: undefined }, childrenOf(field.type).map(withoutLength));
+}
+
 async function create(call: Call, command: CreateTableCommand): Promise<WriteResult> {
   const { runner, scope, options } = call;
-  const { ifExists, columns, query, partitionBy, clusterBy, properties, location } = command;
+  const { ifExists, columns: given, query, partitionBy, clusterBy, properties, location } = command;
   const { place, format } = await locatorOf(call, command);
+  const dropsLengths = given && command.isSpark && format === "iceberg";
+  const columns = dropsLengths ? { ...given, schema: given.schema.map(withoutLength) } : given;
   const there = command.mustExist
     ? await place.open()
     : ifExists === "replace" && location !== undefined
@@ -195,22 +203,17 @@ export async function runChange(
   const options = session.optionsOf(given);
   if (command.kind === "write") return runner.execute(options, () => session.writeOf(command, context));
   return runner.track(async () => {
+    const { catalogs } = runner.services;
     if (command.kind === "createView") {
-      // It is bound now, so that a faulty one fails here.
-      const query = { kind: "query", sql: command.sql } as const;
-      await readRows(runner, {
-        command: { kind: "explain", command: query },
-        scope: session.scopeOf(context),
-        options,
-      });
+      // It is bound now, beside itself, so that a faulty or recursive one fails here.
+      const trial = session.copy();
+      trial.apply(command, context, catalogs);
+      const columns = await columnNamesOf(runner, trial.scopeOf(context), command.sql);
+      session.apply({ ...command, columns }, context, catalogs);
+      return idleResult();
     }
-    if (
-      command.kind === "createView" ||
-      command.kind === "dropView" ||
-      command.kind === "use" ||
-      command.kind === "set"
-    ) {
-      session.apply(command, context, runner.services.catalogs);
+    if (command.kind === "dropView" || command.kind === "use" || command.kind === "set") {
+      session.apply(command, context, catalogs);
       return idleResult();
     }
     if (

@@ -130,10 +130,10 @@ export class SqlSession {
       const words = wordsOf(tokens);
       const used = bound.filter(([name]) => isAmong(name, words));
       refuseOneShot(used, "a view");
-      const { name, sql } = command;
+      const { name, sql, columns } = command;
       this.#views.set(foldName(name), {
         name,
-        input: { kind: "query", sql },
+        input: { kind: "query", sql, columns },
         words,
         bound: used,
         defaults: this.#defaults(catalog),

@@ -1,4 +1,5 @@
 // From a call's SQL to its commands: one statement, or a script of them.
+import { parseQueries } from "../../duckdb/syntax.js";
 import {
   InvalidInputError,
   LakemergeError,
@@ -6,7 +7,8 @@ import {
   present,
   UnsupportedFeatureError,
 } from "../../errors.js";
-import { type Command, onlyReads, type ReadCommand } from "../../sql/command.js";
+import { asWritten } from "../../sql/as-written.js";
+import { type Command, duckDbQueriesOf, onlyReads, type ReadCommand } from "../../sql/command.js";
 import { parseCommand } from "../../sql/parser.js";
 import { Sql } from "../../sql/sql.js";
 import { render, type Token } from "../../sql/tokens.js";
@@ -132,6 +134,24 @@ export function parseScript(runner: Runner, text: SqlText, options: WriteOptions
   }));
 }
 
+/** DuckDB's own parser reads its expressions and queries. */
+async function checkSyntax(
+  { services }: Runner,
+  statements: readonly ScriptStatement[],
+  signal?: AbortSignal,
+): Promise<void> {
+  await services.engine.withSession(async (session) => {
+    for (const { line, command } of statements) {
+      const queries = duckDbQueriesOf(command);
+      if (queries.length === 0) continue;
+      await parseQueries(session, queries).catch((error: unknown) => {
+        if (error instanceof LakemergeError) error.message = asWritten(error.message);
+        throw withWords(error, `Line ${line}`, "\nNo statement was run");
+      });
+    }
+  }, signal);
+}
+
 function changesTable({ kind }: Command): boolean {
   return !["createView", "dropView", "use", "set", "refresh"].includes(kind);
 }
@@ -143,6 +163,8 @@ export async function runScript(
   { onStep, ...options }: ScriptOptions & Pick<WriteOptions, "txn" | "dryRun">,
   read: (read: Read) => Promise<ScriptStep["rows"]> = (own) => readRows(runner, own),
 ): Promise<ScriptStep[]> {
+  if (statements.length > 1)
+    await runner.track(() => checkSyntax(runner, statements, options.signal), options.signal);
   const session = runner.session.copy();
   const steps: ScriptStep[] = [];
   const committed: number[] = [];
@@ -156,7 +178,7 @@ export async function runScript(
     } catch (error) {
       const done =
         committed.length > 0
-          ? `The statements at line ${committed.join(", ")} were committed`
+          ? `${committed.length} statement(s) were committed, at line ${[...new Set(committed)].join(", ")}`
           : "No statement before it changed a table";
       throw statements.length > 1
         ? withWords(error, `Line ${line} (${statement})`, `\n${done}, and none after it was run`)

@@ -23,10 +23,15 @@ function aliasesIn(relation: SyntaxNode | undefined): { name: string }[] {
   return name === undefined ? [] : [{ name }];
 }
 
+function crossJoinsIn(relation: SyntaxNode | undefined): number {
+  if (relation?.type !== "JOIN") return 0;
+  return Number(relation.ref_type === "CROSS") + crossJoinsIn(relation.left) + crossJoinsIn(relation.right);
+}
+
 export async function withJoinedSource(
   { session, inputs }: Workspace,
   statement: Statement,
-  from: string,
+  { from, target }: NonNullable<Statement["joined"]>,
   table: Snapshot,
 ): Promise<Statement> {
   const { targetAlias, on = "true" } = statement;
@@ -49,6 +54,10 @@ export async function withJoinedSource(
         second !== undefined && foldName(first) === foldName(alias) ? foldName(second) : [],
       ),
     );
+    const isWhole = paths.some(
+      ([first = "", second]) => second === undefined && foldName(first) === foldName(alias),
+    );
+    if (isWhole && !findNamed([...columns, ...table.schema], alias)) return [quoteName(alias)];
     const members = [...fields].map(
       (field) => `${quoteName(field)} := ${quoteName(alias)}.${quoteName(field)}`,
     );
@@ -61,11 +70,31 @@ export async function withJoinedSource(
     }),
   );
   // Without the terms that join them, the relations would be multiplied.
-  const target = new Scope({ alias: targetAlias, columns: table.schema }, undefined);
-  const terms = conjunctsOf((await parseExpressions(session, [outlineOf(on)]))[0]).filter(
-    (term) => target.targetColumns(term).length === 0 && !volatileFunction(term),
+  const scope = new Scope({ alias: targetAlias, columns: table.schema }, undefined);
+  const steady = conjunctsOf((await parseExpressions(session, [outlineOf(on)]))[0]).filter(
+    (term) => !volatileFunction(term),
   );
-  const selected = [...structs, ...[...bare].map(quoteName)].join(", ") || "1";
-  const sql = `SELECT ${selected} ${from} WHERE ${(await printExpressions(session, terms)).join(" AND ") || "true"}`;
-  return { ...statement, source: { input: { kind: "query", sql }, alias: helperName("joined") } };
+  const own = steady.filter((term) => scope.targetColumns(term).length === 0);
+  const links = own.filter((term) => descendants(term).filter((node) => node.column_names).length > 1);
+  // Some may be joined only through the target. Its distinct values then take part, and each finds its own rows again.
+  const isLinked = links.length >= crossJoinsIn(all.from_table);
+  const keys = isLinked
+    ? []
+    : [...new Set(steady.flatMap((term) => scope.targetColumns(term)))].map(({ name }) => quoteName(name));
+  const [alias, source] = [quoteName(targetAlias), helperName("joined")];
+  const through =
+    keys.length > 0 ? `, (SELECT DISTINCT ${keys.join(", ")} FROM ${quoteName(target)}) ${alias}` : "";
+  const selected = [
+    ...structs,
+    ...[...bare].map(quoteName),
+    ...keys.map((key, place) => `${alias}.${key} AS "target #${place}"`),
+  ];
+  const filter = (await printExpressions(session, keys.length > 0 ? steady : own)).join(" AND ") || "true";
+  const sql = `SELECT ${selected.join(", ") || "1"} ${from}${through} WHERE ${filter}`;
+  const same = keys.map((key, place) => `${alias}.${key} IS NOT DISTINCT FROM ${source}."target #${place}"`);
+  return {
+    ...statement,
+    on: [...same, `(${outlineOf(on)})`].join(" AND "),
+    source: { input: { kind: "query", sql }, alias: source },
+  };
 }

@@ -29,7 +29,7 @@ function constantsOf(
   if (twice !== undefined)
     throw new InvalidInputError("INVALID_STATEMENT", `PARTITION names "${twice}" twice`);
   const constants = new Map<Field, TypedValue>();
-  for (const { name, value } of columns) {
+  for (const { name, value, isRespelled } of columns) {
     const column = requireNamed(schema, name, "The table");
     if (
       !partitioning.some(
@@ -41,6 +41,10 @@ function constantsOf(
         `PARTITION names "${name}", by which the table is not partitioned`,
       );
     if (value === undefined) continue;
+    if (isRespelled && column.type.kind === "string")
+      throw new UnsupportedFeatureError(
+        `PARTITION gives the text column "${name}" the constant ${value ?? ""}, whose text may differ. Write a string`,
+      );
     const given = value === null ? { sql: "NULL", type: NULL_TYPE } : { sql: quoteText(value), type: TEXT };
     constants.set(column, {
       sql: strictCast(given, column, { path: [column.name] }),
@@ -93,9 +97,7 @@ export async function withPartitions(
   const overwrites = statement.operation === "OVERWRITE";
   // Without partitions, Delta replaces all rows in any case, and Iceberg only if there are new ones.
   const isDynamic =
-    overwrites &&
-    partitions.isDynamic === true &&
-    (fields.length > constants.size || (fields.length === 0 && table.format === "iceberg"));
+    overwrites && partitions.isDynamic === true && (fields.length > 0 || table.format === "iceberg");
   if (constants.size === 0 && !isDynamic) return statement;
   if (isDynamic) await refuseOlderPartitioning(table);
   const { query, given, label } = await insertedRows(context, statement, table, constants);

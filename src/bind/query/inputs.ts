@@ -264,7 +264,8 @@ export class Inputs {
     const names = tableNames(query).filter((name) => formatByExtension(name) !== "parquet");
     const { isChanged } = await this.expose(query, { runsOnce: names.length === 0 });
     const sql = isChanged ? await printQuery(session, query) : text;
-    return HeldSource.of(session, await stageQuery(session, sql, "the source query"));
+    const fixed = input.columns ? `SELECT ${input.columns.map(quoteName).join(", ")} FROM (${sql})` : sql;
+    return HeldSource.of(session, await stageQuery(session, fixed, "the source query"));
   }
 
   async #createView(name: string, definition: string): Promise<void> {

@@ -55,5 +55,8 @@ export function restoreLines(result: RestoreResult, isDryRun: boolean): string[]
 export function dropLines({ filesDeleted, bytesDeleted, filesLeft }: DropResult): string[] {
   const deleted =
     filesDeleted > 0 ? `, with ${countText(filesDeleted, "file")} (${sizeText(bytesDeleted)})` : "";
-  return [`The table is gone${deleted}.`, ...listed("Left, since they may not be its own:", filesLeft)];
+  return [
+    deleted === "" ? "The name is free, and no file was deleted." : `The table is gone${deleted}.`,
+    ...listed("Left, since they may not be its own:", filesLeft),
+  ];
 }

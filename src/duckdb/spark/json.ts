@@ -50,19 +50,20 @@ export function jsonPath(text: string, steps: string): string | null {
 }
 
 function leafOf(json: Json, kind: string): string | undefined {
+  if (kind === "string") return json.kind === "string" ? json.text : printed(json);
   if (!("text" in json)) return undefined;
   const bits = INTEGER_BITS[kind];
   if (bits !== undefined)
     return json.kind === "integer" && BigInt.asIntN(bits, BigInt(json.text)) === BigInt(json.text)
       ? json.text
       : undefined;
+  if (kind === "decimal" && json.kind === "string")
+    return /^-?\d+(\.\d+)?$/.test(json.text) ? json.text : undefined;
   if (["decimal", "float", "double"].includes(kind))
     return json.kind === "integer" ? printed(json) : json.kind === "number" ? json.text : undefined;
   if (kind === "boolean") return json.kind === kind ? json.text : undefined;
   if (kind === "date") return /^\d{4}-\d\d-\d\d$/.test(json.text) ? json.text : undefined;
-  return json.kind === "string" || (kind === "string" && json.kind !== "number" && json.text !== "-0")
-    ? json.text
-    : undefined;
+  return json.kind === "string" ? json.text : undefined;
 }
 
 /** Each struct becomes an object with the keys `f0`, `f1`, …, and each leaf a string. */

@@ -1,16 +1,19 @@
 // CREATE OR REPLACE: one commit that removes every file, and gives the table another shape.
 import { invalidSchema, UnsupportedFeatureError } from "../../errors.js";
 import type { TableDefinition } from "../../table/definition.js";
-import { INDEX_BY, PRIMARY_KEY } from "../../table/index-key.js";
 import type { Action } from "./actions.js";
 import { clusteringDomain, clusteringPaths } from "./clustering.js";
 import { definedShape } from "./create.js";
 import { addOf, type FileBase, removalOf } from "./file-actions.js";
 import type { LogState } from "./log-state.js";
 import { uuidsFrom } from "./revise.js";
-import { CHECK_PREFIX, mappingMode, STATS_COLUMNS } from "./settings.js";
+import { mappingMode } from "./settings.js";
 import type { TableShape } from "./table-shape.js";
 import { writeLayout } from "./write-rules.js";
+
+/** As in Spark, the other properties start anew. These belong to table features or to a catalog, which stay. */
+const LASTING =
+  /^(delta\.(columnMapping\.|rowTracking\.|inCommitTimestamp|checkpointPolicy|checkpoint\.|enable(?!ChangeDataFeed))|io\.unitycatalog\.|ucTableId)/i;
 
 export interface Replacement {
   /** Without files. */
@@ -23,9 +26,7 @@ export interface Replacement {
 export function replacementOf(base: FileBase, definition: TableDefinition, seed: string): Replacement {
   const { state, shape: old } = base;
   writeLayout(old, { operation: "OVERWRITE", changesRows: true, mode: undefined });
-  const isOfColumns = (key: string): boolean =>
-    CHECK_PREFIX.test(key) || [STATS_COLUMNS, PRIMARY_KEY, INDEX_BY].includes(key);
-  const properties = new Map([...old.properties].filter(([key]) => !isOfColumns(key)));
+  const properties = new Map([...old.properties].filter(([key]) => LASTING.test(key)));
   const ambient = { uuid: uuidsFrom(seed), nowMs: () => 0 };
   const { shape, clustering } = definedShape(ambient, state.root, definition, [], {
     shape: old,

@@ -30,6 +30,7 @@ import {
 } from "./history/expiry.js";
 import { orphanTest } from "./history/orphans.js";
 import { manifestsWithRemnants } from "./history/remnants.js";
+import { refuseLostColumns } from "./history/restorable.js";
 import { restorePath } from "./history/restore-path.js";
 import { txnsAt, txnSummary } from "./history/txn-rewind.js";
 import { IcebergDataFile } from "./manifests/data-file.js";
@@ -196,13 +197,15 @@ function planRestore(base: SnapshotBase, past: VersionSelector): Restoration {
   const { branch, file, state } = base;
   const { metadata } = state;
   layoutFor(base, METADATA_ONLY);
-  const { snapshot } = new TableState(file, past, branch);
+  const then = new TableState(file, past, branch);
+  const { snapshot } = then;
   if (snapshot === state.snapshot) return { commit: undefined, unrewoundAppIds: [] };
   if (!snapshot)
     throw new InvalidInputError(
       "VERSION_NOT_FOUND",
       `Version 0 of ${state.location} has no snapshot to restore. Delete every row instead`,
     );
+  refuseLostColumns(state, then);
   const path = restorePath(metadata, branch, snapshot);
   const { properties, unknown } = decoding(file.location, () =>
     txnsAt(

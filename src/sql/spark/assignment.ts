@@ -7,7 +7,7 @@ import * as types from "./types.js";
 import type { Value } from "./value.js";
 
 export interface AssignmentRules {
-  /** Whether a struct's fields go by their places, as in an INSERT that lists no columns. */
+  /** Whether a struct's fields go by their places, as in an INSERT without BY NAME. */
   readonly isByPosition: boolean;
   /** Delta casts text to any type, and Iceberg does not. */
   readonly castsText: boolean;

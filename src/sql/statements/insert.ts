@@ -8,24 +8,32 @@ import { is } from "../tokens.js";
 import type { Action, Conflict, Input, InsertedPartitions, ValuesList } from "../tree.js";
 import { acceptDuckDb, assignments, optionalColumns, refuseAt, valuesRow } from "./parts.js";
 
-function partitionValue(cursor: Cursor): string | null {
-  if (cursor.accept("NULL")) return null;
+type PartitionColumn = InsertedPartitions["columns"][number];
+
+const PLAIN: Readonly<Record<string, RegExp>> = {
+  number: /^(?!-0(\.0*)?$)-?(0|[1-9]\d*)(\.\d+)?$/,
+  DATE: /^\d{4}-\d\d-\d\d$/,
+  TIMESTAMP: /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/,
+};
+
+function partitionValue(cursor: Cursor): Omit<PartitionColumn, "name"> {
+  if (cursor.accept("NULL")) return { value: null };
   const flag = cursor.acceptAny("TRUE", "FALSE");
-  if (flag) return flag.toLowerCase();
-  cursor.acceptAny("DATE", "TIMESTAMP", "TIMESTAMP_NTZ");
+  if (flag) return { value: flag.toLowerCase() };
+  const type = cursor.acceptAny("DATE", "TIMESTAMP", "TIMESTAMP_NTZ")?.replace("_NTZ", "");
   const sign = cursor.acceptAny("-") ?? "";
   const { kind, text, bound } = cursor.take("a constant", "string", "number", "value");
   if (kind === "value" && (bound === null || typeof bound === "boolean"))
-    return bound === null ? null : String(bound);
-  // A text column gets the number, and not its spelling.
-  return kind === "number" ? sign + text.replace(/^0+(?=\d)|[LSY]$/gi, "") : text;
+    return { value: bound === null ? null : String(bound) };
+  const value = kind === "number" ? sign + text.replace(/^0+(?=\d)|[LSY]$/gi, "") : text;
+  return { value, isRespelled: PLAIN[type ?? kind]?.test(value) === false };
 }
 
-function partitionColumns(cursor: Cursor): InsertedPartitions["columns"] {
+function partitionColumns(cursor: Cursor): PartitionColumn[] {
   if (!cursor.accept("PARTITION")) return [];
-  const column = (): InsertedPartitions["columns"][number] => ({
+  const column = (): PartitionColumn => ({
     name: cursor.name("a column"),
-    value: cursor.accept("=") ? partitionValue(cursor) : undefined,
+    ...(cursor.accept("=") ? partitionValue(cursor) : { value: undefined }),
   });
   return cursor.bracketed(() => cursor.list(column));
 }

@@ -62,6 +62,7 @@ export function createTable(cursor: Cursor, replaces: boolean, mustExist = false
     ifExists: existenceRule(cursor, replaces),
     table: readPlainName(cursor),
     mustExist,
+    isSpark: cursor.dialect === "spark",
   } as const;
   const added: Field[] = [];
   if (cursor.accept("(")) {

@@ -16,7 +16,7 @@ type Parsed = Pick<WriteCommand, "target" | "statement">;
 export const WRITE_VERBS = ["MERGE", "INSERT", "UPDATE", "DELETE", "TRUNCATE"] as const;
 
 /** One relation is a source as a MERGE has it. Several are joined when the statement is bound. */
-function relationsOf(tokens: readonly Token[]): Pick<Statement, "source" | "joined"> {
+function relationsOf(tokens: readonly Token[], target: string): Pick<Statement, "source" | "joined"> {
   const cursor = new Cursor(tokens);
   cursor.tokensUntil("a table", ",", "JOIN");
   if (
@@ -24,10 +24,16 @@ function relationsOf(tokens: readonly Token[]): Pick<Statement, "source" | "join
     (is(tokens[0], "(") && !/^(SELECT|VALUES|FROM|WITH|\()$/i.test(tokens[1]?.text ?? ""))
   )
     return {
-      joined: duckDbSql([
-        ...tokenize("FROM"),
-        ...tokens.map((token) => ({ ...token, spaceBefore: token === tokens[0] ? " " : token.spaceBefore })),
-      ]),
+      joined: {
+        target,
+        from: duckDbSql([
+          ...tokenize("FROM"),
+          ...tokens.map((token) => ({
+            ...token,
+            spaceBefore: token === tokens[0] ? " " : token.spaceBefore,
+          })),
+        ]),
+      },
     };
   const only = new Cursor(tokens);
   const source = sourceOf(only);
@@ -41,7 +47,7 @@ function updateOrDelete(cursor: Cursor, isDelete: boolean): Parsed {
   const targetAlias = optionalAlias(cursor, "SET", "WHERE", "USING", "RETURNING") ?? alias;
   const action: Action = isDelete ? { kind: "delete" } : assignments(cursor, "WHERE", "FROM", "RETURNING");
   const others = acceptDuckDb(cursor, isDelete ? "USING" : "FROM")
-    ? relationsOf(cursor.tokensUntil("a table", "WHERE", "RETURNING"))
+    ? relationsOf(cursor.tokensUntil("a table", "WHERE", "RETURNING"), target)
     : undefined;
   const condition = cursor.accept("WHERE") ? readExpression(cursor, "a condition", "RETURNING") : undefined;
   if (!others) return { target, statement: filteredStatement(targetAlias, action, condition) };

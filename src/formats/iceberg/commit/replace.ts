@@ -3,7 +3,14 @@ import { UnsupportedFeatureError } from "../../../errors.js";
 import type { TableDefinition } from "../../../table/definition.js";
 import { INDEX_BY } from "../../../table/index-key.js";
 import type { Revision } from "../../../table/revision.js";
-import { childrenOf, type Field, isPrimitive, type Schema, withChildren } from "../../../table/schema.js";
+import {
+  childrenOf,
+  type Field,
+  foldName,
+  isPrimitive,
+  type Schema,
+  withChildren,
+} from "../../../table/schema.js";
 import { VERSION_PROPERTY } from "../metadata/format-version.js";
 import { MAIN_BRANCH, type MetadataJson } from "../metadata/metadata.js";
 import { refuseDeltaRules } from "../metadata/metadata-updates.js";
@@ -19,7 +26,7 @@ function isAlike(old: Field, { type, storedAs, required }: Field): boolean {
 /** A field that stays as it is keeps its id, so that the other branches keep its values. */
 function withOldIds(fields: Schema, before: Schema): Field[] {
   return fields.map((field) => {
-    const old = before.find((own) => own.name === field.name && isAlike(own, field));
+    const old = before.find((own) => foldName(own.name) === foldName(field.name) && isAlike(own, field));
     const { id = 0, initialDefault } = old ?? {};
     return withChildren(
       { ...field, id, initialDefault },

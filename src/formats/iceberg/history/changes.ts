@@ -1,5 +1,5 @@
 // The snapshots along one branch, as a change feed sees them.
-import { InvalidInputError, UnsupportedFeatureError } from "../../../errors.js";
+import { ConflictError, InvalidInputError, UnsupportedFeatureError } from "../../../errors.js";
 import {
   type CommitContent,
   changesExpired,
@@ -126,6 +126,12 @@ class IcebergTimeline implements Timeline {
     const elsewhere = this.#onBranches();
     for (let version = Math.max(first, 1); version < oldest.sequenceNumber; version++) {
       if (elsewhere.has(version)) continue;
+      const isKept = [...this.file.metadata.snapshots.values()].some((own) => own.sequenceNumber === version);
+      if (isKept && oldest.parentId === undefined)
+        throw new ConflictError(
+          "TABLE_REPLACED",
+          `${this.table.keeper.location} was replaced in version ${oldest.sequenceNumber}, and no feed crosses that. Start again from a scan`,
+        );
       const reason = `its history reaches back to version ${oldest.sequenceNumber}`;
       throw changesExpired(this.table.keeper.location, `from version ${version}`, reason);
     }

@@ -178,7 +178,13 @@ function parsed(call: Call, type: SparkType, isTry: boolean): Value {
     if (!isTry)
       return `coalesce(${result}, ${failure("BAD_CAST", "The text '?' does not fit its pattern", text)})`;
     // Spark fails too on text that only its old parser takes, and that takes much that starts right.
-    const isHopeless = `NOT regexp_matches(${text}, '\\d')`;
+    const separators = pieces.flatMap((piece) =>
+      "text" in piece && /^[/.:,-]$/.test(piece.text) ? piece.text : [],
+    );
+    const isHopeless = [
+      `NOT regexp_matches(${text}, '\\d')`,
+      ...Array.from(new Set(separators), (separator) => `NOT contains(${text}, '${separator}')`),
+    ].join(" OR ");
     return `coalesce(${result}, ${provided(isHopeless, "NULL", unfollowed("tell whether '?' fits its pattern", text))})`;
   });
 }

@@ -4,7 +4,7 @@ import { cast } from "../casts.js";
 import { fieldOf, packed } from "../members.js";
 import { entriesOf } from "../to-text.js";
 import * as types from "../types.js";
-import { partial, total, type Value } from "../value.js";
+import { partial, provided, total, type Value } from "../value.js";
 import { arrayOf, elementAt, nthElement } from "./arrays.js";
 import { type Call, type Rule, type Rules, upTo } from "./call.js";
 
@@ -77,6 +77,14 @@ export const MAPS: Rules = {
       arrayOf(alternate(call, 1), call.construct),
     ),
   map_from_arrays: upTo(2, (call) => fromArrays(call, call.list(0), call.list(1))),
+  map_from_entries: upTo(1, (call) => {
+    const { element } = call.list(0).type;
+    const [key, value, more] = element.kind === "struct" ? types.partsOf(element) : [];
+    if (!key || !value || more) return call.refuseTypes();
+    return partial(mapType(call, key, value), [call.any(0)], (sql) =>
+      provided(`list_count(${sql}) < len(${sql})`, "NULL", `map_from_entries(${sql})`),
+    );
+  }),
   map_keys: upTo(1, (call) =>
     total(types.listOf(call.map(0).type.key), [call.any(0)], (sql) => `map_keys(${sql})`),
   ),

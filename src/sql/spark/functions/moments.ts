@@ -122,9 +122,9 @@ function zoned(build: (micros: string, offsetAt: (micros: string) => string) => 
   return upTo(2, (call) =>
     partial(TIMESTAMP, [call.moment(0, TIMESTAMP)], (sql) =>
       provided(
-        `year(${wallClock(sql)}) BETWEEN 1971 AND 2200`,
+        `year(${wallClock(sql)}) BETWEEN 1971 AND 9999`,
         `make_timestamptz(${build(`epoch_us(${sql})`, offsetIn(call))})`,
-        unfollowed("be sure of a time zone's rules for ?, outside the years 1971 to 2200,", sql),
+        unfollowed("be sure of a time zone's rules for ?, outside the years 1971 to 9999,", sql),
       ),
     ),
   );

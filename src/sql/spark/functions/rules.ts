@@ -1,5 +1,7 @@
 // Every function and operator that is translated.
+import { suggestion } from "../../../util/suggestion.js";
 import { cast } from "../casts.js";
+import { refuse } from "../refusal.js";
 import { type SparkType, TYPES_BY_NAME } from "../types.js";
 import { derived, type Value } from "../value.js";
 import { AGGREGATES, WINDOW_FUNCTIONS } from "./aggregates.js";
@@ -57,4 +59,11 @@ export function functionNames(): Record<string, string[]> {
         .sort(),
     ]),
   );
+}
+
+export function requireKnownFunction(name: string): void {
+  const isKnown =
+    RULES.has(name) || [AGGREGATES, WINDOW_FUNCTIONS].some((rules) => Object.hasOwn(rules, name));
+  if (!isKnown && name !== "struct" && name !== "typeof")
+    refuse(`the function ${name}`, suggestion(name, Object.values(functionNames()).flat()));
 }

@@ -21,13 +21,13 @@ const PIECE = helperName("piece");
 const MAX_INT = atom("2147483647", INT);
 
 /** Latin, Greek and Cyrillic, and characters without case. For these, DuckDB's tables agree with Spark's. */
-const MAPPED_ALIKE = String.raw`[\x00-\x{17F}\x{300}-\x{344}\x{370}-\x{52F}\x{1EA0}-\x{1EF9}\x{2600}-\x{27BF}\x{FE0F}\x{200D}\x{1F300}-\x{1FAFF}\p{Lo}\p{P}\p{Nd}\p{Z}\p{Sc}\p{Sm}\x{900}-\x{EFF}\x{3000}-\x{30FF}]*`;
+const MAPPED_ALIKE = String.raw`[\x00-\x{17F}\x{300}-\x{344}\x{370}-\x{52F}\x{1EA0}-\x{1EF9}\x{2600}-\x{27BF}\x{FE0F}\x{200D}\x{1F300}-\x{1FAFF}\p{Lo}\p{P}\p{Nd}\p{Z}\p{Sc}\p{Sm}\p{So}\p{Sk}\p{No}\p{Cf}\x{900}-\x{EFF}\x{3000}-\x{30FF}]*`;
 
 /** DuckDB maps one character at a time. `expansion` mends the common exception, and the rest fail. */
 function changeCase(name: string, value: Value, expansion: string, exceptions: string): Value {
   return partial(STRING, [value], (text) =>
     provided(
-      `regexp_full_match(${text}, '${MAPPED_ALIKE}') AND NOT regexp_matches(${text}, '[${exceptions}]')`,
+      `regexp_full_match(${text}, '${MAPPED_ALIKE}') AND NOT regexp_matches(${text}, '[${exceptions}Ⓐ-ⓩ]')`,
       `${name}(replace(${text}, ${expansion}))`,
       unfollowed(`compute ${name}('?')`, text),
     ),

@@ -1,7 +1,6 @@
 // From an expression's tree to a typed piece of DuckDB SQL.
 import { helperName } from "../../../duckdb/quote.js";
 import { present } from "../../../errors.js";
-import { suggestion } from "../../../util/suggestion.js";
 import { cast } from "../casts.js";
 import { AGGREGATES, type AggregateRule, WINDOW_FUNCTIONS } from "../functions/aggregates.js";
 import { Call, type Lambda } from "../functions/call.js";
@@ -146,23 +145,13 @@ function typeText({ type }: Value): Value {
   return { ...stringLiteral(types.catalogText(type)), isConstant: true };
 }
 
-function refuseUnknown({ kind, name }: CallNode): never {
-  const hint =
-    kind === "function"
-      ? suggestion(
-          name,
-          [...RULES.keys()].filter((known) => known === known.toLowerCase()),
-        )
-      : "";
-  return refuse(`the ${kind} ${name}`, hint);
-}
-
 function callValue(node: CallNode, names: Names): Value {
   const { kind, name } = node;
   const aggregate =
     kind === "function" ? (ruleIn(AGGREGATES, name) ?? ruleIn(WINDOW_FUNCTIONS, name)) : undefined;
   if (aggregate) return aggregateValue(node, aggregate, names);
-  const rule = RULES.get(name) ?? (name === "struct" || name === "typeof" ? undefined : refuseUnknown(node));
+  const rule =
+    RULES.get(name) ?? (name === "struct" || name === "typeof" ? undefined : refuse(`the ${kind} ${name}`));
   if (node.isDistinct || node.ignoresNulls || node.filter || node.over) invalid(`${name} is no aggregate`);
   const lambdas = node.operands.flatMap((operand) =>
     operand.kind === "lambda" ? lambdaOf(operand, names) : [],

@@ -29,6 +29,7 @@ export interface OutputColumn extends Pick<Value, "type" | "paddedLength"> {
 export interface Rows {
   readonly sql: string;
   readonly columns: readonly OutputColumn[];
+  readonly isSorted?: boolean;
 }
 
 /** What all parts of one translation share. */
@@ -76,6 +77,8 @@ export interface Names {
   /** The select list's, where they go after the columns. */
   readonly aliases?: readonly NamedValue[];
   readonly grouping?: Grouping;
+  /** SQL for a row's place in a sorted input, which `first` and its like follow. */
+  readonly place?: string;
   readonly windows?: Select["windows"];
 }
 
@@ -182,12 +185,15 @@ export function expandStar(names: Names, { qualifier, except }: StarNode): Named
 /** The columns of a translated query, and what follows FROM to read them. */
 export function relationOf(
   { translation }: Names,
-  { sql, columns }: Rows,
+  { sql, columns, isSorted }: Rows,
   qualifier?: string,
-): { sql: string; columns: Column[] } {
+): { sql: string; columns: Column[]; place?: string } {
   const alias = translation.alias();
+  const given = /^\w+$/.test(sql) ? sql : `(${sql})`;
+  const names = [...columns.map((_, place) => `c${place}`), ...(isSorted ? ["place"] : [])];
   return {
-    sql: `${/^\w+$/.test(sql) ? sql : `(${sql})`} ${alias}(${columns.map((_, place) => `c${place}`).join(", ")})`,
+    sql: `${isSorted ? `(SELECT *, row_number() OVER () FROM ${given})` : given} ${alias}(${names.join(", ")})`,
+    place: isSorted ? `${alias}.place` : undefined,
     columns: columns.map(({ name, isUnnamed, type, paddedLength }, place) => ({
       name,
       isUnnamed,

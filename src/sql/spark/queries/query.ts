@@ -85,7 +85,7 @@ export function queryRows(query: Query, outer: Names, isOutermost = false): Rows
     const [rows, table] = [queryRows(inner, names), translation.alias()];
     names = {
       ...names,
-      named: [...(names.named ?? []), { name, sql: table, columns: renamed(rows.columns, columns) }],
+      named: [...(names.named ?? []), { ...rows, name, sql: table, columns: renamed(rows.columns, columns) }],
     };
     return `${table} AS (${rows.sql})`;
   });
@@ -102,6 +102,7 @@ export function queryRows(query: Query, outer: Names, isOutermost = false): Rows
   const head = definitions.length > 0 ? `WITH ${definitions.join(", ")} ` : "";
   return {
     ...rows,
+    isSorted: orderBy.length > 0 || rows.isSorted,
     sql: `${head}${rows.sql}${countSql("LIMIT", query.limit)}${countSql("OFFSET", query.offset)}`,
   };
 }

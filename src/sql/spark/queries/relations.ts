@@ -15,6 +15,8 @@ import { type Column, type Names, relationOf } from "./names.js";
 export interface From {
   readonly sql: string;
   readonly columns: readonly Column[];
+  /** As in `Names`. */
+  readonly place?: string;
 }
 
 export function renamed<T extends { readonly name: string }>(
@@ -27,9 +29,9 @@ export function renamed<T extends { readonly name: string }>(
   return columns.map((column, place) => ({ ...column, name: present(names[place]), isUnnamed: false }));
 }
 
-function aliased({ sql, columns }: From, { name, columns: names }: Alias): From {
+function aliased({ sql, columns, place }: From, { name, columns: names }: Alias): From {
   const shown = names.length > 0 ? columns.filter(({ isImplicit }) => !isImplicit) : columns;
-  return { sql, columns: renamed(shown, names).map((column) => ({ ...column, qualifier: name })) };
+  return { sql, place, columns: renamed(shown, names).map((column) => ({ ...column, qualifier: name })) };
 }
 
 function tableOf(name: string, names: Names): From {

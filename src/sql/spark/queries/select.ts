@@ -8,6 +8,7 @@ import { holdsType, isInterval, typeName } from "../types.js";
 import type { Value } from "../value.js";
 import { isAggregate, nameOf, spansRows, valueOf } from "./expressions.js";
 import { filterSql } from "./filters.js";
+import { type LateralAlias, valueAfter } from "./lateral-aliases.js";
 import { expandStar, Grouping, hasColumn, lookUp, type Names, type Rows } from "./names.js";
 import { type From, fromOf } from "./relations.js";
 import { asKey, requireEquatable, sortSql } from "./windows.js";
@@ -58,7 +59,7 @@ function fromAndItems(
 
 function outputsOf(items: readonly SelectItem[], names: Names): Output[] {
   const outputs: Output[] = [];
-  const aliases: Output[] = [];
+  const aliases: LateralAlias[] = [];
   for (const {
     node,
     aliases: [alias, more],
@@ -71,13 +72,9 @@ function outputsOf(items: readonly SelectItem[], names: Names): Output[] {
       continue;
     }
     const name = alias ?? nameOf(node.kind === "cast" ? node.operand : node);
-    const output = {
-      name: name ?? text,
-      isUnnamed: name === undefined,
-      value: valueOf(node, { ...names, aliases }),
-    };
-    outputs.push(output);
-    if (alias !== undefined) aliases.push(output);
+    const value = valueAfter(aliases, node, names);
+    outputs.push({ name: name ?? text, isUnnamed: name === undefined, value });
+    if (alias !== undefined && !hasColumn(names, alias)) aliases.push({ name: alias, node, value });
   }
   return outputs;
 }
@@ -163,7 +160,7 @@ export function selectRows(
 ): Rows {
   const { isDistinct, where, having, windows } = select;
   const { from, items } = fromAndItems(select, outer);
-  const input: Names = { ...outer, columns: from?.columns ?? [] };
+  const input: Names = { ...outer, columns: from?.columns ?? [], place: from?.place };
   let source = `${from ? ` FROM ${from.sql}` : ""}${where ? ` WHERE ${filterSql(where, input)}` : ""}`;
   const isGrouped = select.groupBy ?? having ?? items.find(({ node }) => holds(node, isAggregate));
   const keys = groupKeys(select, items, input).map((key) => requireEquatable(key, "GROUP BY"));
@@ -174,6 +171,10 @@ export function selectRows(
   if (having) refuseDoubtfulNames(having, outputs, names);
   const kept = having ? ` WHERE ${filterSql(having, { ...names, outputs, windows: undefined })}` : "";
   const order = orderSql(orderBy, outputs, names, isDistinct);
+  // A filter or a projection keeps the order of its input.
+  const keepsOrder =
+    orderBy.length === 0 && !grouping && !isDistinct && !items.some(({ node }) => holds(node, spansRows));
+  if (keepsOrder && input.place) order.push(input.place);
   if (grouping) {
     // Without an aggregate, no key would not mean one row.
     const slots = [...keys.map((key) => asKey(key).sql), ...grouping.slots.slice(keys.length), "count(*)"];
@@ -185,6 +186,7 @@ export function selectRows(
     .map((output) => (isOutermost ? finalSql(output) : typedSql(output.value)));
   return {
     sql: `SELECT ${isDistinct ? "DISTINCT " : ""}${list.join(", ")}${source}${order.length > 0 ? ` ORDER BY ${order.join(", ")}` : ""}`,
+    isSorted: order.length > 0,
     columns: outputs.map(({ name, isUnnamed, value: { type, paddedLength } }) => ({
       name,
       isUnnamed,

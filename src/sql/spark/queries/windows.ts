@@ -79,14 +79,16 @@ export function windowFold(
 
 export function groupFold(
   { name: called, isDistinct }: CallNode,
-  { grouping }: Names,
+  { grouping, place }: Names,
   filter: Value | undefined,
 ): Fold {
   if (!grouping) invalid(`The aggregate ${called} cannot stand here`);
   return (name, operands, type, skipsNulls) => {
     const tests = [filter?.sql, skipsNulls && `${listed(operands)} IS NOT NULL`].filter(Boolean);
     if (isDistinct) for (const operand of operands) requireEquatable(operand, "DISTINCT");
-    const sql = `${name}(${isDistinct ? "DISTINCT " : ""}${listed(operands)})`;
+    const order =
+      place && !isDistinct && ["first", "last", "list"].includes(name) ? ` ORDER BY ${place}` : "";
+    const sql = `${name}(${isDistinct ? "DISTINCT " : ""}${listed(operands)}${order})`;
     return grouping.slot(tests.length > 0 ? `${sql} FILTER (WHERE ${tests.join(" AND ")})` : sql, type);
   };
 }

@@ -2,12 +2,14 @@
 import { foldName } from "../../../table/schema.js";
 import type { Cursor } from "../../cursor.js";
 import { is } from "../../tokens.js";
+import { requireKnownFunction } from "../functions/rules.js";
 import { booleanLiteral, NULL, numberLiteral, stringLiteral, typedLiteral } from "../literals.js";
 import { refuse } from "../refusal.js";
 import { boundNode } from "./bound-values.js";
 import { intervalLiteral, seesInterval } from "./intervals.js";
 import type { Outline } from "./outline.js";
 import {
+  GENERATOR,
   call,
   type CallNode,
   type FrameBound,
@@ -137,6 +139,8 @@ function specialCall(grammar: Grammar, name: string): Node | undefined {
 
 function plainCall(grammar: Grammar, name: string): CallNode {
   const { cursor } = grammar;
+  // Here, so that a script is refused before its first statement runs.
+  if (!GENERATOR.test(name) && !UNIT_FIRST.test(name)) requireKnownFunction(name);
   const isDistinct = cursor.acceptAny("DISTINCT", "ALL") === "DISTINCT";
   const operands = cursor.sees(")") ? [] : cursor.list(() => argument(grammar));
   const [first, ...rest] = operands;

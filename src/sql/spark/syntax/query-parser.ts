@@ -19,6 +19,7 @@ import {
   type SelectItem,
   type SparkExpression,
   type SparkQuery,
+  type SortKey,
 } from "./tree.js";
 
 const ENDS_ITEM =
@@ -61,14 +62,14 @@ class QueryParser extends ExpressionParser {
     const inner = this.#setOperation(["UNION", "EXCEPT", "MINUS"], () =>
       this.#setOperation(["INTERSECT"], () => this.#primaryQuery()),
     );
-    const orderBy = cursor.accept("ORDER BY") ? this.sortKeys() : [];
-    // They only place rows among Spark's tasks.
-    const isPlaced = ["CLUSTER BY", "DISTRIBUTE BY", "SORT BY"].filter(
-      (by) => cursor.accept(by) && this.sortKeys(),
-    );
+    const keys = (by: string): SortKey[] => (cursor.accept(by) ? this.sortKeys() : []);
+    const [ordered, clustered] = [keys("ORDER BY"), keys("CLUSTER BY")];
+    const isPlaced = keys("DISTRIBUTE BY").length + clustered.length > 0 || cursor.sees("SORT BY");
+    // They sort within each of Spark's tasks, of which there may be just one.
+    const orderBy = [...keys("SORT BY"), ...clustered, ...ordered];
     const limit = cursor.accept("LIMIT") && !cursor.accept("ALL") ? this.expression() : undefined;
     const offset = cursor.accept("OFFSET") ? this.expression() : undefined;
-    if (isPlaced.length > 0 && (limit ?? offset)) refuse(`${isPlaced.join(" and ")} with LIMIT or OFFSET`);
+    if (isPlaced && (limit ?? offset)) refuse("SORT BY, CLUSTER BY or DISTRIBUTE BY with LIMIT or OFFSET");
     this.#refuseClauses();
     this.#named = outer;
     const isBare = inner.named.length + inner.orderBy.length === 0 && !inner.limit && !inner.offset;
