@@ -1,7 +1,7 @@
 // Names and settings of catalogs, on SQLite, which needs no server. The servers and the peers are in interop/.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { utimes, writeFile } from "node:fs/promises";
+import { cp, rename, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect, promisify } from "node:util";
@@ -259,7 +259,11 @@ test("a vacuum spares a renamed table in its folder, though their version number
     "write.metadata.previous-versions-max": "1",
     "write.metadata.delete-after-commit.enabled": "false",
   };
+  // As other engines do, which do not look whether the folder is taken.
+  const [own, aside] = [join(folder, "warehouse/s/orders"), join(folder, "aside")];
+  await rename(own, aside);
   const table = await catalog.createTable("s.orders", { schema: "id INT", properties });
+  await cp(aside, own, { recursive: true, preserveTimestamps: true });
   for (const id of [2, 3, 4, 5]) await table.append([{ id }]);
   for (const options of [{}, { orphanGrace: "0" }])
     expect(await table.vacuum(options)).toMatchObject({
