@@ -91,6 +91,11 @@ export async function differences(
   const outcomes = await inSpark([...expressions, ...typed], from).catch(messageOf);
   if (typeof outcomes === "string") {
     const half = expressions.length >> 1;
+    // Spark may lift a part of BETWEEN or nullif out of what catches its error. Then one row fails them all.
+    if (half === 0 && outcomes.includes("SQLSTATE: 22")) {
+      const ours = await inDuckDb(session, expressions[0]!.sql, [...rows.keys()]);
+      if (ours.some((value) => value instanceof Error)) return [];
+    }
     if (half === 0) return [`${expressions[0]?.text}: only Spark refuses it: ${outcomes.slice(0, 200)}`];
     const first = await differences(sample, expressions.slice(0, half), mayFail);
     return [...first, ...(await differences(sample, expressions.slice(half), mayFail))];
