@@ -96,5 +96,7 @@ test("no secret and no user's text reaches Spark's logs or a worker's command li
       secret,
     ).toBe(false);
   for (const { args } of workers())
-    expect(args).toEqual([expect.stringMatching(/\/[\da-f-]{36}\/lakemerge\.tar\.gz\/dist\/worker\.js$/)]);
+    expect(args).toEqual([
+      expect.stringMatching(/\/[\da-f-]{36}\/lakemerge-[\da-f]+\.tar\.gz\/dist\/worker\.js$/),
+    ]);
 });

@@ -351,6 +351,13 @@ describe.each(FORMATS)("%s: a lost race", (format) => {
   );
 });
 
+test("RETURNING is refused before anything is written", async () => {
+  const { run, tuples } = await listenedTable("iceberg");
+  const before = await tuples();
+  await expect(run("DELETE FROM t WHERE id = 1 RETURNING *")).rejects.toThrow(/RETURNING .* on a cluster/);
+  expect(await tuples()).toEqual(before);
+});
+
 test("identity values are drawn without a gap, and again after another writer's", async () => {
   const lake = await tempLake({}, FILE_A_TASK);
   const { table, run, query } = await tableWith(
