@@ -9,6 +9,7 @@ const LAYERS = [
   ["cli"],
   ["index"],
   ["api"],
+  ["mirror"],
   ["streaming"],
   ["write", "maintenance", "changes"],
   ["bind", "cluster"],

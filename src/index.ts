@@ -60,6 +60,17 @@ export type {
   VerifyProblem,
   VerifyResult,
 } from "./maintenance/types.js";
+export type {
+  MirrorChecksum,
+  MirrorJob,
+  MirrorMode,
+  MirrorOptions,
+  MirrorResult,
+  MirrorStatus,
+  MirrorTableOptions,
+  MirrorTableStatus,
+  MirrorWarning,
+} from "./mirror/types.js";
 export type { PreviewRow, WriteResult } from "./write/result.js";
 export { sql, type Sql } from "./sql/sql.js";
 export type { Dialect } from "./sql/tokens.js";

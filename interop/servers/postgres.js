@@ -12,7 +12,7 @@ const DEBIAN_HOME = "/usr/lib/postgresql";
 /** PostgreSQL refuses to run as root. */
 const NOBODY = { uid: 65534, gid: 65534 };
 
-function program(name) {
+export function program(name) {
   const versions = fs.existsSync(DEBIAN_HOME) ? fs.readdirSync(DEBIAN_HOME).sort((a, b) => b - a) : [];
   return versions.map((version) => path.join(DEBIAN_HOME, version, "bin", name)).find(fs.existsSync) ?? name;
 }
@@ -24,7 +24,7 @@ export async function queryPostgres(uri, statement) {
 }
 
 /** With `tls`, its certificate is its own, for the name `db`. The database `template1` then takes only TLS, and `postgres` none. */
-export async function startPostgres({ tls = false } = {}) {
+export async function startPostgres({ tls = false, settings: own = [] } = {}) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lakemerge-postgres-"));
   const user = process.getuid?.() === 0 ? NOBODY : {};
   if (user.uid) fs.chownSync(folder, user.uid, user.gid);
@@ -51,20 +51,24 @@ export async function startPostgres({ tls = false } = {}) {
     "fsync=off",
     "wal_level=logical",
     `ssl=${tls}`,
+    ...own,
   ];
-  const stop = await startServer(
-    program("postgres"),
-    ["-D", data, ...settings.flatMap((one) => ["-c", one])],
-    {
+  const start = () =>
+    startServer(program("postgres"), ["-D", data, ...settings.flatMap((one) => ["-c", one])], {
       ...options,
       log: path.join(folder, "postgres.log"),
       stopSignal: "SIGQUIT",
       isReady: () => queryPostgres(uri, "SELECT 1").then(() => true),
-    },
-  );
+    });
+  let stop = await start();
   return {
     uri,
     certificate: path.join(data, "server.crt"),
+    /** SIGINT is a clean shutdown, which waits for every reader of a slot. After SIGQUIT it recovers as from a crash. */
+    async restart(signal) {
+      await stop(signal);
+      stop = await start();
+    },
     stop: () => stop().then(() => fs.rmSync(folder, { recursive: true, force: true })),
   };
 }

@@ -40,5 +40,5 @@ export async function startServer(program, args, { log, isReady, stopSignal = "S
     kill();
     throw new Error(`${program} ${ending ?? "did not start"}:\n${fs.readFileSync(log, "utf8").slice(-4000)}`);
   }
-  return () => (kill(), ended);
+  return (signal = stopSignal) => (child.kill(signal), ended);
 }

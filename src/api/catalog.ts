@@ -1,7 +1,8 @@
 import type { Namespace, TableCatalog } from "../catalogs/catalog.js";
+import { inCatalog } from "../catalogs/locators.js";
 import { parseName, printName, tableNameOf } from "../catalogs/table-names.js";
 import type { DropOptions, DropResult } from "../maintenance/types.js";
-import { createTable, inCatalog } from "./create.js";
+import { createTable } from "./create.js";
 import { dropNamespace, dropPlace, renameTable } from "./names.js";
 import { checkOptions } from "./options.js";
 import type { Runner } from "./runner.js";

@@ -5,6 +5,7 @@ import path from "node:path";
 import type { CatalogOptions } from "../catalogs/catalog.js";
 import type { NamedCatalog } from "../catalogs/catalogs.js";
 import { invalidOption, messageOf } from "../errors.js";
+import type { MirrorJob } from "../mirror/types.js";
 import type { CloudOptions } from "../storage/object-store/access.js";
 import { foldName } from "../table/schema.js";
 import { checkOptions, optionNames } from "./options.js";
@@ -12,12 +13,18 @@ import type { ConnectOptions } from "./types/opening.js";
 
 const CLOUDS = ["s3", "azure", "gcs"] as const;
 
-type Settings = Pick<ConnectOptions, "dialect" | "catalogs" | (typeof CLOUDS)[number]>;
+type Settings = Pick<ConnectOptions, "dialect" | "catalogs" | (typeof CLOUDS)[number]> & {
+  readonly mirrors?: MirrorJobs;
+};
+
+/** By name. */
+export type MirrorJobs = Readonly<Record<string, MirrorJob>>;
 
 export interface Config {
   readonly dialect: ConnectOptions["dialect"];
   readonly catalogs: readonly NamedCatalog[];
   readonly clouds: CloudOptions;
+  readonly mirrors: MirrorJobs;
 }
 
 const VARIABLE = /^LAKEMERGE_CATALOG__(.+?)__(.+)$/;
@@ -27,6 +34,7 @@ function checked(settings: Settings, where: string): Settings {
     checkOptions("a config", settings);
     for (const cloud of CLOUDS) if (settings[cloud]) checkOptions(cloud, settings[cloud]);
     for (const catalog of Object.values(settings.catalogs ?? {})) checkOptions("a catalog", catalog);
+    for (const job of Object.values(settings.mirrors ?? {})) checkOptions("a mirror's job", job);
     return settings;
   } catch (error) {
     throw invalidOption(where + messageOf(error));
@@ -72,7 +80,7 @@ function fromEnvironment(env: NodeJS.ProcessEnv): Settings {
   return { catalogs: Object.fromEntries(catalogs) };
 }
 
-function defined<T extends object>(options: T | undefined): Partial<T> {
+export function defined<T extends object>(options: T | undefined): Partial<T> {
   return Object.fromEntries(
     Object.entries(options ?? {}).filter(([, value]) => value !== undefined),
   ) as Partial<T>;
@@ -102,5 +110,10 @@ export async function loadConfig(
     azure: Object.keys(defined(given.azure)).length > 0 ? given.azure : file.azure,
     gcs: { ...file.gcs, ...defined(given.gcs) },
   };
-  return { dialect: dialect ?? file.dialect, catalogs: [...byName.values()], clouds };
+  return {
+    dialect: dialect ?? file.dialect,
+    catalogs: [...byName.values()],
+    clouds,
+    mirrors: file.mirrors ?? {},
+  };
 }

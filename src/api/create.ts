@@ -2,7 +2,7 @@ import { settleDefault } from "../bind/defaults.js";
 import { checkLoad } from "../bind/load-check.js";
 import { ruledColumns } from "../bind/row-rules.js";
 import { type CallScope, openWorkspace, sqlOf, type Workspace } from "../bind/workspace.js";
-import type { TableName } from "../catalogs/catalog.js";
+import type { TableLocator } from "../catalogs/locators.js";
 import { checksAmong } from "../catalogs/tables.js";
 import { checkCommitProperties } from "../commit/commit-properties.js";
 import { holdsTemporal } from "../duckdb/moment-range.js";
@@ -15,8 +15,8 @@ import type { Input } from "../sql/tree.js";
 import type { TableDefinition } from "../table/definition.js";
 import { checkColumnLists, indexableNames } from "../table/index-key.js";
 import { type Field, findNamed, holdsVariant, newField, type Schema } from "../table/schema.js";
-import type { FirstLoad, TableFormat, TableStore } from "../table/snapshot.js";
-import type { WriteServices, WriteSettings } from "../write/request.js";
+import type { TableStore } from "../table/snapshot.js";
+import type { WriteSettings } from "../write/request.js";
 import type { WriteResult } from "../write/result.js";
 import { Write } from "../write/write.js";
 import { toInput } from "./arguments.js";
@@ -29,7 +29,7 @@ import {
   PENDING_LOAD,
 } from "./first-load.js";
 import type { Runner } from "./runner.js";
-import type { CatalogTableOptions, CreateTableOptions } from "./types/opening.js";
+import type { CreateTableOptions } from "./types/opening.js";
 
 async function schemaOfSource({ session, inputs }: Workspace, input: Input): Promise<Schema> {
   const typed = await typeSource(session, await inputs.stage(input));
@@ -43,14 +43,6 @@ async function definedColumns({ session }: Workspace, columns: Columns): Promise
   const schema: Field[] = [];
   for (const column of columns.schema) schema.push(await settleDefault(session, column));
   return { ...columns, schema };
-}
-
-/** A folder, or a name in a catalog. */
-export interface TableLocator {
-  find(): Promise<TableStore | undefined>;
-  open(): Promise<TableStore>;
-  /** Returns false if there is a table already. */
-  create(definition: TableDefinition, load?: FirstLoad): Promise<boolean>;
 }
 
 /** A table to make, as SQL or the library describes it. */
@@ -67,32 +59,6 @@ export interface Creation {
   readonly store: TableStore;
   /** Present if rows were loaded. */
   readonly result?: WriteResult;
-}
-
-export function inFolder({ tables }: WriteServices, location: string, format: TableFormat): TableLocator {
-  return {
-    find: () => tables.find(location, { preferred: format }),
-    open: () => tables.open(location, { preferred: format }),
-    create: (definition, load) => tables.create(location, format, definition, load),
-  };
-}
-
-export async function inCatalog(
-  { catalogs }: WriteServices,
-  name: string,
-  table: TableName,
-  { format: given, location }: Pick<CatalogTableOptions, "format" | "location">,
-): Promise<{ place: TableLocator; format: TableFormat }> {
-  const catalog = await catalogs.open(name);
-  const { format } = catalog;
-  if ((given ?? format) !== format)
-    throw invalidOption(`The catalog "${name}" holds only tables of the format "${format}"`);
-  const place: TableLocator = {
-    find: () => catalog.find(table),
-    open: () => catalogs.openTable(name, table),
-    create: (definition, load) => catalog.create(table, definition, location, load),
-  };
-  return { place, format };
 }
 
 interface ExistingTable {

@@ -1,6 +1,7 @@
 import { totalmem } from "node:os";
 import type { Feed } from "../bind/query/table-relations.js";
 import { Catalogs } from "../catalogs/catalogs.js";
+import { inFolder } from "../catalogs/locators.js";
 import { Tables } from "../catalogs/tables.js";
 import { feedBatches } from "../changes/feed.js";
 import type { ClusterTuning } from "../cluster/cluster.js";
@@ -9,6 +10,7 @@ import { Engine } from "../duckdb/engine.js";
 import { invalidOption } from "../errors.js";
 import type { GpuTuning } from "../key-index/gpu/device.js";
 import type { DropOptions, DropResult } from "../maintenance/types.js";
+import type { MirrorOptions, MirrorResult } from "../mirror/types.js";
 import { parquetCodec } from "../scan/parquet-codec.js";
 import { routedStorage } from "../storage/routed.js";
 import type { Storage } from "../storage/storage.js";
@@ -17,9 +19,10 @@ import { type Ambient, systemAmbient } from "../util/ambient.js";
 import { bytesOf } from "../util/sizes.js";
 import type { WriteResult } from "../write/result.js";
 import { Catalog } from "./catalog.js";
-import { loadConfig } from "./config.js";
-import { createTable, inFolder } from "./create.js";
+import { loadConfig, type MirrorJobs } from "./config.js";
+import { createTable } from "./create.js";
 import { RUNNER } from "./in-batches.js";
+import { runMirror } from "./mirror.js";
 import { dropPlace } from "./names.js";
 import { checkOptions } from "./options.js";
 import { readRows } from "./queries.js";
@@ -34,10 +37,12 @@ import type { ScriptOptions, ScriptStep, StagedWrite, WriteOptions } from "./typ
 /** An engine with its threads and memory. Calls on it may overlap. Close it when done. */
 export class Lake implements AsyncDisposable {
   readonly #runner: Runner;
+  readonly #mirrors: MirrorJobs;
 
   /** @internal */
-  constructor(runner: Runner) {
+  constructor(runner: Runner, mirrors: MirrorJobs) {
     this.#runner = runner;
+    this.#mirrors = mirrors;
   }
 
   /** Creates a table in a folder, on the local disk or on an object store, and loads `from` into it. */
@@ -104,6 +109,11 @@ export class Lake implements AsyncDisposable {
     return runScript(this.#runner, parseScript(this.#runner, statements, options), options);
   }
 
+  /** Keeps PostgreSQL's tables, or Kafka's topics, in the lake. It runs until the signal aborts or, with `once`, it has caught up. */
+  async mirror(options: MirrorOptions): Promise<MirrorResult> {
+    return runMirror(this.#runner, this.#mirrors, options);
+  }
+
   /** @internal The command line streams a query's rows, and prints each kind of statement in its own way. */
   get [RUNNER](): Runner {
     return this.#runner;
@@ -148,7 +158,7 @@ export async function connectWith(
   },
 ): Promise<Lake> {
   checkOptions("connect", options);
-  const { dialect, clouds, catalogs: named } = await loadConfig(options);
+  const { dialect, clouds, catalogs: named, mirrors } = await loadConfig(options);
   const engine = await Engine.start(options);
   const cacheBytes = options.cacheSize === undefined ? undefined : bytesOf(options.cacheSize);
   const storage = injected ?? routedStorage({ clouds, cacheBytes, tempFolder: engine.tempFolder });
@@ -174,7 +184,7 @@ export async function connectWith(
     writerGroup,
     filesPerTask,
   };
-  return new Lake(new Runner(services, dialect));
+  return new Lake(new Runner(services, dialect), mirrors);
 }
 
 /** Starts an engine in this process. */

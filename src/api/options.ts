@@ -140,6 +140,31 @@ const stream = {
   onWarning: callback,
 };
 
+const mirrorMode = oneOf("upsert", "append", "soft-delete");
+const patterns = rule("an array of one or more patterns", names.schema);
+const mirrorJob = {
+  source: text,
+  password: text,
+  tables: patterns,
+  topics: patterns,
+  exclude: texts,
+  into: text,
+  format: tableFormat,
+  catalog: text,
+  name: textRule("up to 55 small letters, digits and underscores", (value) => /^[a-z\d_]{1,55}$/.test(value)),
+  mode: mirrorMode,
+  key: names,
+  keyless: oneOf("refuse", "append"),
+  perTable: object,
+  eventFormat: stream.eventFormat,
+  schemaRegistry: text,
+  deadLetter: text,
+  batchTime: stream.batchTime,
+  retain: duration,
+  slotWarning: sizeAboveZero,
+  metrics: text,
+};
+
 export const OPTION_RULES = {
   connect: {
     ...settings,
@@ -153,7 +178,7 @@ export const OPTION_RULES = {
     ...opening,
   },
   openTable: opening,
-  "a config": settings,
+  "a config": { ...settings, mirrors: object },
   "a catalog": {
     type: oneOf("iceberg", "unity"),
     uri: text,
@@ -268,6 +293,31 @@ export const OPTION_RULES = {
     exclude: texts,
   },
   upsertStream: stream,
+  "a mirror's job": mirrorJob,
+  "a mirror's table": {
+    key: names,
+    columns: names,
+    exclude: texts,
+    asText: texts,
+    schema: text,
+    partitionBy: texts,
+    properties: textsByName,
+    mode: mirrorMode,
+    into: text,
+  },
+  mirror: {
+    ...mirrorJob,
+    job: text,
+    once: flag,
+    check: flag,
+    verify: flag,
+    drop: flag,
+    recopy: patterns,
+    skipExpired: flag,
+    signal,
+    onStatus: callback,
+    onWarning: callback,
+  },
   overwrite: { ...write, where: sqlText },
   alter,
   "an alteration": {

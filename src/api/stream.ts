@@ -1,10 +1,6 @@
 import { InvalidInputError, invalidOption } from "../errors.js";
-import { compact } from "../maintenance/compact.js";
-import { vacuum } from "../maintenance/vacuum.js";
+import { storeTarget } from "../streaming/store-target.js";
 import { Stream } from "../streaming/stream.js";
-import { misspellingCheck } from "../streaming/stream-fields.js";
-import { StreamWriter } from "../streaming/stream-writer.js";
-import type { StreamTarget } from "../streaming/target.js";
 import type { StreamEvent, StreamResult } from "../streaming/types.js";
 import type { TableStore } from "../table/snapshot.js";
 import type { Runner } from "./runner.js";
@@ -35,24 +31,6 @@ function checkCombination(options: StreamOptions): void {
   checkEventFormat(options);
 }
 
-/** Each step is tracked alone, so that closing the lake need not wait for an endless stream. */
-function targetOf(runner: Runner, store: TableStore, options: StreamOptions): StreamTarget {
-  const writer = new StreamWriter(runner.services, store, {
-    ...options,
-    dialect: runner.parameters(options).dialect,
-  });
-  return {
-    snapshot: () => runner.track(() => store.snapshot()),
-    rowCheck: (schema) => misspellingCheck(schema, options),
-    write: (rows, schema, offsets) => runner.track(() => writer.write(rows, schema, offsets)),
-    dryRun: (rows, schema) => runner.track(() => writer.write(rows, schema, undefined, true)),
-    compact: (signal) =>
-      runner.track(() => compact(runner.services, store, { isIncremental: true, signal }), signal),
-    vacuum: (given) => runner.track(() => vacuum(runner.services, store, given), given.signal),
-    nowMs: () => runner.services.ambient.nowMs(),
-  };
-}
-
 export async function upsertStream(
   runner: Runner,
   store: TableStore,
@@ -68,6 +46,6 @@ export async function upsertStream(
   )
     throw new InvalidInputError("INVALID_SOURCE", "A stream's events must be an array or an iterable");
   await runner.track(() => runner.services.devices.check(options.device ?? "auto"));
-  const target = targetOf(runner, store, options);
+  const target = storeTarget(runner, store, { ...options, dialect: runner.parameters(options).dialect });
   return new Stream(target, options, await target.snapshot()).run(events);
 }

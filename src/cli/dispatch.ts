@@ -15,6 +15,7 @@ import { describe } from "./commands/describe.js";
 import { drop } from "./commands/drop.js";
 import { erase } from "./commands/erase.js";
 import { history } from "./commands/history.js";
+import { mirror } from "./commands/mirror.js";
 import { offsets } from "./commands/offsets.js";
 import { overwrite } from "./commands/overwrite.js";
 import { rename } from "./commands/rename.js";
@@ -35,6 +36,7 @@ export const COMMANDS: readonly Command[] = [
   append,
   upsert,
   stream,
+  mirror,
   offsets,
   overwrite,
   sql,

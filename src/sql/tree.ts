@@ -1,4 +1,5 @@
 // The one form of a write, whether it came from SQL, the builder or an upsert. Parameters are already in place.
+import type { Session } from "../duckdb/session.js";
 import type { FileInput } from "../sources/files.js";
 import type { StagedSource } from "../sources/staged.js";
 import type { ClauseKind, Operation } from "../table/change-set.js";
@@ -31,6 +32,14 @@ export type Input =
   | { readonly kind: "query"; readonly sql: SqlQuery; readonly columns?: readonly string[] }
   | { readonly kind: "relation"; readonly store: TableStore; readonly relation: TableRelation }
   | { readonly kind: "staged"; readonly source: StagedSource }
+  /** Staged by its maker, in the statement's session. `stage` reads any other input that it needs. */
+  | {
+      readonly kind: "deferred";
+      readonly read: (
+        session: Session,
+        stage: (input: Input) => Promise<StagedSource>,
+      ) => Promise<StagedSource>;
+    }
   /** A table's folder, or else a file. */
   | { readonly kind: "location"; readonly location: string }
   /** A bound name, or else a location. */
@@ -109,6 +118,8 @@ export interface UpsertRule {
   readonly skipUnchanged?: { readonly ignore: readonly string[] };
   /** The condition under which a row is deleted if the source lacks its key. */
   readonly deleteMissing?: SqlExpression;
+  /** The flag that such a row gets, in the place of being deleted. */
+  readonly missingFlag?: string;
   readonly exclude: readonly string[];
 }
 

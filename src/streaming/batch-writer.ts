@@ -143,7 +143,7 @@ export class BatchWriter {
         await this.refresh();
         return this.#commit(entries);
       }
-      this.#add(result);
+      this.add(result);
     }
     this.eventsSkipped += entries.length - fresh.length;
     // Before our own offsets are noted, so that only a twin's count.
@@ -152,7 +152,7 @@ export class BatchWriter {
     return undefined;
   }
 
-  #add({ version, inserted, updated, deleted, ignoredColumns, device, deviceReason }: WriteTotals): void {
+  add({ version, inserted, updated, deleted, ignoredColumns, device, deviceReason }: WriteTotals): void {
     const total = this.written;
     this.written = {
       version,

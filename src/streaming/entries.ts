@@ -9,6 +9,7 @@ import type { StreamRow } from "./event-rows.js";
 import { isJsonText, objectOf, type PartitionOffset, partitionOffsetOf, topicOf } from "./events.js";
 import type { Origin, StreamOffsets } from "./offsets.js";
 import { NotAReplay } from "./partition-reading.js";
+import { SourceRecord } from "./source-record.js";
 import type { StreamSettings } from "./target.js";
 import type { StreamEvent } from "./types.js";
 
@@ -73,6 +74,15 @@ export class EntryReader {
       let place: PartitionOffset | undefined;
       let origin: Origin | undefined;
       try {
+        if (event instanceof SourceRecord) {
+          const record = event;
+          [event, place, origin] = [record.bytes, record.origin, record.origin];
+          const isReplay = !this.offsets.admits(origin);
+          const content = isReplay ? undefined : record.decode();
+          const rows = content && this.#decoder.rowsOf(content, snapshot, check);
+          entries.push({ number, place, event, origin, rows, isReplay });
+          continue;
+        }
         if (fromDeadLetters) ({ event, place } = openDeadLetter(event));
         const object = objectOf(event);
         if (!object) continue;
@@ -82,7 +92,7 @@ export class EntryReader {
         }
         if (origin && !this.offsets.admits(origin)) entries.push({ number, place, event, isReplay: true });
         else {
-          const rows = this.#decoder.rowsOf(object, isJsonText(event), snapshot, check);
+          const rows = this.#decoder.rowsOf({ event: object, isJson: isJsonText(event) }, snapshot, check);
           entries.push({ number, place, event, origin, rows });
         }
       } catch (error) {

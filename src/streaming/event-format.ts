@@ -9,9 +9,10 @@ import { SourceTables } from "./debezium/source-tables.js";
 import { Placeholder } from "./debezium/unavailable.js";
 import type { DecoderSettings, StreamRow } from "./event-rows.js";
 import { badEvent } from "./events.js";
+import type { RecordContent } from "./source-record.js";
 
-function keyOf({ key = [] }: DecoderSettings, table: Snapshot): readonly string[] {
-  return key.length > 0 ? key : table.key;
+function keyOf({ key = [], appends }: DecoderSettings, table: Snapshot): readonly string[] {
+  return key.length > 0 || appends ? key : table.key;
 }
 
 /** Alone in a batch, such a row would pass for a source without that column, which stops a stream. */
@@ -37,7 +38,11 @@ export class EventDecoder {
   }
 
   /** Throws for a bad event, as `check` does. */
-  rowsOf(event: object, isJson: boolean, table: Snapshot, check: (row: object) => void): StreamRow[] {
+  rowsOf(
+    { event, isJson, columns }: RecordContent,
+    table: Snapshot,
+    check: (row: object) => void,
+  ): StreamRow[] {
     if (this.settings.eventFormat === "debezium") {
       if (this.#debezium?.table !== table)
         this.#debezium = new DebeziumDecoder(
@@ -48,7 +53,7 @@ export class EventDecoder {
         );
       return this.#debezium.rowsOf(event, check);
     }
-    if ((this.#takesJson ??= isJson) !== isJson)
+    if (!this.settings.isMirror && (this.#takesJson ??= isJson) !== isJson)
       throw badEvent("A stream takes objects or JSON text, but not both");
     check(event);
     if (isFlatDelete(event) && !this.#usesDeletedFlag(table))
@@ -56,7 +61,8 @@ export class EventDecoder {
         `It is a delete that Debezium has flattened. Give eventFormat (--event-format) as debezium, or "${FLAT_DELETED}" in exclude to store it as a row`,
       );
     requireKey(event, keyOf(this.settings, table), table);
-    return [this.#plainRow(event, isJson)];
+    const newColumns = columns?.filter(({ name }) => !findNamed(table.schema, name));
+    return [{ ...this.#plainRow(event, isJson), newColumns }];
   }
 
   #usesDeletedFlag({ schema }: Snapshot): boolean {

@@ -24,6 +24,10 @@ export interface DecoderSettings extends EventFormatOptions {
   readonly softDelete?: string;
   readonly exclude?: readonly string[];
   readonly evolveSchema?: boolean;
+  /** A mirror rounds no value, and makes no column that Spark cannot read. */
+  readonly isMirror?: boolean;
+  /** Whether rows are only added, and no key is matched. */
+  readonly appends?: boolean;
 }
 
 export interface StreamRow {

@@ -3,6 +3,7 @@ import { propertiesOf } from "../duckdb/js-values.js";
 import { Sql } from "../sql/sql.js";
 import { findNamed, foldName, type Schema } from "../table/schema.js";
 import { getOrCreate } from "../util/collections.js";
+import { primitiveText } from "../util/json.js";
 import { isNearMiss } from "../util/suggestion.js";
 import { badEvent } from "./events.js";
 import type { StreamSettings } from "./target.js";
@@ -48,6 +49,25 @@ export function misspellingCheck(schema: Schema, options: StreamSettings): (row:
       if (lacking && value !== undefined)
         throw badEvent(
           `It has the field "${field}", and none for the column "${lacking.name}". If that is no misspelling, give the field in exclude (--exclude)`,
+        );
+    }
+  };
+}
+
+/** Refuses a row with more decimal places than its column has, as after the source's column was given more. */
+export function roundingCheck(schema: Schema): (row: object) => void {
+  const scales = new Map(
+    schema.flatMap(({ name, type }) =>
+      type.kind === "decimal" ? [[foldName(name), type.scale] as const] : [],
+    ),
+  );
+  return (row) => {
+    for (const [field, value] of scales.size > 0 ? propertiesOf(row) : []) {
+      const scale = scales.get(foldName(field)) ?? Infinity;
+      const [, places = ""] = /\.(\d*[1-9])0*$/.exec(primitiveText(value) ?? "") ?? [];
+      if (places.length > scale)
+        throw badEvent(
+          `Its field "${field}" has ${places.length} decimal places, and the column only ${scale}`,
         );
     }
   };

@@ -1,11 +1,11 @@
 // Writes a stream's decoded events as one upsert.
 import { writeFile } from "node:fs/promises";
-import { propertiesOf } from "../duckdb/js-values.js";
+import { propertiesOf, propertyNames } from "../duckdb/js-values.js";
 import { quoteName } from "../duckdb/quote.js";
 import { InvalidInputError, invalidOption } from "../errors.js";
 import { optionName } from "../sources/read-options.js";
 import { Parameters } from "../sql/parameters.js";
-import { alterStatement } from "../sql/shapes.js";
+import { alterStatement, insertStatement } from "../sql/shapes.js";
 import type { Input, Statement } from "../sql/tree.js";
 import { toUpsertRule } from "../sql/upsert-rule.js";
 import { onDisk } from "../storage/local.js";
@@ -91,7 +91,8 @@ export class StreamWriter {
     dryRun: boolean,
   ): Promise<WriteResult> {
     const { options } = this;
-    const { key, guard, softDelete, exclude = [], evolveSchema, mode, device, params } = options;
+    const { key, guard, softDelete, evolveSchema, mode, device, params } = options;
+    const exclude = this.#excluded(rows.flatMap(({ row }) => (options.only ? propertyNames(row) : [])));
     const isDebezium = options.eventFormat === "debezium";
     const mustKeep = [...new Set(rows.flatMap(({ unavailable }) => unavailable ?? []))];
     const { marks, fields: markFields, ...marked } = marksOf(rows, options);
@@ -118,6 +119,7 @@ export class StreamWriter {
     const given = isDebezium
       ? rows.map(({ row }) => row)
       : this.#padded(rows, schema, keepsSome && !options.partial);
+    if (options.appends) return this.#append(rows, given, rule.exclude, { evolveSchema, offsets, dryRun });
     const objects =
       marks.length === 0
         ? given
@@ -144,6 +146,28 @@ export class StreamWriter {
     );
     const excluded = rule.exclude.map((name) => ({ name }));
     return { ...result, ignoredColumns: result.ignoredColumns.filter((name) => !findNamed(excluded, name)) };
+  }
+
+  #excluded(fields: readonly string[]): string[] {
+    const { exclude = [], only } = this.options;
+    const kept = new Set(only?.map(foldName));
+    return [...exclude, ...new Set(only && fields.filter((name) => !kept.has(foldName(name))))];
+  }
+
+  #append(
+    rows: readonly StreamRow[],
+    objects: readonly object[],
+    exclude: readonly string[],
+    settings: WriteSettings,
+  ): Promise<WriteResult> {
+    const excluded = new Set(exclude.map(foldName));
+    return this.#withInput(
+      objects.map((row) =>
+        Object.fromEntries(propertiesOf(row).filter(([name]) => !excluded.has(foldName(name)))),
+      ),
+      rows.some(({ isJson }) => isJson),
+      (input) => this.#run(insertStatement(input, { kind: "star" }), settings),
+    );
   }
 
   async #run(statement: Statement, settings: WriteSettings): Promise<WriteResult> {
@@ -188,10 +212,10 @@ export class StreamWriter {
 
   /** Typed as the events' schema says, and not by a guess from their values. */
   async #addColumns(rows: readonly StreamRow[]): Promise<void> {
-    const excluded = this.options.exclude?.map((name) => ({ name })) ?? [];
     const fields = new Map(
       rows.flatMap(({ newColumns }) => newColumns ?? []).map((field) => [foldName(field.name), field]),
     );
+    const excluded = this.#excluded([...fields.keys()]).map((name) => ({ name }));
     const steps = [...fields.values()]
       .filter(({ name }) => !findNamed(excluded, name))
       .map((field) => ({ kind: "add" as const, path: [field.name], field, isOptional: true }));

@@ -7,7 +7,7 @@ import { EntryReader } from "./entries.js";
 import { sizeOf } from "./event-content.js";
 import { MetadataGrowth } from "./metadata-growth.js";
 import { type InputState, StreamOffsets } from "./offsets.js";
-import type { StreamSettings, StreamTarget } from "./target.js";
+import type { StreamSettings, StreamTarget, WriteTotals } from "./target.js";
 import type { StreamEvent, StreamResult, StreamWarning } from "./types.js";
 import { Upkeep } from "./upkeep.js";
 
@@ -38,32 +38,42 @@ export class Stream {
   }
 
   async run(events: Iterable<StreamEvent> | AsyncIterable<StreamEvent>): Promise<StreamResult> {
-    const { signal, onBatch, deadLetter } = this.settings;
-    const writer = this.#writer;
+    const { signal, deadLetter } = this.settings;
     // A path that cannot be written is better found now than at the first bad event.
     if (deadLetter !== undefined) await appendDeadLetters(deadLetter, []);
     await this.#watchMetadata();
     const batching = { limits: () => this.#growth.batchLimits(), bytesOf: sizeOf, signal };
-    for await (const batch of batchesOf(events, batching)) {
-      await writer.refresh();
-      const entries = this.#reader.read(
-        batch.events,
-        writer.snapshot,
-        this.target.rowCheck(writer.snapshot.schema),
-      );
-      // Before the offsets move on, after which no run could say it.
-      await this.#reportUnchecked(batch.isCutByTime ? "idle" : "flowing");
-      await writer.write(entries);
-      this.#batches++;
-      await onBatch?.(this.#result());
-      await this.#upkeep.runWhatIsDue(writer.snapshot, writer.written.version);
-      await this.#watchMetadata();
-    }
+    for await (const batch of batchesOf(events, batching))
+      await this.applyEvents(batch.events, batch.isCutByTime ? "idle" : "flowing");
     await this.#reportUnchecked("ended");
-    return this.#result();
+    return this.totals();
   }
 
-  #result(): StreamResult {
+  async applyEvents(events: readonly StreamEvent[], input: InputState): Promise<void> {
+    const writer = this.#writer;
+    await writer.refresh();
+    const entries = this.#reader.read(events, writer.snapshot, this.target.rowCheck(writer.snapshot.schema));
+    // Before the offsets move on, after which no run could say it.
+    await this.#reportUnchecked(input);
+    await writer.write(entries);
+    await this.#endBatch();
+  }
+
+  /** For a batch that is too large for events, and that `write` therefore commits from files. */
+  async applyBulk(write: () => Promise<WriteTotals>): Promise<void> {
+    this.#writer.add(await write());
+    await this.#writer.refresh();
+    await this.#endBatch();
+  }
+
+  async #endBatch(): Promise<void> {
+    this.#batches++;
+    await this.settings.onBatch?.(this.totals());
+    await this.#upkeep.runWhatIsDue(this.#writer.snapshot, this.#writer.written.version);
+    await this.#watchMetadata();
+  }
+
+  totals(): StreamResult {
     const { written, eventsSkipped, eventsRejected } = this.#writer;
     const { version, ...counts } = written;
     return {

@@ -23,6 +23,10 @@ export interface StreamSettings
   readonly deleteWhen?: string | Sql;
   readonly dialect?: Dialect;
   readonly partial?: boolean;
+  /** Whether old versions expire by the table's own retention, or by the default one. */
+  readonly vacuums?: boolean;
+  /** The only fields that are stored. */
+  readonly only?: readonly string[];
   readonly params?: readonly unknown[] | Readonly<Record<string, unknown>>;
 }
 

@@ -84,7 +84,8 @@ export class Upkeep {
   }
 
   get #isRetentionGiven(): boolean {
-    return (this.settings.retain ?? this.settings.retainVersions) !== undefined;
+    const { retain, retainVersions, vacuums = false } = this.settings;
+    return vacuums || (retain ?? retainVersions) !== undefined;
   }
 
   async #expire(snapshot: Snapshot): Promise<unknown> {

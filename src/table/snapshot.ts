@@ -160,6 +160,8 @@ export interface Snapshot extends ReadLayout {
   txnVersion(appId: string): bigint | undefined;
   offsets(appId: string): Offsets;
   fingerprints(appId: string): Fingerprints;
+  /** Whether another engine's restore has undone a commit of the job's, and left the offsets past the rows. */
+  hasStaleOffsets(appId: string): Promise<boolean>;
   /** The size of the document that lists every kept version, and that each commit writes anew. Only Iceberg has one. */
   metadataBytes?(): number;
   /** Whether the table lets a field's type be changed so. */

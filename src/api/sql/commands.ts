@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { InputNames } from "../../bind/query/input-names.js";
 import type { CallScope } from "../../bind/workspace.js";
+import { inCatalog, inFolder } from "../../catalogs/locators.js";
 import { printName, tableNameOf } from "../../catalogs/table-names.js";
 import { InvalidInputError, invalidOption, UnsupportedFeatureError } from "../../errors.js";
 import { compact } from "../../maintenance/compact.js";
@@ -20,7 +21,7 @@ import type { TableStore } from "../../table/snapshot.js";
 import type { VersionSelector } from "../../table/versions.js";
 import { idleResult, type WriteResult } from "../../write/result.js";
 import { onBranch } from "../arguments.js";
-import { inCatalog, inFolder, makeTable } from "../create.js";
+import { makeTable } from "../create.js";
 import { dropNamespace, dropPlace, hasNamespace, renameTable } from "../names.js";
 import { columnNamesOf } from "../queries.js";
 import type { Runner } from "../runner.js";

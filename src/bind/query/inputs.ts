@@ -250,6 +250,8 @@ export class Inputs {
     if (input.kind === "table") return HeldSource.of(session, await this.#tables.stage(input));
     if (input.kind === "relation") return this.#tables.holdRelation(input);
     if (input.kind === "staged") return HeldSource.of(session, input.source);
+    if (input.kind === "deferred")
+      return HeldSource.of(session, await input.read(session, (other) => this.stage(other)));
     const name = await wholeTableOf(session, input.sql);
     const whole = name !== undefined && (await this.names.resolve({ kind: "name", name }));
     // Its text is then read by the table's types, and keeps its spelling.

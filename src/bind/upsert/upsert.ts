@@ -70,7 +70,7 @@ function marking(flag: string, columns: readonly string[]): Action {
 export function upsertAsMerge(
   schema: Schema,
   source: StarSource,
-  { key, guard, softDelete, deleteWhen, skipUnchanged, deleteMissing }: UpsertRule,
+  { key, guard, softDelete, deleteWhen, skipUnchanged, deleteMissing, missingFlag }: UpsertRule,
 ): { on: string; clauses: Clause[] } {
   const deletes = deleteWhen !== undefined;
   const guards = guard === undefined ? [] : [guard];
@@ -114,7 +114,7 @@ export function upsertAsMerge(
     deleteMissing !== undefined && {
       kind: "notMatchedBySource",
       condition: deleteMissing,
-      action: { kind: "delete" },
+      action: missingFlag === undefined ? { kind: "delete" } : marking(missingFlag, []),
     },
   ];
   return {

@@ -1,4 +1,4 @@
-// HTTP to a catalog and its token server: retries, and errors that hold no secret.
+// HTTP to a catalog, its token server or a schema registry: retries, and errors that hold no secret.
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
@@ -36,7 +36,8 @@ export class Transport {
   readonly #agents = new Agents();
   #hasAnswered = false;
 
-  constructor(private readonly catalog: string) {}
+  /** `server` begins the errors, as in `The catalog "a"`. */
+  constructor(private readonly server: string) {}
 
   /** No error will show it. */
   hide(secret: string | undefined): void {
@@ -45,7 +46,7 @@ export class Transport {
 
   failure(action: string, { status, reason }: RestResponse): StorageError {
     const code = [401, 403, 419].includes(status) ? "ACCESS_DENIED" : "REQUEST_REFUSED";
-    return new StorageError(code, `The catalog "${this.catalog}" refused to ${action}: ${reason}`);
+    return new StorageError(code, `${this.server} refused to ${action}: ${reason}`);
   }
 
   /**
@@ -61,7 +62,7 @@ export class Transport {
       const result = await this.#try(request);
       if ("status" in result) return result;
       const { reason, mayHaveTakenEffect, waitMs, isHopeless } = result;
-      const message = `The catalog "${this.catalog}" is unavailable at ${shownUri(request.url.origin)}: ${reason}`;
+      const message = `${this.server} is unavailable at ${shownUri(request.url.origin)}: ${reason}`;
       if (mayHaveTakenEffect && !repeatable) throw new UnclearWriteError(message);
       wasAnswered ||= waitMs !== undefined;
       if (isHopeless || callSignal()?.aborted || tries >= maxAttempts(this.#hasAnswered)) {

@@ -1,35 +1,19 @@
 import type { Pool, PoolClient } from "pg";
-import { messageOf, present, StorageError, UnsupportedFeatureError } from "../../errors.js";
+import { present, StorageError, UnsupportedFeatureError } from "../../errors.js";
 import { throwIfCallAborted, withAbortTimeout } from "../../storage/call-signal.js";
 import { networkReason, maxAttempts, waitToRetry } from "../../storage/network.js";
 import { UnclearWriteError } from "../../storage/storage.js";
 import { withoutSecrets } from "../../util/secrets.js";
+import { isEncryptionDeclined, type PostgresTarget, postgresTarget, stateOf } from "../postgres-uri.js";
 import { type Database, isQuery, type StatementResult } from "./database.js";
-import { postgresTarget } from "./postgres-uri.js";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 30_000;
 
 const NO_SUCH_TABLE = "42P01";
-/** No line of pg_hba.conf fits, which may be for the encryption. */
-const NOT_ADMITTED = "28000";
 /** A lost connection, a serialization failure or deadlock, too many clients, a shutdown, or a twin CREATE TABLE. */
 const TRANSIENT_STATES = /^(08|40|533|57P|23505|42P07|42710)/;
 const DENIAL_STATES = /^(28|42501)/;
-
-function decodeUriPart(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
-/** The server's SQLSTATE, if it answered. */
-function stateOf(error: unknown): string | undefined {
-  const { severity, code } = error as { severity?: string; code?: string };
-  return severity === undefined ? undefined : code;
-}
 
 /** Each pool connects with another encryption. The first that the server takes is kept. */
 function firstAccepted(pools: readonly Pool[]): () => Promise<PoolClient> {
@@ -40,17 +24,15 @@ function firstAccepted(pools: readonly Pool[]): () => Promise<PoolClient> {
       left = [present(pool)];
       return client;
     } catch (error) {
-      const isDeclined = stateOf(error) === NOT_ADMITTED || /does not support SSL/.test(messageOf(error));
-      if (!isDeclined || others.length === 0) throw error;
+      if (!isEncryptionDeclined(error) || others.length === 0) throw error;
       return connect(others);
     }
   };
   return () => connect(left);
 }
 
-function databaseOf(pools: readonly Pool[], catalog: string, url: URL): Database {
+function databaseOf(pools: readonly Pool[], catalog: string, { url, secrets }: PostgresTarget): Database {
   const connect = firstAccepted(pools);
-  const secrets = [url.password, decodeUriPart(url.password), url.searchParams.get("password") ?? undefined];
   const subject = `The catalog "${catalog}" at ${url.host}${url.pathname}`;
   let hasAnswered = false;
   const run: Database["run"] = async (statement, values) => {
@@ -98,7 +80,8 @@ export async function openPostgres(
   uri: string,
   password: string | undefined,
 ): Promise<Database> {
-  const { url, encryptions, connectTimeoutMs = CONNECT_TIMEOUT_MS } = postgresTarget(catalog, uri, password);
+  const target = postgresTarget(`The catalog "${catalog}"`, uri, password);
+  const { url, encryptions, connectTimeoutMs = CONNECT_TIMEOUT_MS } = target;
   const pg = await import("pg").catch(() => {
     throw new UnsupportedFeatureError(
       `The catalog "${catalog}" is on PostgreSQL, which needs a driver: npm install pg`,
@@ -116,5 +99,5 @@ export async function openPostgres(
     // Without listeners, a connection that breaks would end the process. The statement on it fails by itself.
     return pool.on("error", () => undefined).on("connect", (client) => client.on("error", () => undefined));
   });
-  return databaseOf(pools, catalog, url);
+  return databaseOf(pools, catalog, target);
 }

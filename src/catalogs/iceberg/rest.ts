@@ -90,7 +90,7 @@ export class RestClient implements CatalogClient {
   ) {
     const isAws = options.signingName === "glue" || options.signingName === "s3tables";
     this.formatVersion = isAws ? AWS_FORMAT_VERSION : undefined;
-    this.#transport = new Transport(catalog);
+    this.#transport = new Transport(`The catalog "${catalog}"`);
     this.#api = new RestApi({ catalog, options, s3, ambient, transport: this.#transport });
   }
 

@@ -30,7 +30,7 @@ export function openUnity(
 ): TableCatalog {
   const foreign = FOREIGN_OPTIONS.find((option) => options[option] !== undefined);
   if (foreign) throw badCatalog(name, `is a Unity catalog, which takes no ${foreign}`);
-  const transport = new Transport(name);
+  const transport = new Transport(`The catalog "${name}"`);
   const { ambient } = context;
   const api = new UnityApi({
     catalog: name,

@@ -11,14 +11,23 @@ export class OutputClosed extends Error {}
 export class Terminal {
   /** Redraws the progress line, for as long as there is one. */
   #ticker: NodeJS.Timeout | undefined;
+  #panelLines = 0;
 
   constructor(
     private readonly stdout: Writable,
-    private readonly stderr: Writable & { readonly isTTY?: boolean; readonly columns?: number },
+    private readonly stderr: Writable & {
+      readonly isTTY?: boolean;
+      readonly columns?: number;
+      readonly rows?: number;
+    },
     private readonly signal: AbortSignal,
   ) {
     // Each write's callback gets the error; without a listener, the event would end the process.
     for (const stream of [stdout, stderr]) stream.on("error", () => undefined);
+  }
+
+  get isInteractive(): boolean {
+    return this.stderr.isTTY === true && process.env.TERM !== "dumb";
   }
 
   /** Waits until the lines are taken, so that a slow reader holds the query back. */
@@ -35,7 +44,7 @@ export class Terminal {
 
   /** One line that the next output replaces. It counts the seconds of a long step. Only a terminal gets it. */
   showProgress(step: string): void {
-    if (!this.stderr.isTTY || process.env.TERM === "dumb") return;
+    if (!this.isInteractive) return;
     const startMs = performance.now();
     const draw = (): void => {
       const seconds = Math.round((performance.now() - startMs) / 1000);
@@ -48,7 +57,23 @@ export class Terminal {
     draw();
   }
 
+  /** Lines that the next output replaces, as many as fit. Only a terminal gets them. */
+  showPanel(lines: readonly string[]): void {
+    if (!this.isInteractive) return;
+    const shown = lines.slice(0, (this.stderr.rows || Infinity) - 1);
+    this.#clearPanel();
+    // Without wrapping, so that their number is known.
+    this.stderr.write(`\x1b[?7l${shown.map((line) => `${escapeControls(line)}\n`).join("")}\x1b[?7h`);
+    this.#panelLines = shown.length;
+  }
+
+  #clearPanel(): void {
+    if (this.#panelLines > 0) this.stderr.write(`\x1b[${this.#panelLines}F\x1b[J`);
+    this.#panelLines = 0;
+  }
+
   #write(stream: Writable, lines: readonly string[]): Promise<NodeJS.ErrnoException | null | undefined> {
+    this.#clearPanel();
     if (this.#ticker) this.stderr.write(CLEAR_LINE);
     clearInterval(this.#ticker);
     this.#ticker = undefined;

@@ -21,7 +21,7 @@ export function isMark(appId: string): boolean {
   return appId.startsWith(OFFSET_PREFIX) || appId === VACUUM_FLOOR || appId === SWEPT_UNTIL;
 }
 
-function prefixOf(appId: string): string {
+export function prefixOf(appId: string): string {
   return `${OFFSET_PREFIX}${encodeURIComponent(appId)}/`;
 }
 

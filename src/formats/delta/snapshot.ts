@@ -29,6 +29,7 @@ import { planRestore } from "./restore.js";
 import { reviseShape, widens } from "./revise.js";
 import { hasExpired } from "./settings.js";
 import type { TableShape } from "./table-shape.js";
+import { hasStaleOffsets } from "./txn-rewind.js";
 import { writeLayout } from "./write-rules.js";
 
 /** Shared by the snapshots of one shape, so that a file's statistics are parsed once. */
@@ -134,6 +135,8 @@ export function deltaSnapshot(
     offsets: (appId) => offsetsIn(state, appId),
 
     fingerprints: (appId) => fingerprintsIn(state, appId),
+
+    hasStaleOffsets: (appId) => hasStaleOffsets(log, state, appId),
 
     widens: (from, to) => widens(shape, from, to),
 

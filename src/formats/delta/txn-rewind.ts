@@ -6,7 +6,7 @@ import { ENGINE_INFO } from "./commit-info.js";
 import type { DeltaLog } from "./log.js";
 import { commitInfoOf, type LogEntry, versionRange } from "./log-files.js";
 import type { LogState } from "./log-state.js";
-import { isMark, NO_VERSION } from "./marks.js";
+import { isMark, NO_VERSION, prefixOf } from "./marks.js";
 
 const ENTRIES_PER_BATCH = 64;
 
@@ -47,4 +47,15 @@ export async function txnRewind(log: DeltaLog, state: LogState, past: LogState):
     txns: [...earlier.values()].filter((txn) => !unknown.includes(txn.appId) && differs(txn)),
     unknown,
   };
+}
+
+/** Spark's RESTORE leaves a stream's offsets as they are, and so past the rows. */
+export async function hasStaleOffsets(log: DeltaLog, state: LogState, appId: string): Promise<boolean> {
+  for (let { version } = state; version >= 0; version--) {
+    const entry = await log.entryUnlessGone(version);
+    if (!entry || entry.actions.some(({ txn }) => txn?.appId.startsWith(prefixOf(appId)))) break;
+    const { operation, engineInfo } = commitInfoOf(entry);
+    if (operation === "RESTORE" && engineInfo !== ENGINE_INFO) return true;
+  }
+  return false;
 }

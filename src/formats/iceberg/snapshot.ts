@@ -48,7 +48,7 @@ import {
 } from "./metadata/metadata.js";
 import type { MetadataFile, MetadataKeeper } from "./metadata/metadata-file.js";
 import { nextMetadata } from "./metadata/metadata-updates.js";
-import { advanceOffsets, fingerprintsIn, offsetsAt, offsetsIn } from "./metadata/offsets.js";
+import { advanceOffsets, fingerprintsIn, hasStaleOffsets, offsetsAt, offsetsIn } from "./metadata/offsets.js";
 import { refsOf } from "./metadata/rest-updates.js";
 import { writeRuleProperties } from "./metadata/settings.js";
 import { defaultOrderId } from "./metadata/sort-order.js";
@@ -320,6 +320,7 @@ export function icebergSnapshot(
     },
     offsets: (appId) => decoding(file.location, () => offsetsIn(metadata.properties, appId)),
     fingerprints: (appId) => decoding(file.location, () => fingerprintsIn(metadata.properties, appId)),
+    hasStaleOffsets: (appId) => Promise.resolve(hasStaleOffsets(metadata, appId)),
     metadataBytes: () => Buffer.byteLength(printJson(metadata.json)),
     widens: isPromotion,
     revised: (next) => icebergSnapshot(table, file, undefined, next),

@@ -47,7 +47,10 @@ export class DebeziumDecoder {
     this.#excluded = new Set(exclude.map(foldName));
     this.#epochUnits = new Map(Object.entries(epochUnits).map(([name, unit]) => [foldName(name), unit]));
     this.#key = key;
-    this.#types = { hasTime: table.format === "iceberg", hasNanos: formatVersion >= 3 && !truncateNanos };
+    this.#types = {
+      hasTime: table.format === "iceberg" && !settings.isMirror,
+      hasNanos: formatVersion >= 3 && !truncateNanos,
+    };
     const unknown = Object.keys(epochUnits).find((name) => !findNamed(table.schema, name));
     if (unknown !== undefined)
       throw invalidOption(`epochUnits names "${unknown}", which is no column of the table`);
@@ -63,7 +66,7 @@ export class DebeziumDecoder {
       !("op" in event)
     )
       throw badEvent(`It has the table's key, but is no envelope. A flattened event needs "${FLAT_DELETED}"`);
-    if (!change) return [];
+    if (!change || (this.settings.appends && (change.mayBeUpdate || !change.after))) return [];
     this.sourceTables.check(change);
     const { before, after, envelope } = change;
     const extras = Object.entries(this.settings.envelopeColumns ?? {}).map(([name, path]): FieldValue => {

@@ -4,7 +4,7 @@ import type { Fingerprint, Fingerprints, Offsets, OffsetsUpdate } from "../../..
 import type { Properties } from "../../../table/properties.js";
 import { primitiveText } from "../../../util/json.js";
 import type { RestorePath } from "../history/restore-path.js";
-import type { SnapshotRecord } from "./metadata.js";
+import { ancestry, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 
 const PROPERTY_PREFIX = "lakemerge.offsets.";
 const FINGERPRINTS_PREFIX = "lakemerge.fingerprints.";
@@ -79,6 +79,21 @@ export function advanceOffsets(
     properties: applyOffsetsChange(properties, { appId, partitions }, "forward", fingerprints),
     summary: { [SUMMARY_KEY]: JSON.stringify({ appId, partitions }) },
   };
+}
+
+/** Another engine's rollback moves the branch, and leaves the properties. */
+export function hasStaleOffsets(metadata: TableMetadata, appId: string): boolean {
+  const movesOf = ({ json }: SnapshotRecord): readonly PartitionMove[] => {
+    const change = JSON.parse(primitiveText(json.summary?.[SUMMARY_KEY]) ?? "{}") as Partial<OffsetsChange>;
+    return (change.appId === appId && change.partitions) || [];
+  };
+  const [line, offsets] = [ancestry(metadata), offsetsIn(metadata.properties, appId)];
+  // Without one, the rest of the line has expired, and a tag may keep an older move.
+  const kept = (line.find((snapshot) => movesOf(snapshot).length > 0) ?? line.at(-1))?.sequenceNumber ?? -1;
+  return [...metadata.snapshots.values()]
+    .filter(({ sequenceNumber }) => sequenceNumber > kept)
+    .flatMap(movesOf)
+    .some(([partition, , after]) => offsets.get(partition) === BigInt(after));
 }
 
 /** The properties with the offsets that the snapshot `version` had, which is at the end of the path. */

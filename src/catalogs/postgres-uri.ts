@@ -1,8 +1,8 @@
 // A PostgreSQL URI as libpq, SQLAlchemy or JDBC spells it, turned into the settings of the driver.
 import { readFileSync } from "node:fs";
+import { unescape } from "node:querystring";
 import type { ConnectionOptions } from "node:tls";
-import { messageOf } from "../../errors.js";
-import { badCatalog } from "../refusals.js";
+import { invalidOption, messageOf } from "../errors.js";
 
 export type Encryption = ConnectionOptions | false;
 
@@ -12,6 +12,22 @@ export interface PostgresTarget {
   /** To be tried in turn. */
   readonly encryptions: readonly Encryption[];
   readonly connectTimeoutMs: number | undefined;
+  /** The password, in each spelling that an error could quote. */
+  readonly secrets: readonly (string | undefined)[];
+}
+
+/** No line of pg_hba.conf fits, which may be for the encryption. */
+const NOT_ADMITTED = "28000";
+
+/** The server's SQLSTATE, if it answered. */
+export function stateOf(error: unknown): string | undefined {
+  const { severity, code } = error as { severity?: string; code?: string };
+  return severity === undefined ? undefined : code;
+}
+
+/** Whether the next of the `encryptions` may do better. */
+export function isEncryptionDeclined(error: unknown): boolean {
+  return stateOf(error) === NOT_ADMITTED || /does not support SSL/.test(messageOf(error));
 }
 
 const PASSED_ON = [
@@ -23,26 +39,25 @@ const JDBC_NAMES = new Map([
   ["connectTimeout", "connect_timeout"],
 ]);
 
-function urlOf(catalog: string, uri: string): URL {
+function urlOf(owner: string, uri: string): URL {
   const plain = uri.replace(/^(jdbc:)?postgres(ql)?(\+\w+)?:/i, "postgresql:");
   // A bare slash or question mark in a password would make the rest of it a path, which errors show.
   if (!URL.canParse(plain) || /^[^?]*\/\/[^/?#]*[/#][^?]*@|^[^@]*\?[^=]*@/.test(plain))
-    throw badCatalog(
-      catalog,
-      "needs a uri such as postgresql://user@host/database, with special characters escaped",
+    throw invalidOption(
+      `${owner} needs a uri such as postgresql://user@host/database, with special characters escaped`,
     );
   return new URL(plain);
 }
 
 type Take = (name: string) => string | undefined;
 
-function encryptionsOf(catalog: string, take: Take, isLocalSocket: boolean): Encryption[] {
+function encryptionsOf(owner: string, take: Take, isLocalSocket: boolean): Encryption[] {
   const setting = (name: string): string | undefined => take(name) ?? process.env[`PG${name.toUpperCase()}`];
   const read = (name: string, path = setting(name)): string | undefined => {
     try {
       return path === undefined ? undefined : readFileSync(path, "utf8");
     } catch (error) {
-      throw badCatalog(catalog, `has a ${name} that cannot be read: ${messageOf(error)}`);
+      throw invalidOption(`${owner} has a ${name} that cannot be read: ${messageOf(error)}`);
     }
   };
   // JDBC's older switch, which verifies the certificate.
@@ -61,14 +76,15 @@ function encryptionsOf(catalog: string, take: Take, isLocalSocket: boolean): Enc
     ["verify-full", [full]],
   ]);
   const chosen = ways.get(mode);
-  if (!chosen) throw badCatalog(catalog, `has an sslmode that is none of ${[...ways.keys()].join(", ")}`);
+  if (!chosen) throw invalidOption(`${owner} has an sslmode that is none of ${[...ways.keys()].join(", ")}`);
   if (mode === "verify-ca" && ca === undefined)
-    throw badCatalog(catalog, "has sslmode=verify-ca, which needs a file in sslrootcert");
+    throw invalidOption(`${owner} has sslmode=verify-ca, which needs a file in sslrootcert`);
   return isLocalSocket ? [false] : chosen;
 }
 
-export function postgresTarget(catalog: string, uri: string, password: string | undefined): PostgresTarget {
-  const url = urlOf(catalog, uri);
+/** `owner` begins the errors, as in `The catalog "a"`. */
+export function postgresTarget(owner: string, uri: string, password: string | undefined): PostgresTarget {
+  const url = urlOf(owner, uri);
   const given = new Map(
     Array.from(url.searchParams, ([name, value]) => [JDBC_NAMES.get(name) ?? name, value]),
   );
@@ -86,13 +102,18 @@ export function postgresTarget(catalog: string, uri: string, password: string | 
   if (database !== undefined) url.pathname = `/${database}`;
   if (password !== undefined) given.set("password", password);
   const host = given.get("host") ?? (url.hostname || (process.env.PGHOST ?? ""));
-  const encryptions = encryptionsOf(catalog, take, /^(\/|%2F)/i.test(host));
+  const encryptions = encryptionsOf(owner, take, /^(\/|%2F)/i.test(host));
   const unknown = [...given.keys()].find((name) => !PASSED_ON.includes(name));
   if (unknown !== undefined) {
     // What follows a bare & in a password is not shown.
     const name = given.has("password") && password === undefined ? "" : ` "${unknown}"`;
-    throw badCatalog(catalog, `has a parameter${name} in its uri that is not supported. Remove it`);
+    throw invalidOption(`${owner} has a parameter${name} in its uri that is not supported. Remove it`);
   }
   url.search = String(new URLSearchParams([...given]));
-  return { url, encryptions, connectTimeoutMs: Number(seconds) > 0 ? 1000 * Number(seconds) : undefined };
+  return {
+    url,
+    encryptions,
+    connectTimeoutMs: Number(seconds) > 0 ? 1000 * Number(seconds) : undefined,
+    secrets: [url.password, unescape(url.password), given.get("password")],
+  };
 }
