@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { QUICK_JVM } from "../servers/jvm.js";
 
-const LAUNCHER = fileURLToPath(new URL("../peers/debezium/Capture.java", import.meta.url));
+export const LAUNCHER = fileURLToPath(new URL("../peers/debezium/Capture.java", import.meta.url));
 
 function propertiesOf(name, uri, own) {
   const { hostname, port, username, password, pathname } = new URL(uri);
@@ -30,22 +30,42 @@ function propertiesOf(name, uri, own) {
   };
 }
 
+export function propertiesFile(folder, name, uri, own) {
+  const file = path.join(folder, `${name}.properties`);
+  const lines = Object.entries(propertiesOf(name, uri, own)).map((pair) => `${pair.join("=")}\n`);
+  fs.writeFileSync(file, lines.join(""));
+  return file;
+}
+
+function startJava(jars, launcher, args) {
+  return spawn("java", ["-Xmx512m", ...QUICK_JVM, "-cp", path.join(jars, "*"), launcher, ...args], {
+    env: { PATH: process.env.PATH, LC_ALL: "C.UTF-8", TZ: "UTC" },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+}
+
+/** Sends a database's changes to topics that start with `name`, and outlasts the server's restarts. Returns its stop. */
+export function publishWithDebezium({ jars, folder, uri }, name, broker) {
+  const file = propertiesFile(folder, name, uri, {
+    "offset.storage": "org.apache.kafka.connect.storage.FileOffsetBackingStore",
+    "offset.storage.file.filename": path.join(folder, `${name}.offsets`),
+    "offset.flush.interval.ms": 0,
+    "errors.max.retries": -1,
+    "retriable.restart.connector.wait.ms": 1000,
+  });
+  const child = startJava(jars, path.join(LAUNCHER, "..", "Publish.java"), [file, broker]);
+  const ended = once(child, "close");
+  child.stderr.pipe(fs.createWriteStream(path.join(folder, `${name}.log`)));
+  return () => (child.kill("SIGKILL"), ended);
+}
+
 /**
  * @param {{ jars: string, folder: string, uri: string }} where
  * @param {Record<string, Record<string, string>>} connectors By name, the settings that differ from the defaults.
  */
 export function startDebezium({ jars, folder, uri }, connectors) {
-  const files = Object.entries(connectors).map(([name, own]) => {
-    const file = path.join(folder, `${name}.properties`);
-    const lines = Object.entries(propertiesOf(name, uri, own)).map((pair) => `${pair.join("=")}\n`);
-    fs.writeFileSync(file, lines.join(""));
-    return file;
-  });
-  const java = ["-Xmx512m", ...QUICK_JVM, "-cp", path.join(jars, "*")];
-  const child = spawn("java", [...java, LAUNCHER, ...files], {
-    env: { PATH: process.env.PATH, LC_ALL: "C.UTF-8", TZ: "UTC" },
-    stdio: ["ignore", "pipe", "pipe"],
-  });
+  const files = Object.entries(connectors).map(([name, own]) => propertiesFile(folder, name, uri, own));
+  const child = startJava(jars, LAUNCHER, files);
   const [changes, ended, lines] = [new EventEmitter(), once(child, "close"), []];
   let [errors, hasEnded] = ["", false];
   child.stderr.on("data", (text) => (errors += text));

@@ -40,7 +40,7 @@ export async function setUpPeers(
   const minio = await startMinio(path.join(warehouse, "minio"));
   const [rest, postgres, azure, gcs, unity, nessie] = await Promise.all([
     startRestCatalog(path.join(warehouse, "rest"), installation.restJars, minio.endpoint),
-    startPostgres(),
+    startPostgres({ settings: ["max_replication_slots=40", "max_wal_senders=40"] }),
     startAzurite(path.join(warehouse, "azurite")),
     startFakeGcs(path.join(warehouse, "gcs")),
     hasAllCatalogs ? startUnity(path.join(warehouse, "unity")) : undefined,

@@ -40,9 +40,11 @@ public class Capture {
           })
           .notifying((events, committer) -> {
             for (var event : events) {
-              SourceRecord record = event.value(), flat = flatten.apply(record);
-              print(name, "envelope", described, record);
+              SourceRecord record = event.value();
               print(name, "bare envelope", bare, record);
+              if (properties.containsKey("only.bare")) continue;
+              SourceRecord flat = flatten.apply(record);
+              print(name, "envelope", described, record);
               print(name, "flat", described, flat);
               print(name, "bare flat", bare, flat);
             }

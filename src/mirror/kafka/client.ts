@@ -2,12 +2,11 @@
 import { promisify } from "node:util";
 import type * as Kafka from "@platformatic/kafka";
 import { LakemergeError, messageOf, present, StorageError, UnsupportedFeatureError } from "../../errors.js";
-import { BufferCursor } from "../../sources/byte-cursor.js";
-import { loadZstd } from "../../sources/zstd.js";
 import { groupBy } from "../../util/collections.js";
 import { withoutSecrets } from "../../util/secrets.js";
 import type { KafkaAddress } from "./address.js";
 import { committedRecords, type KafkaRecord } from "./committed.js";
+import { addCodecs } from "./compression.js";
 
 const READ_COMMITTED = 1;
 const [LATEST, EARLIEST] = [-1n, -2n];
@@ -57,12 +56,7 @@ async function loadLibrary(): Promise<typeof Kafka> {
   const kafka = await import("@platformatic/kafka").catch(() => {
     throw new UnsupportedFeatureError("A mirror of Kafka needs a client: npm install @platformatic/kafka@1");
   });
-  // Node 20 has no zstd.
-  if (!kafka.compressionsAlgorithms.zstd.available) {
-    const unzstd = await loadZstd();
-    const decompressSync = (bytes: Buffer): Buffer => Buffer.concat([...unzstd(new BufferCursor(bytes))]);
-    Object.assign(kafka.compressionsAlgorithms.zstd, { decompressSync });
-  }
+  await addCodecs(kafka);
   return kafka;
 }
 

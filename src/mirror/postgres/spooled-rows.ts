@@ -14,8 +14,9 @@ import { KIND, withMovedValues } from "./moved-values.js";
 import type { Spool } from "./spool.js";
 import type { TablePlan } from "./table-plan.js";
 
-/** DuckDB's own limit for a line. */
-const USUAL_LINE_BYTES = 2e6;
+/** With longer lines, DuckDB's threads may not find where one starts. */
+const USUAL_LINE_BYTES = 250_000;
+const BUFFER_BYTES = 32e6;
 
 /** A spool, and which of the source's columns each of its fields is. */
 export interface MappedSpool {
@@ -36,7 +37,7 @@ function fileSql({ path, rows, longestLine }: Spool, fields: number): string {
   const room =
     longestLine < USUAL_LINE_BYTES
       ? ""
-      : `, max_line_size = ${longestLine + 1}, buffer_size = ${2 * longestLine + 16 * USUAL_LINE_BYTES}`;
+      : `, parallel = false, max_line_size = ${longestLine + 1}, buffer_size = ${2 * longestLine + BUFFER_BYTES}`;
   return String.raw`read_csv(${quotePaths([path])}, auto_detect = false, header = false, delim = '${"\t"}', quote = '', escape = '',
     new_line = '\n', nullstr = '\N', hive_partitioning = false, columns = {${names.map((name) => `${name}: 'VARCHAR'`).join(", ")}}${room})`;
 }
