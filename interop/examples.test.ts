@@ -1,17 +1,14 @@
 // The programs of examples/, run as a user would run them. Other engines check what they leave.
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import pg from "pg";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { sql } from "../src/index.js";
 import { avroText } from "../test/support/avro-text.js";
 import { tempFolder } from "../test/support/lake.js";
 import { clearSparkLogCache, spark } from "./harness/peers.js";
-import { DELTA_RS_S3, freshName, servers, sparkWith } from "./harness/places.js";
 import { lake, SharedTable } from "./harness/shared-table.js";
 
 const example = (name: string) => fileURLToPath(new URL(`../examples/${name}`, import.meta.url));

@@ -10,6 +10,7 @@ const CALLS: Record<string, Call[]> = {
   create: ["a catalog's createTable", "a file source"],
   append: ["a write", "a file source"],
   upsert: ["upsert", "a file source"],
+  mirror: ["mirror"],
   stream: ["upsertStream"],
   offsets: ["upsertStream"],
   overwrite: ["overwrite", "a file source"],

@@ -154,7 +154,7 @@ export class Connection {
             if (!hasFailed) onMessage(chunk);
           } catch (error) {
             hasFailed = true;
-            reject(error as Error);
+            reject(error instanceof Error ? error : new Error(String(error)));
             this.cut();
           }
         },
