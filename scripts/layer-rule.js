@@ -17,7 +17,7 @@ const LAYERS = [
   ["key-index", "sources"],
   ["scan", "catalogs"],
   ["formats", "commit"],
-  ["duckdb", "parquet"],
+  ["duckdb", "parquet", "kms"],
   ["storage"],
   ["table"],
   ["util"],

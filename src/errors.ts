@@ -74,7 +74,7 @@ export class CommitUnknownError extends LakemergeError<"COMMIT_UNKNOWN"> {
   }
 }
 
-/** Storage, a catalog or memory failed, and nothing was committed. */
+/** Storage, a catalog, a key service or memory failed, and nothing was committed. */
 export class StorageError extends LakemergeError<
   | "NOT_FOUND"
   | "BUCKET_NOT_FOUND"
@@ -82,6 +82,7 @@ export class StorageError extends LakemergeError<
   | "ACCESS_DENIED"
   | "UNAVAILABLE"
   | "REQUEST_REFUSED"
+  | "KEY_UNAVAILABLE"
   | "OUT_OF_MEMORY"
   | "IO"
 > {}

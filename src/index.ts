@@ -46,6 +46,7 @@ export {
 } from "./errors.js";
 export type { Phase, Progress } from "./tasks/progress.js";
 export type { CatalogOptions } from "./catalogs/catalog.js";
+export type { Kms, KmsOption } from "./kms/options.js";
 export type {
   CompactOptions,
   CompactResult,

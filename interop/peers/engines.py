@@ -31,9 +31,15 @@ SETTINGS = {
     "spark.sql.catalog.iceberg.cache-enabled": "false",
     "spark.sql.catalog.memory": "org.apache.iceberg.spark.SparkCatalog",
     "spark.sql.catalog.memory.catalog-impl": "org.apache.iceberg.inmemory.InMemoryCatalog",
+    # Only a Hive catalog encrypts. Its metastore starts inside Spark on first use.
+    "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
+    "spark.hadoop.datanucleus.schema.autoCreateAll": "true",
+    "spark.hadoop.hive.metastore.schema.verification": "false",
+    "spark.hadoop.iceberg.engine.hive.lock-enabled": "false",
     "spark.databricks.delta.retentionDurationCheck.enabled": "false",
     # The tables are tiny, so planning, compiling and scheduling are all the cost there is.
-    "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
+    "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -Dderby.stream.error.file=/dev/null "
+    "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 "
     "-XX:CompileThresholdScaling=0.3 -XX:ReservedCodeCacheSize=256m -Xms1g -Xmn512m -XX:+UseTransparentHugePages "
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
     "spark.sql.artifact.isolation.enabled": "false",

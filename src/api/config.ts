@@ -13,7 +13,7 @@ import type { ConnectOptions } from "./types/opening.js";
 
 const CLOUDS = ["s3", "azure", "gcs"] as const;
 
-type Settings = Pick<ConnectOptions, "dialect" | "catalogs" | (typeof CLOUDS)[number]> & {
+type Settings = Pick<ConnectOptions, "dialect" | "catalogs" | "kms" | (typeof CLOUDS)[number]> & {
   readonly mirrors?: MirrorJobs;
 };
 
@@ -24,6 +24,7 @@ export interface Config {
   readonly dialect: ConnectOptions["dialect"];
   readonly catalogs: readonly NamedCatalog[];
   readonly clouds: CloudOptions;
+  readonly kms: ConnectOptions["kms"];
   readonly mirrors: MirrorJobs;
 }
 
@@ -59,7 +60,9 @@ async function fromFile(given: string | undefined, env: NodeJS.ProcessEnv): Prom
     const line = offset === undefined ? "" : ` at line ${text.slice(0, Number(offset)).split("\n").length}`;
     throw invalidOption(`The config file ${file} is not valid JSON${line}`);
   }
-  return checked(settings as Settings, `In ${file}: `);
+  const { kms, ...others } = checked(settings as Settings, `In ${file}: `);
+  const isModule = typeof kms === "object" && "module" in kms;
+  return { ...others, kms: isModule ? { module: path.resolve(path.dirname(file), kms.module) } : kms };
 }
 
 function fromEnvironment(env: NodeJS.ProcessEnv): Settings {
@@ -87,7 +90,7 @@ export function defined<T extends object>(options: T | undefined): Partial<T> {
 }
 
 export async function loadConfig(
-  { dialect, catalogs, s3, azure, gcs, config }: ConnectOptions,
+  { dialect, catalogs, s3, azure, gcs, kms, config }: ConnectOptions,
   env = process.env,
 ): Promise<Config> {
   const [file, given] = [await fromFile(config, env), checked({ catalogs, s3, azure, gcs }, "")];
@@ -114,6 +117,7 @@ export async function loadConfig(
     dialect: dialect ?? file.dialect,
     catalogs: [...byName.values()],
     clouds,
+    kms: kms ?? file.kms,
     mirrors: file.mirrors ?? {},
   };
 }

@@ -9,6 +9,7 @@ import { Clusters } from "../cluster/clusters.js";
 import { Engine } from "../duckdb/engine.js";
 import { invalidOption } from "../errors.js";
 import type { GpuTuning } from "../key-index/gpu/device.js";
+import { KeyService } from "../kms/key-service.js";
 import type { DropOptions, DropResult } from "../maintenance/types.js";
 import type { MirrorOptions, MirrorResult } from "../mirror/types.js";
 import { parquetCodec } from "../scan/parquet-codec.js";
@@ -158,11 +159,12 @@ export async function connectWith(
   },
 ): Promise<Lake> {
   checkOptions("connect", options);
-  const { dialect, clouds, catalogs: named, mirrors } = await loadConfig(options);
+  const { dialect, clouds, catalogs: named, kms: keyService, mirrors } = await loadConfig(options);
   const engine = await Engine.start(options);
   const cacheBytes = options.cacheSize === undefined ? undefined : bytesOf(options.cacheSize);
   const storage = injected ?? routedStorage({ clouds, cacheBytes, tempFolder: engine.tempFolder });
-  const context = { storage, ambient, parquet: parquetCodec(engine, storage) };
+  const kms = keyService && new KeyService(keyService, () => ambient.nowMs());
+  const context = { storage, ambient, parquet: parquetCodec(engine, storage), kms };
   const tables = new Tables(context, { allowMoved: options.allowMoved, preferred: options.format });
   const catalogs = new Catalogs(context, tables, named, clouds.s3);
   const devices = new Devices(
@@ -181,6 +183,7 @@ export async function connectWith(
     feed,
     devices,
     clusters,
+    kms,
     writerGroup,
     filesPerTask,
   };

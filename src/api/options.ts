@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import { isPlainObject } from "../duckdb/js-values.js";
 import { invalidOption } from "../errors.js";
+import type { Kms } from "../kms/options.js";
 import { FILE_FORMATS } from "../sources/read-options.js";
 import { encodingNamed } from "../sources/text/decoders.js";
 import { durationMsOf } from "../util/durations.js";
@@ -59,7 +60,15 @@ const tasks = {
   onProgress: callback,
 };
 const dialect = oneOf("duckdb", "spark");
-const settings = { dialect, catalogs: object, s3: object, azure: object, gcs: object };
+const kms = rule(
+  '"aws", { wrapKey, unwrapKey }, or { module } with the path of a module that exports those',
+  v.union([
+    v.literal("aws"),
+    v.custom<Kms>((value) => v.is(v.object({ wrapKey: v.function(), unwrapKey: v.function() }), value)),
+    v.strictObject({ module: v.string() }),
+  ]),
+);
+const settings = { dialect, catalogs: object, s3: object, azure: object, gcs: object, kms };
 const endpoint = textRule(
   'a URL such as "http://localhost:9000"',
   (value) => /^https?:\/\/[^@?]+$/i.test(value) && URL.canParse(value),

@@ -1,5 +1,6 @@
 import type { CallScope, NamedInputs } from "../bind/workspace.js";
 import { InvalidInputError } from "../errors.js";
+import type { KeyService } from "../kms/key-service.js";
 import { Parameters } from "../sql/parameters.js";
 import type { Dialect } from "../sql/tokens.js";
 import type { Statement } from "../sql/tree.js";
@@ -37,7 +38,7 @@ export class Runner {
   readonly session = new SqlSession();
 
   constructor(
-    readonly services: WriteServices,
+    readonly services: WriteServices & { readonly kms?: KeyService },
     private readonly dialect?: Dialect,
   ) {}
 
@@ -87,7 +88,8 @@ export class Runner {
     this.#closing ??= (async () => {
       await Promise.allSettled(this.#running);
       await Promise.all([...this.#staged].map((write) => write.close()));
-      const { engine, catalogs, storage, clusters, devices } = this.services;
+      const { engine, catalogs, storage, clusters, devices, kms } = this.services;
+      kms?.close();
       devices.close();
       await engine.close();
       await Promise.all([catalogs.close(), clusters.close(), storage.close?.()]);

@@ -1,4 +1,7 @@
 // Makes a cluster of a scheduler.
+import { UnsupportedFeatureError } from "../errors.js";
+import type { WriteLayout } from "../table/snapshot.js";
+import type { ReportingServices } from "../tasks/tasks.js";
 import { attemptTask, type WorkerServices } from "./attempt.js";
 import type { Cluster, ClusterTuning, Scheduler } from "./cluster.js";
 import { ClusterExecutor } from "./executor.js";
@@ -17,11 +20,15 @@ export function inThisProcess(services: WorkerServices): Scheduler {
 
 export function clusterOf(scheduler: Scheduler, tuning: ClusterTuning, services: WorkerServices): Cluster {
   const schedulers = { executors: scheduler, driver: inThisProcess(services) };
+  const stagingFor = ({ folder, dataKeyBytes }: WriteLayout, own: ReportingServices): Staging => {
+    if (dataKeyBytes === undefined) return new Staging(folder, schedulers, own);
+    throw new UnsupportedFeatureError(
+      "A cluster (executor) is not supported on an encrypted table, since its tasks would put keys and rows in the table's folder",
+    );
+  };
   return {
-    executor: (plan, own) =>
-      ClusterExecutor.start(plan, new Staging(plan.write.folder, schedulers, own), tuning),
-    rewriter: (plan, own) =>
-      new ClusterRewriter(plan, new Staging(plan.write.folder, schedulers, own), tuning),
+    executor: (plan, own) => ClusterExecutor.start(plan, stagingFor(plan.write, own), tuning),
+    rewriter: (plan, own) => new ClusterRewriter(plan, stagingFor(plan.write, own), tuning),
     check: (signal) => scheduler.check(signal),
     close: () => scheduler.close(),
   };

@@ -1,3 +1,4 @@
+import type { KeyService } from "../kms/key-service.js";
 import type { Storage } from "../storage/storage.js";
 import type { Check, TableDefinition } from "../table/definition.js";
 import type { ParquetCodec } from "../table/parquet-codec.js";
@@ -9,6 +10,7 @@ export interface FormatContext {
   readonly storage: Storage;
   readonly ambient: Ambient;
   readonly parquet: ParquetCodec;
+  readonly kms?: KeyService;
 }
 
 export interface OpenOptions {

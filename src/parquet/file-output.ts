@@ -23,6 +23,13 @@ export class FileOutput {
     return range;
   }
 
+  /** What it passes over stays a hole. */
+  async seek(offset: number): Promise<void> {
+    if (offset === this.offset) return;
+    if (this.#pieces.length > 0) await this.flush();
+    this.offset = this.#written = offset;
+  }
+
   async release(): Promise<void> {
     if (this.offset - this.#written >= WRITTEN_FROM_BYTES) await this.flush();
     else this.#pieces = [Buffer.concat(this.#pieces)];

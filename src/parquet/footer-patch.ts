@@ -52,8 +52,8 @@ function patchedElements(element: SchemaElement, patch: Patch): ThriftValue[] {
 }
 
 /** With its length and the magic number after it. */
-export function asFooter({ bytes }: ThriftValue): Buffer {
-  const footer = Buffer.concat([bytes, Buffer.alloc(4), MAGIC]);
+export function asFooter({ bytes }: Pick<ThriftValue, "bytes">, magic = MAGIC): Buffer {
+  const footer = Buffer.concat([bytes, Buffer.alloc(4), magic]);
   footer.writeUInt32LE(bytes.length, bytes.length);
   return footer;
 }

@@ -1,11 +1,13 @@
 import { decoding, UnsupportedFeatureError, withReferrer } from "../errors.js";
 import type { ByteRange, RemoteObject, Storage } from "../storage/storage.js";
+import type { FileKey } from "../table/file-key.js";
 import type { Positions } from "../table/positions.js";
 import type { Field } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { type ChunkExtent, ChunkExtents } from "./chunk-extents.js";
 import { type ChunkMap, chunkMap } from "./chunk-map.js";
 import { type Decoding, decodingOf, storedNamesOf } from "./decoding.js";
+import { EncryptedChunks } from "./encryption/decrypt-chunks.js";
 import { type IndexPointer, pointerIn } from "./index-pointer.js";
 import { type FileTail, readTail } from "./parquet-metadata.js";
 import { findStored } from "./stored-fields.js";
@@ -19,6 +21,7 @@ interface RemoteParts {
 
 export interface FileFacts {
   readonly location: string;
+  readonly key?: FileKey;
   readonly listedIn?: string;
   readonly sizeBytes: number;
   readonly recordCount: number | undefined;
@@ -39,6 +42,9 @@ export interface Footer {
   readonly indexBytes: Buffer | undefined;
   /** Undefined for a file on the local disk. */
   readonly remote: RemoteParts | undefined;
+  readonly encrypted: EncryptedChunks | undefined;
+  /** Whether DuckDB can read only the chunks that were downloaded or decrypted for it. */
+  readonly needsFetch: boolean;
   /** As storage has it, which a table may record wrongly. */
   readonly sizeBytes: number;
   readonly hasTrustedWriter: boolean;
@@ -87,7 +93,7 @@ function columnChunks(extents: ChunkExtents, own: Decoding): Pick<Footer, "chunk
 }
 
 function decodeFooter(tail: FileTail, file: FileFacts, layout: ReadLayout, isRemote: boolean): Footer {
-  const { metadata, footer, sizeBytes } = tail;
+  const { metadata, footer, sizeBytes, decrypted } = tail;
   const { location } = file;
   let recordCount = 0;
   const rowGroups = metadata.row_groups.map((group, index) => {
@@ -102,7 +108,7 @@ function decodeFooter(tail: FileTail, file: FileFacts, layout: ReadLayout, isRem
   const own = decodingOf(metadata, layout, location);
   const extents = new ChunkExtents(metadata);
   const footerStart = sizeBytes - footer.length;
-  const keyIndex = pointerIn(metadata, footerStart);
+  const keyIndex = decrypted ? undefined : pointerIn(metadata, footerStart);
   const dataEnd = keyIndex?.offset ?? footerStart;
   const hasIndex = keyIndex && sizeBytes - dataEnd <= tail.bytes.length;
   return {
@@ -116,6 +122,8 @@ function decodeFooter(tail: FileTail, file: FileFacts, layout: ReadLayout, isRem
     remote: isRemote
       ? remoteParts(chunkMap({ location, sizeBytes }, footer, metadata, dataEnd), own)
       : undefined,
+    encrypted: decrypted && new EncryptedChunks(decrypted, metadata, footerStart),
+    needsFetch: isRemote || decrypted !== undefined,
     sizeBytes,
     hasTrustedWriter: isTrustedWriter(metadata),
     mayHaveCategoricals: mayHaveCategoricals(metadata),

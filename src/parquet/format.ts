@@ -11,7 +11,14 @@ export const ELEMENT = {
   fieldId: 9,
   logicalType: 10,
 } as const;
-export const ROW_GROUP = { chunks: 1, plainBytes: 2, rows: 3, offset: 5, storedBytes: 6 } as const;
+export const ROW_GROUP = {
+  chunks: 1,
+  plainBytes: 2,
+  rows: 3,
+  offset: 5,
+  storedBytes: 6,
+  ordinal: 7,
+} as const;
 export const CHUNK = {
   offset: 2,
   metadata: 3,
@@ -19,6 +26,8 @@ export const CHUNK = {
   offsetIndexBytes: 5,
   columnIndex: 6,
   columnIndexBytes: 7,
+  cryptoMetadata: 8,
+  encryptedMetadata: 9,
 } as const;
 export const COLUMN = {
   type: 1,
@@ -54,6 +63,11 @@ export const PAGE_LOCATION = { offset: 1, bytes: 2, firstRow: 3 } as const;
 export const OFFSET_INDEX = { pages: 1 } as const;
 export const BLOOM_FILTER = { bitsetBytes: 1 } as const;
 
+export const FILE_CRYPTO = { algorithm: 1 } as const;
+export const AES_GCM = { aadPrefix: 1, aadFileUnique: 2, supplyAadPrefix: 3 } as const;
+/** Of their unions. */
+export const [AES_GCM_V1, WITH_FOOTER_KEY] = [1, 1];
+
 export const [BYTE_ARRAY, FIXED_LEN_BYTE_ARRAY] = [6, 7];
 export const REPETITIONS = { REQUIRED: 0, OPTIONAL: 1, REPEATED: 2 } as const;
 export const VARIANT = 16;
@@ -62,3 +76,4 @@ export const [PLAIN, RLE] = [0, 3];
 export const UNCOMPRESSED = 0;
 
 export const MAGIC = Buffer.from("PAR1");
+export const ENCRYPTED_MAGIC = Buffer.from("PARE");

@@ -4,7 +4,10 @@ import { parquetMetadata } from "hyparquet/src/metadata.js";
 import { damagedFile, decoding, missingFile, UnsupportedFeatureError } from "../errors.js";
 import { LocalStorage } from "../storage/local.js";
 import { readTableFile, type Storage } from "../storage/storage.js";
+import type { FileKey } from "../table/file-key.js";
 import { asBuffer } from "../table/scalar.js";
+import { type DecryptedFooter, decryptFooter } from "./encryption/decrypt-footer.js";
+import { ENCRYPTED_MAGIC, MAGIC } from "./format.js";
 
 const FIRST_READ_BYTES = 32 * 1024;
 /** The footer's length, and the magic number. */
@@ -18,6 +21,8 @@ export interface FileTail {
   readonly footer: Uint8Array;
   /** Of the file, as storage has it. */
   readonly sizeBytes: number;
+  /** Of an encrypted file. `metadata` is then parsed from this. */
+  readonly decrypted?: DecryptedFooter;
 }
 
 function unsupportedIn(metadata: FileMetaData): string | undefined {
@@ -36,7 +41,11 @@ function unsupportedIn(metadata: FileMetaData): string | undefined {
 /** `name` is what errors call the file. */
 export async function readTail(
   storage: Storage,
-  { location, sizeBytes }: { readonly location: string; readonly sizeBytes: number },
+  {
+    location,
+    sizeBytes,
+    key,
+  }: { readonly location: string; readonly sizeBytes: number; readonly key?: FileKey },
   name = location,
 ): Promise<FileTail> {
   const tail = (size: number, length: number): Promise<Uint8Array> =>
@@ -50,10 +59,16 @@ export async function readTail(
     bytes = await tail(size, FIRST_READ_BYTES);
   }
   const trailer = asBuffer(bytes).subarray(-TRAILER_BYTES);
-  if (trailer.toString("latin1", 4) === "PARE")
-    throw new UnsupportedFeatureError(`Parquet encryption is not supported: ${name}`);
-  if (trailer.toString("latin1", 4) !== "PAR1")
-    throw damagedFile(name, "it does not end as a Parquet file does");
+  const magic = trailer.subarray(4);
+  if (!key && magic.equals(ENCRYPTED_MAGIC))
+    throw new UnsupportedFeatureError(
+      `Parquet encryption is not supported without a key from an Iceberg table: ${name}`,
+    );
+  if (!magic.equals(key ? ENCRYPTED_MAGIC : MAGIC))
+    throw damagedFile(
+      name,
+      `it does not end as a Parquet file ${key ? "with an encrypted footer " : ""}does`,
+    );
   const length = trailer.readUInt32LE() + TRAILER_BYTES;
   if (length > bytes.length && length <= size) {
     const rest = await readTableFile(storage, location, {
@@ -63,10 +78,12 @@ export async function readTail(
     bytes = Buffer.concat([rest, bytes]);
   }
   return decoding(name, () => {
-    const metadata = parquetMetadata(bytes, { geoparquet: false });
+    const footer = bytes.subarray(-length);
+    const decrypted = key && decryptFooter(footer.subarray(0, -TRAILER_BYTES), key, name);
+    const metadata = parquetMetadata(decrypted?.plain ?? bytes, { geoparquet: false });
     const unsupported = unsupportedIn(metadata);
     if (unsupported) throw new UnsupportedFeatureError(`${unsupported} is not supported: ${name}`);
-    return { metadata, bytes, footer: bytes.subarray(-length), sizeBytes: size };
+    return { metadata, bytes, footer, sizeBytes: size, decrypted };
   });
 }
 

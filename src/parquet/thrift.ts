@@ -104,12 +104,24 @@ function varint(value: number): Uint8Array {
 }
 
 export const i8 = (value: number): ThriftValue => ({ type: BYTE, bytes: Uint8Array.of(value) });
+export const i16 = (value: number): ThriftValue => ({ type: I16, bytes: varint(zigzag(value)) });
 export const i32 = (value: number): ThriftValue => ({ type: I32, bytes: varint(zigzag(value)) });
 export const i64 = (value: number): ThriftValue => ({ type: I64, bytes: varint(zigzag(value)) });
+
+export const TRUE_FIELD: ThriftValue = { type: TRUE, bytes: new Uint8Array() };
 
 export function binary(value: string | Uint8Array): ThriftValue {
   const bytes = typeof value === "string" ? Buffer.from(value) : value;
   return { type: BINARY, bytes: Buffer.concat([varint(bytes.length), bytes]) };
+}
+
+export const SHORTEST_FILLER_BYTES = 4;
+
+/** A binary value that takes so many bytes in all. Its length always has four, or some totals could not be met. */
+export function filler(totalBytes: number): ThriftValue {
+  const [bytes, length] = [Buffer.alloc(totalBytes), totalBytes - SHORTEST_FILLER_BYTES];
+  bytes.set([length | 0x80, (length >> 7) | 0x80, (length >> 14) | 0x80, length >> 21]);
+  return { type: BINARY, bytes };
 }
 
 /** A field without a value is left out. */

@@ -1,9 +1,11 @@
-// Makes ready what a scan is about to read: it fetches the chunks of remote files, verifies checksums, and makes stand-ins.
+// Makes ready what a scan is about to read: it downloads and decrypts chunks, verifies checksums, and makes stand-ins.
 import { rm } from "node:fs/promises";
 import type { ChunkSelection, Session } from "../duckdb/session.js";
 import { missingFile, present, withReferrer } from "../errors.js";
 import { decodingOf, storedNamesOf } from "../parquet/decoding.js";
 import { CHECKED_FILES_AT_ONCE, checkPages, type PageTally } from "../parquet/page-checks.js";
+import { totalLength } from "../storage/byte-ranges.js";
+import { cacheStem } from "../storage/object-cache.js";
 import { isNotFound, type RangeCache, type RangeRequest, type Storage } from "../storage/storage.js";
 import type { Field } from "../table/schema.js";
 import { mapConcurrently } from "../util/collections.js";
@@ -60,6 +62,8 @@ export async function checkChunks(
   { location, listedIn, footer, fetched }: ParquetFile,
   { columns, rowGroups }: Partial<ChunkSelection>,
 ): Promise<PageTally> {
+  // Decrypting them has proved more than a checksum could.
+  if (footer.encrypted) return { checkedBytes: totalLength(footer.chunksOf(columns, rowGroups)) };
   const local = { path: fetched?.original ?? location, name: location, sizeBytes: footer.sizeBytes };
   return checkPages(local, footer.chunksOf(columns, rowGroups), signal).catch((error: unknown) => {
     throw withReferrer(isNotFound(error) ? missingFile(location) : error, listedIn);
@@ -108,6 +112,27 @@ function startDownload<File extends ParquetFile>(
   return { files, release: session.untilClosed(() => hold.release()) };
 }
 
+/** The file with a plain copy of these chunks, if it is encrypted. That is noted in `made`. */
+async function decrypted<File extends ParquetFile>(
+  session: Session,
+  { file, columns, rowGroups }: ChunkRequest<File>,
+  made: string[],
+): Promise<File> {
+  const { footer, location, listedIn, fetched } = file;
+  if (!footer.encrypted) return file;
+  const path = session.tempFile(`-${cacheStem(location)}.parquet`);
+  made.push(path);
+  const stored = { path: fetched?.original ?? location, name: location, sizeBytes: footer.sizeBytes };
+  const chunks = {
+    fields: storedNamesOf(footer.decoding, columns),
+    rowGroups: rowGroups?.map(({ index }) => index),
+  };
+  await footer.encrypted.decrypt(stored, path, chunks, session.signal).catch((error: unknown) => {
+    throw withReferrer(isNotFound(error) ? missingFile(location) : error, listedIn);
+  });
+  return { ...file, fetched: { path, original: path, columns } };
+}
+
 /** The file with its stand-in, if it needs one for these columns. That is noted in `made`. */
 async function withStandIn<File extends ParquetFile>(
   session: Session,
@@ -144,9 +169,10 @@ export function startFetch<File extends ParquetFile>(
   const download = startDownload(reader, requests);
   const made: string[] = [];
   const ready = async (request: ChunkRequest<File>): Promise<File> => {
-    const { file, isSkipped, checked = request } = request;
+    const { isSkipped, checked = request } = request;
+    const file = isSkipped ? request.file : await decrypted(session, request, made);
     if (!isSkipped && checked.columns.length > 0) await checkChunks(session, file, checked);
-    return withStandIn(session, request, made);
+    return withStandIn(session, { ...request, file }, made);
   };
   const files = download.files.then((fetched) =>
     mapConcurrently(
@@ -183,18 +209,25 @@ interface Part<File extends ParquetFile> {
   bytes: number;
 }
 
+function bytesToFetch(request: ChunkRequest, cache: RangeCache | undefined): number {
+  const { file, columns, rowGroups, isSkipped } = request;
+  const [wanted] = wantedBy(request);
+  if (cache && wanted) return cache.bytesToHold(wanted.ranges);
+  return file.footer.encrypted && !isSkipped ? totalLength(file.footer.chunksOf(columns, rowGroups)) : 0;
+}
+
 function partsOf<File extends ParquetFile>(
   requests: readonly ChunkRequest<File>[],
-  cache: RangeCache,
+  cache: RangeCache | undefined,
 ): Part<File>[] {
   const parts: Part<File>[] = [];
   const maxFiles = requests.some(({ rowGroups }) => rowGroups) ? MAX_OWN_SCANS : Infinity;
   for (const request of requests) {
-    const bytes = cache.bytesToHold(wantedBy(request)[0]?.ranges ?? []);
+    const bytes = bytesToFetch(request, cache);
     const limit = Math.min(
       FIRST_PART_BYTES * 2 ** (parts.length - 1),
       LARGEST_PART_BYTES,
-      cache.sizeBytes / 2,
+      (cache?.sizeBytes ?? Infinity) / 2,
     );
     const last = parts.at(-1);
     if (last && last.bytes + bytes <= limit && last.requests.length < maxFiles) {
@@ -213,7 +246,8 @@ export async function* fetchInParts<File extends ParquetFile>(
   requests: readonly ChunkRequest<File>[],
 ): AsyncGenerator<File[]> {
   const cache = cacheFor(reader.storage, requests);
-  const parts = cache ? partsOf(requests, cache) : [{ requests, bytes: 0 }];
+  const isFetched = cache ?? requests.some(({ file }) => file.footer.encrypted);
+  const parts = isFetched ? partsOf(requests, cache) : [{ requests, bytes: 0 }];
   let ahead: Fetch<File> | undefined;
   try {
     for (const [index, part] of parts.entries()) {
@@ -222,7 +256,7 @@ export async function* fetchInParts<File extends ParquetFile>(
       try {
         const files = await current.files;
         const next = parts[index + 1];
-        if (next && part.bytes + next.bytes <= (cache?.sizeBytes ?? 0))
+        if (next && part.bytes + next.bytes <= (cache?.sizeBytes ?? Infinity))
           ahead = startFetch(reader, next.requests);
         yield files;
       } finally {

@@ -63,6 +63,7 @@ export function toScanFile(file: DataFile): ScanFile {
   return {
     path,
     location,
+    key: file.key,
     listedIn: file.listedIn,
     sizeBytes,
     recordCount,
@@ -78,11 +79,12 @@ export function toScanFile(file: DataFile): ScanFile {
 /** For a file that is no data file of a snapshot. */
 export function plainScanFile({
   location,
+  key,
   sizeBytes,
   recordCount,
-}: Pick<ScanFile, "location" | "sizeBytes" | "recordCount">): ScanFile {
+}: Pick<ScanFile, "location" | "key" | "sizeBytes" | "recordCount">): ScanFile {
   const none = { vector: undefined, deleteFiles: [], firstRowId: undefined, rowVersion: undefined };
-  return { path: location, location, sizeBytes, recordCount, ...none, constants: new Map() };
+  return { path: location, location, key, sizeBytes, recordCount, ...none, constants: new Map() };
 }
 
 /** A scan's columns beside the table's: the file's place in the scanned list, and the row's in the file. */
@@ -147,10 +149,13 @@ function inheritedSql(
 }
 
 function readablePath({ location, footer, fetched }: ScanFile, columns: readonly Field[]): string {
-  if (!footer?.remote && !fetched) return location;
+  if (!footer?.needsFetch && !fetched) return location;
   const has = ({ id, physicalName }: Field): boolean =>
     fetched?.columns.some((own) => own.id === id && own.physicalName === physicalName) ?? false;
-  invariant(fetched && columns.every(has), "a remote file's columns are fetched before they are scanned");
+  invariant(
+    fetched && columns.every(has),
+    "a remote or encrypted file's columns are fetched before they are scanned",
+  );
   return fetched.path;
 }
 

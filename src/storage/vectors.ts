@@ -2,6 +2,7 @@ import { damagedFile, decoding, withReferrer } from "../errors.js";
 import type { ReadableDeletes } from "../table/files.js";
 import { Positions } from "../table/positions.js";
 import { decodeVectorBody, decodeVectorFrame } from "../table/vector-frame.js";
+import { readEncryptedRange } from "./gcm-stream.js";
 import { readTableFile, type Storage } from "./storage.js";
 
 interface MaskedFile {
@@ -35,7 +36,7 @@ export async function readVector(storage: Storage, file: MaskedFile): Promise<Po
       checkPositions(decodeVectorBody(body), file),
     );
   }
-  const { location, offset, frameLength: length } = content;
+  const { location, offset, frameLength: length, key } = content;
   if (length <= 0 || length > MAX_VECTOR_BYTES || !Number.isSafeInteger(offset + length)) {
     throw damagedFile(
       listedIn ?? `The entry of ${file.location}`,
@@ -43,7 +44,10 @@ export async function readVector(storage: Storage, file: MaskedFile): Promise<Po
     );
   }
   try {
-    const frame = await readTableFile(storage, location, { offset, length });
+    const range = { offset, length };
+    const frame = await (key
+      ? readEncryptedRange(storage, location, key, range)
+      : readTableFile(storage, location, range));
     return decoding(location, () => checkPositions(decodeVectorFrame(frame), file));
   } catch (error) {
     throw withReferrer(error, listedIn);

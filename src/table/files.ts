@@ -1,4 +1,5 @@
 import type { ValueRange } from "./bounds.js";
+import type { FileKey } from "./file-key.js";
 import type { PartitionField } from "./partitioning.js";
 import type { Positions } from "./positions.js";
 import type { OrderMark } from "./row-order.js";
@@ -13,13 +14,20 @@ export interface VectorLocation {
   /** The manifest or log file that describes it. */
   readonly listedIn: string;
   readonly content:
-    | { readonly location: string; readonly offset: number; readonly frameLength: number }
+    | {
+        readonly location: string;
+        readonly key?: FileKey;
+        /** In the plaintext. */
+        readonly offset: number;
+        readonly frameLength: number;
+      }
     | { readonly inlineBase64: string };
 }
 
 /** A Parquet file that lists deleted rows of one data file or of many. */
 export interface DeleteFile {
   readonly location: string;
+  readonly key?: FileKey;
   readonly sizeBytes: number;
   /** The manifest that describes it. */
   readonly listedIn: string;
@@ -73,6 +81,8 @@ export interface PartitionText {
 export interface DataFile extends Summary, Deletes {
   /** Where storage finds it. */
   readonly location: string;
+  /** Present if it is encrypted. */
+  readonly key?: FileKey;
   /** The manifest or log file that describes it. */
   readonly listedIn: string;
   readonly sizeBytes: number;
@@ -102,6 +112,7 @@ export interface ColumnMetrics {
 /** A data file that is written, but not yet committed. */
 export interface NewFile {
   readonly location: string;
+  readonly key?: FileKey;
   readonly sizeBytes: number;
   readonly recordCount: number;
   /** One value for each field of the table's partitioning. A copy has none: it stays in its original's partition. */

@@ -96,6 +96,8 @@ export interface WriteLayout {
   /** Which chunks of old files may be copied into new ones. */
   readonly splices: "never" | "sameCodec" | "anyCodec";
   readonly targetFileSizeBytes: number;
+  /** Present if each file is encrypted, with a new key of so many bytes. */
+  readonly dataKeyBytes?: number;
   readonly mode: WriteMode;
   /** Where change files go, if the table keeps them. */
   readonly changeFolder: string | undefined;

@@ -30,7 +30,12 @@ export function lateReadRequests<File extends HitFile>(
 ): ChunkRequest<File>[] {
   return files.map((file) => {
     const rowGroups = groupsWithHits(file);
-    return { file, columns, rowGroups: file.footer.remote && rowGroups, checked: { columns, rowGroups } };
+    return {
+      file,
+      columns,
+      rowGroups: file.footer.needsFetch ? rowGroups : undefined,
+      checked: { columns, rowGroups },
+    };
   });
 }
 

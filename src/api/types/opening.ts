@@ -1,5 +1,6 @@
 // What it takes to connect, and to open or create a table.
 import type { CatalogOptions } from "../../catalogs/catalog.js";
+import type { KmsOption } from "../../kms/options.js";
 import type { AzureOptions } from "../../storage/azure/options.js";
 import type { GcsOptions } from "../../storage/gcs/options.js";
 import type { S3Options } from "../../storage/s3/options.js";
@@ -34,9 +35,11 @@ export interface ConnectOptions extends OpenTableOptions, DialectOptions {
   readonly s3?: S3Options;
   readonly azure?: AzureOptions;
   readonly gcs?: GcsOptions;
+  /** The key service of encrypted Iceberg tables. */
+  readonly kms?: KmsOption;
   /** By name. They add to those of the environment and the config file. */
   readonly catalogs?: Readonly<Record<string, CatalogOptions>>;
-  /** A JSON file with `dialect`, `catalogs`, `s3`, `azure` and `gcs`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
+  /** A JSON file with `dialect`, `catalogs`, `s3`, `azure`, `gcs`, `kms` and `mirrors`. By default `LAKEMERGE_CONFIG`, or `~/.config/lakemerge/config.json`. */
   readonly config?: string;
 }
 

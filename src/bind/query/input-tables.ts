@@ -115,10 +115,10 @@ export class InputTables {
     return { layout: snapshot, files, predicate, columns, shown: columns, checked: columns };
   }
 
-  /** Whether its columns may have to be downloaded, or copied to stand-ins, before they are read. */
+  /** Whether its columns may have to be downloaded, decrypted or copied to stand-ins, before they are read. */
   #isFetched({ files, layout }: TableRead): boolean {
     return (
-      files.some(({ location }) => this.context.storage.remoteFor?.(location)) ||
+      files.some(({ location, key }) => key ?? this.context.storage.remoteFor?.(location)) ||
       layout.schema.some(holdsVariant)
     );
   }

@@ -1,5 +1,6 @@
 import { present, UnsupportedFeatureError } from "../../errors.js";
 import type { FormatContext } from "../../formats/format.js";
+import { MASTER_KEY_ID } from "../../formats/iceberg/encryption/settings.js";
 import { checkNewTable, icebergStore } from "../../formats/iceberg/iceberg.js";
 import { VERSION_PROPERTY } from "../../formats/iceberg/metadata/format-version.js";
 import { firstMetadata } from "../../formats/iceberg/metadata/metadata-updates.js";
@@ -25,18 +26,26 @@ interface OpenedTable {
   readonly store: TableStore;
 }
 
-/** Nessie ignores both. */
+/** What a catalog must not decide for itself. Nessie ignores the first two. */
+interface Asked {
+  readonly version: number | undefined;
+  readonly uri: string | undefined;
+  readonly masterKeyId: string | undefined;
+}
+
 function refuseOthers(
   name: string,
   metadata: TableMetadata,
-  version: number | undefined,
-  uri: string | undefined,
+  { version, uri, masterKeyId }: Asked,
   isCreated: boolean,
 ): void {
   const folder = storageLocation(present(metadata.location));
   const differences = [
     version !== undefined && version !== metadata.formatVersion && `format version ${metadata.formatVersion}`,
     uri !== undefined && storageLocation(uri).replace(/\/+$/, "") !== folder && `the location ${folder}`,
+    masterKeyId !== undefined &&
+      masterKeyId !== metadata.properties.get(MASTER_KEY_ID) &&
+      `no such ${MASTER_KEY_ID}`,
   ].filter(Boolean);
   if (differences.length === 0) return;
   throw new UnsupportedFeatureError(
@@ -70,34 +79,24 @@ function icebergCatalog(context: FormatContext, catalog: string, client: Catalog
   const create: TableCatalog["create"] = async (table, definition, location, load) => {
     const { ambient, storage } = context;
     const uri = location === undefined ? undefined : await recordedUri(storage, location);
+    const masterKeyId = definition.properties.get(MASTER_KEY_ID);
+    // Encryption needs version 3.
     const isVersionAsked =
-      definition.formatVersion !== undefined || definition.properties.has(VERSION_PROPERTY);
+      (definition.formatVersion ?? masterKeyId ?? definition.properties.get(VERSION_PROPERTY)) !== undefined;
     const formatVersion = isVersionAsked ? definition.formatVersion : client.formatVersion;
     const json = firstMetadata(uri ?? "file:///unplaced", { ...definition, formatVersion }, ambient);
-    checkNewTable(storageLocation(json.location ?? ""), json);
+    await checkNewTable(context, storageLocation(json.location ?? ""), json, qualifiedName(catalog, table));
     if (uri !== undefined) await refuseOccupied(storage, uri, true);
+    const asked = { version: isVersionAsked ? json["format-version"] : undefined, uri, masterKeyId };
     const staged = load && (await client.stage(table, json, uri));
     if (load && staged && "publish" in staged) {
-      refuseOthers(
-        qualifiedName(catalog, table),
-        staged.metadata,
-        isVersionAsked ? json["format-version"] : undefined,
-        uri,
-        false,
-      );
+      refuseOthers(qualifiedName(catalog, table), staged.metadata, asked, false);
       return loadStaged(table, staged, load);
     }
     const reply = (staged as CreateReply | undefined) ?? (await client.create(table, json, uri));
     if (typeof reply === "object") return create(table, definition, reply.location, load);
     const made = reply && (isVersionAsked || uri !== undefined || load) ? await find(table) : undefined;
-    if (made)
-      refuseOthers(
-        made.entry.name,
-        (await made.entry.newest()).metadata,
-        isVersionAsked ? json["format-version"] : undefined,
-        uri,
-        true,
-      );
+    if (made) refuseOthers(made.entry.name, (await made.entry.newest()).metadata, asked, true);
     if (made) await load?.(made.store);
     return reply;
   };

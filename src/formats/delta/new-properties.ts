@@ -62,6 +62,10 @@ export function readPropertyChanges(
   const changes = new Map<string, string | null>();
   const features: string[] = [];
   for (const [spelled, value] of given) {
+    if (value !== null && spelled === "encryption.key-id")
+      throw new UnsupportedFeatureError(
+        `Delta has no encryption, so ${spelled} would leave its files in the clear`,
+      );
     if (!isDeltaKey(spelled)) {
       changes.set(spelled, value);
       continue;

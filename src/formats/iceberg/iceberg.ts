@@ -2,6 +2,7 @@ import { uriOf } from "../../storage/locations.js";
 import type { HistoryEntry, Snapshot, TableStore } from "../../table/snapshot.js";
 import type { Format, FormatContext } from "../format.js";
 import { writeLayout } from "./commit/write-layout.js";
+import { checkEncryptable, encryptionOf, refuseKeyIndex } from "./encryption/settings.js";
 import { icebergChangeLog } from "./history/changes.js";
 import { TABLE_FILE } from "./history/orphans.js";
 import { ManifestCache } from "./manifests/manifest-cache.js";
@@ -67,11 +68,21 @@ export function icebergStore(context: FormatContext, keeper: MetadataKeeper): Ta
 }
 
 /** We create no table that we would then refuse. */
-export function checkNewTable(location: string, json: MetadataJson): void {
+export async function checkNewTable(
+  { kms }: FormatContext,
+  location: string,
+  json: MetadataJson,
+  name = location,
+): Promise<void> {
   const metadata = parseMetadata(json);
   const state = new TableState({ location, metadata, paths: new TablePaths(location, metadata) });
   checkNewProperties(metadata.properties);
   writeLayout(state, { operation: "DELETE", changesRows: true, mode: undefined });
+  checkEncryptable(name, metadata, kms);
+  refuseKeyIndex(metadata.properties);
+  // The master key can never be changed, so a misspelt one must show now.
+  const encryption = encryptionOf(metadata.properties);
+  if (encryption) await kms?.newKey(encryption.keyBytes, encryption.masterKeyId, `encrypt ${name}`);
 }
 
 export const iceberg: Format = {
@@ -82,7 +93,7 @@ export const iceberg: Format = {
 
   async create(context, location, definition, uri = uriOf(location), load) {
     const json = firstMetadata(uri, definition, context.ambient);
-    checkNewTable(location, json);
+    await checkNewTable(context, location, json);
     const folder = new MetadataFolder(context.storage, location);
     if (!load) return folder.create(json);
     const staged = { metadata: parseMetadata(json), publish: (first: MetadataJson) => folder.create(first) };

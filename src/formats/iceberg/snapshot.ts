@@ -20,6 +20,8 @@ import { METADATA_NAME } from "../two-formats.js";
 import { isPromotion, reviseMetadata } from "./commit/revise.js";
 import { SnapshotDraft } from "./commit/snapshot-draft.js";
 import { checkWritable, dataFolder, metadataFolder, writeLayout } from "./commit/write-layout.js";
+import { checkEncryptable, encryptionOf } from "./encryption/settings.js";
+import { storeManifestListKey } from "./encryption/table-keys.js";
 import {
   agedRefs,
   collectsGarbage,
@@ -41,6 +43,7 @@ import { manifestSummary } from "./manifests/metrics.js";
 import { isOwnProperty, txnPrefix, withHead, withoutRef } from "./metadata/branches.js";
 import {
   branchNames,
+  type EncryptedKeyJson,
   MAIN_BRANCH,
   type MetadataJson,
   parseMetadata,
@@ -75,7 +78,7 @@ const METADATA_ONLY: WriteIntent = { operation: "ALTER", changesRows: false, mod
 
 async function manifestsOf({ state, cache, file }: SnapshotBase): Promise<readonly Manifest[]> {
   if (!state.snapshot) return [];
-  return cache.manifestsOf(state.snapshot).catch((error: unknown) => {
+  return cache.manifestsOf(state.snapshot, state.metadata).catch((error: unknown) => {
     throw withReferrer(error, file.location);
   });
 }
@@ -135,9 +138,14 @@ async function remnantsOf(base: SnapshotBase): Promise<string[]> {
   ].map((path) => base.state.paths.locate(path));
 }
 
-function layoutFor({ keeper, state }: SnapshotBase, intent: WriteIntent): WriteLayout {
+function checkCommittable({ keeper, state, kms }: SnapshotBase): void {
   keeper.checkWritable(state.metadata);
-  return writeLayout(state, intent);
+  checkEncryptable(keeper.name ?? state.location, state.metadata, kms);
+}
+
+function layoutFor(base: SnapshotBase, intent: WriteIntent): WriteLayout {
+  checkCommittable(base);
+  return writeLayout(base.state, intent);
 }
 
 /** Java refuses a log that runs backwards, and time travel needs the times apart. */
@@ -146,9 +154,9 @@ function nextTimeMs({ ambient, state }: SnapshotBase): number {
 }
 
 function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revision): Promise<CommitOutcome> {
-  const { keeper, cache, ambient, parquet, branch, file, state, listed } = base;
+  const { keeper, cache, ambient, parquet, kms, branch, file, state, listed } = base;
   const touched = [...changes.masked, ...changes.removed].map((change) => change.file.path);
-  keeper.checkWritable(state.metadata);
+  checkCommittable(base);
   checkWritable(state, touched.length > 0);
   const timeMs = nextTimeMs(base);
   const { json, properties } = state.metadata;
@@ -156,8 +164,12 @@ function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revisi
   const metadata = offsets
     ? { ...state.metadata, json: { ...json, properties: Object.fromEntries(offsets.properties) } }
     : state.metadata;
-  const next = (snapshot: SnapshotJson | undefined, head = branch): MetadataJson =>
-    nextMetadata(metadata, file.path, { snapshot, branch: head, txn: changes.txn, timeMs });
+  const next = (
+    snapshot: SnapshotJson | undefined,
+    head = branch,
+    encryptionKeys?: EncryptedKeyJson[],
+  ): MetadataJson =>
+    nextMetadata(metadata, file.path, { snapshot, encryptionKeys, branch: head, txn: changes.txn, timeMs });
   // A branch must point at a snapshot, so one of an empty table gets an empty snapshot.
   const { kind, name } = revision?.ref ?? {};
   const emptyBranch = kind === "create" && !state.snapshot ? name : undefined;
@@ -173,14 +185,21 @@ function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revisi
       { state, manifests, cache, parquet, fileAt, danglingDeletes, withRemnants },
       ambient,
     );
-    const snapshot = await draft.build(changes, timeMs);
+    const { snapshot, listKey } = await draft.build(changes, timeMs);
+    const keys =
+      listKey &&
+      (await storeManifestListKey(present(kms), json, present(encryptionOf(properties)), {
+        keyMetadata: listKey,
+        nowMs: timeMs,
+        table: keeper.name ?? state.location,
+      }));
     await mapConcurrently(draft.files, ({ location, bytes }) => owned.write(location, bytes));
     const summary = {
       ...snapshot.summary,
       ...offsets?.summary,
       ...txnSummary(properties, branch, changes.txn),
     };
-    return next({ ...snapshot, summary }, emptyBranch);
+    return next({ ...snapshot, summary, "key-id": keys?.keyId }, emptyBranch, keys?.entries);
   });
 }
 

@@ -1,6 +1,7 @@
 // One client of the AWS SDK: an endpoint, and a way to credentials.
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
 import { shownUri } from "../../util/secrets.js";
+import { withoutVersionWarning } from "../aws-sdk.js";
 import type { Agents } from "../http/agents.js";
 import type { CloudOptions } from "../object-store/access.js";
 import type { S3Access, S3Options } from "./options.js";
@@ -8,18 +9,8 @@ import { remoteSigning } from "./remote-signing.js";
 
 export type S3Settings = Omit<NonNullable<CloudOptions["s3"]>, "credentials">;
 
-const QUIET = "AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED";
-
-/** On Node 20 the SDK warns of its later versions, which a user of our pinned one can do nothing about. */
 export function newClient(config: S3ClientConfig): S3Client {
-  const before = process.env[QUIET];
-  process.env[QUIET] = "true";
-  try {
-    return new S3Client(config);
-  } finally {
-    if (before === undefined) Reflect.deleteProperty(process.env, QUIET);
-    else process.env[QUIET] = before;
-  }
+  return withoutVersionWarning(() => new S3Client(config));
 }
 
 /** A copy, since the SDK writes into the object. Renewing fixed credentials is not its business. */

@@ -1,4 +1,4 @@
-import { rename, symlink } from "node:fs/promises";
+import { rename } from "node:fs/promises";
 import path from "node:path";
 import { helperName, quoteName, quoteText } from "../../duckdb/quote.js";
 import type { Session } from "../../duckdb/session.js";
@@ -12,9 +12,7 @@ import { type OriginFile, type TextKey, textKeys } from "../../scan/partition-te
 import { leafSql } from "../../scan/scan.js";
 import { parsePartitionKey, partitionKeySql } from "../../scan/transforms.js";
 import { onDisk } from "../../storage/local.js";
-import { checkNameable, hasBackslash } from "../../storage/locations.js";
 import type { OwnedFiles } from "../../storage/owned-files.js";
-import { locationIn } from "../../table/file-placement.js";
 import type { ColumnMetrics, NewFile } from "../../table/files.js";
 import type { PartitionField } from "../../table/partitioning.js";
 import { parseScalar, type Scalar } from "../../table/scalar.js";
@@ -24,6 +22,7 @@ import { mapConcurrently } from "../../util/collections.js";
 import { copyOptions, physicalLeafSql, storedColumns, storedSql } from "./copy-statement.js";
 import { type TakenFile, takingFinishedFiles } from "./finished-files.js";
 import { sortKeysSql } from "./ordering.js";
+import { type PublishedFile, withOutputFolder } from "./output-folder.js";
 
 const MIN_ROW_GROUP_BYTES = 4 * 2 ** 20;
 const USUAL_ROW_GROUP_BYTES = 120 * 2 ** 20;
@@ -35,6 +34,11 @@ interface WrittenFile {
   file_size_bytes: bigint;
   column_statistics: Map<string, Map<string, string>>;
   partition_keys: Map<string, string | null> | null;
+}
+
+interface FinishedFile {
+  readonly assembled: AssembledFile;
+  readonly published: PublishedFile;
 }
 
 function metricsOf(leaf: Leaf, written: WrittenFile, file: AssembledFile): ColumnMetrics {
@@ -96,16 +100,6 @@ function partitionKeyName(index: number): string {
   return helperName(`partition${index}`);
 }
 
-/** DuckDB would take a backslash for a slash, and write into another folder. */
-export async function nameForDuckDb(session: Session, folder: string): Promise<string> {
-  if (!hasBackslash(folder)) return folder;
-  // What could not be read is not written.
-  checkNameable(folder);
-  const link = session.tempFile("");
-  await onDisk("create", link, () => symlink(folder, link));
-  return link;
-}
-
 /** `placing` has the options that say how rows are spread over files, and `name` is that of a lone file. */
 async function copyToFiles(
   session: Session,
@@ -134,54 +128,50 @@ async function copyToFiles(
   ];
   const leaves = leavesOf(stored);
   const indexed = indexedColumns(layout, hidden);
-  return owned.storage.withScratchFolder(layout.folder, async (scratch) => {
-    const destination = quoteText(path.join(await nameForDuckDb(session, scratch), target.name ?? ""));
+  return withOutputFolder(session, owned, layout, async (folder) => {
+    const destination = quoteText(path.join(folder.path, target.name ?? ""));
     const copy = (): Promise<WrittenFile[]> =>
       session.rows<WrittenFile>(
         `COPY (SELECT ${columns.join(", ")} FROM (${query}) new_rows ${spellings.map(({ join }) => join).join(" ")}) TO ${destination} (${options.join(", ")})`,
         ...(parameter === undefined ? [] : [parameter]),
       );
-    const locationOf = (file: string): string => locationIn(layout, path.basename(file));
-    const publish = async (on: Session, paths: readonly string[]): Promise<AssembledFile[]> => {
+    const publish = async (on: Session, paths: readonly string[]): Promise<FinishedFile[]> => {
       const sealed = await mapConcurrently(
         paths,
         (file) => sealFile(file, stored, session.signal),
         SEALED_AT_ONCE,
       );
       const sizes = indexed ? await addIndexes(on, paths, indexed) : sealed.map(({ sizeBytes }) => sizeBytes);
-      return mapConcurrently([...paths.entries()], async ([place, file]) => {
-        const sizeBytes = present(sizes[place]);
-        await owned.publish(file, locationOf(file), sizeBytes, session.signal);
-        return { ...present(sealed[place]), sizeBytes };
-      });
+      return mapConcurrently([...paths.entries()], async ([place, file]) => ({
+        assembled: present(sealed[place]),
+        published: await folder.publish(path.basename(file), present(sizes[place])),
+      }));
     };
     // This session is still writing the later files.
-    const publishEarly = async (file: string): Promise<AssembledFile> => {
+    const publishEarly = async (file: string): Promise<FinishedFile> => {
       const sibling = await session.openSibling(session.signal);
       return present((await publish(sibling, [file]).finally(() => sibling.close()))[0]);
     };
     const { result: all, taken } =
       target.name === undefined && owned.storage.remoteFor?.(layout.folder)
-        ? await takingFinishedFiles(scratch, copy, publishEarly)
-        : { result: await copy(), taken: new Map<string, TakenFile<AssembledFile>>() };
+        ? await takingFinishedFiles(folder.path, copy, publishEarly)
+        : { result: await copy(), taken: new Map<string, TakenFile<FinishedFile>>() };
     const written = all.filter((file) => file.count > 0n);
     const late = written.filter(({ filename }) => !taken.has(path.basename(filename)));
-    const published = await publish(
+    const finished = await publish(
       session,
       late.map(({ filename }) => filename),
     );
-    const lateFiles = new Map(late.map((file, place) => [file, published[place]]));
+    const lateFiles = new Map(late.map((file, place) => [file, finished[place]]));
     return written.map((file): NewFile => {
-      const location = locationOf(file.filename);
       const early = taken.get(path.basename(file.filename));
       invariant(
         !early || early.sizeBytes === Number(file.file_size_bytes),
         "a file that was sent early was whole",
       );
-      const assembled = present(early?.outcome ?? lateFiles.get(file));
+      const { assembled, published } = present(early?.outcome ?? lateFiles.get(file));
       return {
-        location,
-        sizeBytes: assembled.sizeBytes,
+        ...published,
         recordCount: Number(file.count),
         partition: keys.map(({ field, name }) =>
           parsePartitionKey(field, file.partition_keys?.get(name) ?? null),

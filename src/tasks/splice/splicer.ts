@@ -10,14 +10,14 @@ import type { Chunk, ChunkedFile, ChunkGroup } from "../../parquet/chunks.js";
 import { type TargetShape, targetShape } from "../../parquet/copyable.js";
 import { checkChunks } from "../../scan/fetch.js";
 import { emptyScan } from "../../scan/scan.js";
-import { locationIn } from "../../table/file-placement.js";
 import type { NewFile } from "../../table/files.js";
 import type { Field } from "../../table/schema.js";
 import type { ReadLayout, WriteLayout } from "../../table/snapshot.js";
 import { getOrCreate, mapConcurrently, packed, sum } from "../../util/collections.js";
 import { storedColumns } from "../output/copy-statement.js";
+import { withOutputFolder } from "../output/output-folder.js";
 import { ROW_GROUP_ROWS } from "../output/parquet-tuning.js";
-import { indexedColumns, nameForDuckDb } from "../output/write-files.js";
+import { indexedColumns } from "../output/write-files.js";
 import type { TaskServices } from "../tasks.js";
 import { encode, type Encoding } from "./encoding.js";
 import { groupRows } from "./group-rows.js";
@@ -92,28 +92,25 @@ export class Splicer {
     const { session, owned, ambient } = this.services;
     const { layout } = this;
     const name = `part-${ambient.uuid()}.parquet`;
-    return owned.storage.withScratchFolder(layout.folder, async (folder) => {
-      const scratch = await nameForDuckDb(session, folder);
+    return withOutputFolder(session, owned, layout, async (folder) => {
       let pieces = 0;
       const draft: Draft = {
         pool,
         columns: storedColumns(layout, hidden),
         encode: (on, encoding) =>
-          encode(on, path.join(scratch, `piece-${++pieces}`), { ...encoding, layout }),
+          encode(on, path.join(folder.path, `piece-${++pieces}`), { ...encoding, layout }),
       };
       const { content, originals } = await this.#contentOf(draft, parts, hidden);
-      const local = path.join(scratch, name);
+      const local = path.join(folder.path, name);
       const file = { ...(await assemble(local, content, session.signal)), path: local };
       const metrics = await splicedMetrics(pool, content, file, draft.columns);
       const sizeBytes = await this.#index(draft, file, parts.length === 1 ? originals[0] : undefined, hidden);
-      const location = locationIn(layout, name);
-      await owned.publish(path.join(folder, name), location, sizeBytes, session.signal);
+      const published = await folder.publish(name, sizeBytes);
       const copied = originals.flatMap(({ groups }) =>
         groups.flatMap(({ copies }) => copies.flatMap((own) => own ?? [])),
       );
       return {
-        location,
-        sizeBytes,
+        ...published,
         recordCount: sum(content.groups, ({ rows }) => rows),
         partition: [],
         metrics,

@@ -236,7 +236,8 @@ describe("honoured", () => {
 
   test("each has a case", () => {
     const keys = CASES.map(([key]) => key.replace(/(?<=\.column\.)id$/, ""));
-    expect(new Set(keys)).toEqual(new Set(HONOURED));
+    // Those of encryption have a file of their own.
+    expect(new Set(keys)).toEqual(new Set(HONOURED.filter((key) => !key.startsWith("encryption."))));
   });
 
   test.each(CASES)("%s = %s", async (key, value, probe, expected) => {
@@ -298,7 +299,6 @@ describe("honoured", () => {
 
 describe("refused", () => {
   const ASKS: Properties = {
-    "encryption.key-id": "key",
     "delta-version": "1",
     "write.location-provider.impl": "com.example.Places",
     "write.format.default": "orc",
@@ -329,7 +329,6 @@ describe("refused", () => {
       code: "UNSUPPORTED_FEATURE",
       ...naming(key),
     });
-    if (key === "encryption.key-id") return;
     await table.alter({ unsetProperties: [key] });
     await table.delete({ where: "id = 1" });
     expect(await tuples()).toEqual([[2]]);

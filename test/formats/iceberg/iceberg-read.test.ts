@@ -70,7 +70,6 @@ describe("older Iceberg tables", () => {
 describe("Iceberg refuses by name", () => {
   it.each<[string, Partial<MetadataJson>]>([
     ["format version 5", { "format-version": 5 }],
-    ["encryption", { properties: { "encryption.key-id": "k" } }],
     ["geometry", withColumns({ type: "geometry(srid:4326)" })],
     ["only by case", withColumns({ name: "a" }, { name: "A" })],
     [
@@ -88,7 +87,7 @@ describe("Iceberg refuses by name", () => {
     ["ORC delete", 1, { file_format: "ORC" }],
     ["AVRO data", 0, { file_format: "AVRO" }],
     ["ORC data", 0, { file_format: "orc" }],
-    ["encryption", 0, { key_metadata: Buffer.of(1) }],
+    ["Key metadata other than", 0, { key_metadata: Buffer.of(2) }],
   ])("to list %s files", async (feature, content, change) => {
     const table = await tableWithVector();
     const manifest = present((await table.manifests()).find((own) => own.content === content));

@@ -28,14 +28,14 @@ export function evidenceFromSnapshots(
 /** For a table that no longer lists the snapshot with our number. Its manifests and their entries still say who added them. */
 export async function evidenceFromManifests(
   ours: SnapshotRecord,
-  { snapshots }: TableMetadata,
+  newest: TableMetadata,
   cache: ManifestCache,
 ): Promise<CommitEvidence> {
   const number = BigInt(ours.sequenceNumber);
   const judged = (snapshotId: bigint): CommitEvidence => (snapshotId === ours.id ? "present" : "overtaken");
-  const later = [...snapshots.values()].filter(({ sequenceNumber }) => sequenceNumber > number);
+  const later = [...newest.snapshots.values()].filter(({ sequenceNumber }) => sequenceNumber > number);
   const [next] = later.sort((a, b) => a.sequenceNumber - b.sequenceNumber);
-  const manifests = next ? await cache.listOf(next) : [];
+  const manifests = next ? await cache.listOf(next, newest) : [];
   const added = manifests.find((manifest) => manifest.sequence_number === number);
   if (added) return judged(added.added_snapshot_id);
   for (const manifest of manifests) {

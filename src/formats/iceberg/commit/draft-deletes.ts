@@ -24,7 +24,10 @@ export function addVectors(
   const { bytes, blobs } = encodePuffin(
     masks.map((mask) => ({ ...mask, dataPath: mask.target.file.file_path })),
   );
-  const path = addFile(locationIn(dataPlacement(state), `${uuid}-deletes.puffin`), bytes);
+  const { path, sizeBytes, keyMetadata } = addFile(
+    locationIn(dataPlacement(state), `${uuid}-deletes.puffin`),
+    bytes,
+  );
   return blobs.map(({ vector: { target, positions, dataPath }, offset, length }) => ({
     spec: target.spec,
     file: {
@@ -33,7 +36,8 @@ export function addVectors(
       file_format: "PUFFIN",
       partition: target.file.partition,
       record_count: BigInt(positions.size),
-      file_size_in_bytes: BigInt(bytes.length),
+      file_size_in_bytes: sizeBytes,
+      key_metadata: keyMetadata,
       referenced_data_file: dataPath,
       content_offset: BigInt(offset),
       content_size_in_bytes: BigInt(length),
@@ -60,7 +64,7 @@ export async function addPositionFiles(
       spec: target.spec,
       file: {
         content: Content.POSITION_DELETES,
-        file_path: addFile(locationIn(placement, `${uuid}-${index}-deletes.parquet`), bytes),
+        file_path: addFile(locationIn(placement, `${uuid}-${index}-deletes.parquet`), bytes).path,
         file_format: "PARQUET",
         partition: target.file.partition,
         record_count: BigInt(positions.size),

@@ -37,8 +37,14 @@ export interface DraftContext {
   readonly sequenceNumber: bigint;
   readonly uuid: string;
   readonly codec: AvroCodec;
-  /** Returns the path that metadata records. */
-  readonly addFile: (location: string, bytes: Uint8Array) => string;
+  readonly addFile: (location: string, plain: Uint8Array) => RecordedFile;
+}
+
+/** What metadata records of a file. */
+export interface RecordedFile {
+  readonly path: string;
+  readonly sizeBytes: bigint;
+  readonly keyMetadata: Buffer | undefined;
 }
 
 export class DraftManifests {
@@ -112,12 +118,14 @@ export class DraftManifests {
   #addManifest(entries: readonly Entry[], content: number, spec: Spec): Manifest {
     const { state } = this.draft;
     const bytes = encodeManifest(entries, content, spec, state.metadata, this.draft.codec);
+    const file = this.draft.addFile(
+      `${metadataFolder(state)}/${this.draft.uuid}-m${this.#written++}.avro`,
+      bytes,
+    );
     return {
-      manifest_path: this.draft.addFile(
-        `${metadataFolder(state)}/${this.draft.uuid}-m${this.#written++}.avro`,
-        bytes,
-      ),
-      manifest_length: BigInt(bytes.length),
+      manifest_path: file.path,
+      manifest_length: file.sizeBytes,
+      key_metadata: file.keyMetadata,
       partition_spec_id: spec.id,
       content,
       sequence_number: this.draft.sequenceNumber,

@@ -18,6 +18,7 @@ import {
   type PrimitiveType,
   type Schema,
 } from "../../../table/schema.js";
+import { checkMasterKeyChange, refuseKeyIndex } from "../encryption/settings.js";
 import {
   checkFitsVersion,
   upgradeFormatVersion,
@@ -155,6 +156,8 @@ export function reviseMetadata(state: TableState, given: Revision): MetadataJson
   );
   if (revision.indexBy) properties.set(INDEX_BY, columnListText(schema, revision.indexBy, byFieldId));
   checkNewProperties(withChanges(new Map(), changes));
+  checkMasterKeyChange(state.metadata, properties);
+  if (revision.indexBy ?? changes.has(INDEX_BY)) refuseKeyIndex(properties);
   checkBloomFilters(new Map([...properties].filter(([key]) => revision.schema ?? changes.has(key))), schema);
   let json: MetadataJson = { ...revised, properties: Object.fromEntries(properties) };
   if (revision.partitioning) {

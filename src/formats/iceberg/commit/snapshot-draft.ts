@@ -4,6 +4,8 @@ import { invariant } from "../../../errors.js";
 import type { ChangeSet } from "../../../table/change-set.js";
 import type { NewFile } from "../../../table/files.js";
 import type { Ambient } from "../../../util/ambient.js";
+import { encodeKeyMetadata, storedForm } from "../encryption/key-metadata.js";
+import { encryptionOf } from "../encryption/settings.js";
 import { loadAvroCodec } from "../manifests/avro-compression.js";
 import type { IcebergDataFile } from "../manifests/data-file.js";
 import type { TrackedEntry } from "../manifests/delete-index.js";
@@ -14,7 +16,7 @@ import type { SnapshotJson } from "../metadata/metadata.js";
 import { writeSettings } from "../metadata/settings.js";
 import { defaultOrderId } from "../metadata/sort-order.js";
 import { addPositionFiles, addVectors, type Mask } from "./draft-deletes.js";
-import { assignRowIds, type DraftContext, DraftManifests } from "./draft-manifests.js";
+import { assignRowIds, type DraftContext, DraftManifests, type RecordedFile } from "./draft-manifests.js";
 import { manifestSummary, type PartitionedFile, snapshotSummary } from "./snapshot-summary.js";
 import { metadataFolder } from "./write-layout.js";
 
@@ -43,7 +45,8 @@ export class SnapshotDraft {
     this.#sequenceNumber = base.state.metadata.lastSequenceNumber + 1n;
   }
 
-  async build(changes: ChangeSet, timeMs: number): Promise<SnapshotJson> {
+  /** With the key metadata of its manifest list, if that is encrypted. */
+  async build(changes: ChangeSet, timeMs: number): Promise<{ snapshot: SnapshotJson; listKey?: Buffer }> {
     const { state, fileAt } = this.base;
     const { metadata, snapshot: parent } = state;
     const describe = this.#newFileDescriber();
@@ -102,7 +105,8 @@ export class SnapshotDraft {
       draft.codec,
     );
     const removed = retired.map((tracked) => this.#partitioned(tracked));
-    return {
+    const listFile = this.#addFile(`${metadataFolder(state)}/snap-${this.#id}-1-${this.#uuid}.avro`, list);
+    const snapshot = {
       "sequence-number": this.#sequenceNumber,
       "snapshot-id": this.#id,
       ...(parent && { "parent-snapshot-id": parent.id }),
@@ -111,15 +115,18 @@ export class SnapshotDraft {
         ...snapshotSummary(changes, parent, [...dataFiles, ...vectors], removed),
         ...manifestSummary(this.#id, manifests, replaced),
       },
-      "manifest-list": this.#addFile(`${metadataFolder(state)}/snap-${this.#id}-1-${this.#uuid}.avro`, list),
+      "manifest-list": listFile.path,
       "schema-id": metadata.currentSchema["schema-id"],
       ...(hasLineage && { "first-row-id": metadata.nextRowId, "added-rows": addedRows }),
     };
+    return { snapshot, listKey: listFile.keyMetadata };
   }
 
-  #addFile(location: string, bytes: Uint8Array): string {
+  #addFile(location: string, plain: Uint8Array): RecordedFile {
+    const { paths, metadata } = this.base.state;
+    const { bytes, keyMetadata } = storedForm(plain, encryptionOf(metadata.properties)?.keyBytes);
     this.files.push({ location, bytes });
-    return this.base.state.paths.record(location);
+    return { path: paths.record(location), sizeBytes: BigInt(bytes.length), keyMetadata };
   }
 
   #partitioned({ manifest, entry }: TrackedEntry): PartitionedFile {
@@ -131,6 +138,7 @@ export class SnapshotDraft {
     const { state } = this.base;
     const spec = state.defaultSpec;
     const metricsOf = metricsRecorder(state.schema, writeSettings(state.metadata.properties));
+    const isEncrypted = encryptionOf(state.metadata.properties) !== undefined;
     const computed = spec.fields.filter(({ field }) => field);
     const orderId = ({ isOrdered }: NewFile, original?: PartitionedFile): number | null | undefined => {
       if (isOrdered === undefined) return original?.file.sort_order_id;
@@ -141,6 +149,7 @@ export class SnapshotDraft {
         original ?? file.partition.length === computed.length,
         "a new file has one value for each partition field",
       );
+      invariant(isEncrypted === (file.key !== undefined), "a new file is encrypted if its table is");
       return {
         spec: original?.spec ?? spec,
         file: {
@@ -153,6 +162,7 @@ export class SnapshotDraft {
           sort_order_id: orderId(file, original),
           record_count: BigInt(file.recordCount),
           file_size_in_bytes: BigInt(file.sizeBytes),
+          key_metadata: file.key && encodeKeyMetadata(file.key, file.sizeBytes),
           ...metricsOf(file),
         },
       };

@@ -5,6 +5,7 @@ import { checkNameable, isRemote } from "../../../storage/locations.js";
 import type { Placement } from "../../../table/file-placement.js";
 import type { WriteIntent, WriteLayout } from "../../../table/snapshot.js";
 import { splicingOf } from "../../../table/splicing.js";
+import { encryptionOf } from "../encryption/settings.js";
 import { checkBloomFilters, parquetTuning } from "../metadata/parquet-settings.js";
 import { writeSettings } from "../metadata/settings.js";
 import { defaultOrder, placingIdsOf } from "../metadata/sort-order.js";
@@ -110,6 +111,7 @@ export function writeLayout(state: TableState, { operation, changesRows, mode }:
     compressionLevel,
     splices: operation === "ALTER" ? "never" : splicingOf(properties, "write.parquet.compression-codec"),
     targetFileSizeBytes,
+    dataKeyBytes: encryptionOf(properties)?.keyBytes,
     mode: mode ?? modes[operation],
     changeFolder: undefined,
   };

@@ -109,8 +109,8 @@ export class SnapshotFiles {
   async #against(parent: SnapshotRecord, snapshot: SnapshotRecord): Promise<ManifestDifference> {
     const pathsOf = (manifests: readonly Manifest[]): Set<string> =>
       new Set(manifests.map((manifest) => manifest.manifest_path));
-    const earlier = await this.cache.manifestsOf(parent);
-    const later = await this.cache.listOf(snapshot);
+    const earlier = await this.cache.manifestsOf(parent, this.state.metadata);
+    const later = await this.cache.listOf(snapshot, this.state.metadata);
     const [earlierPaths, laterPaths] = [pathsOf(earlier), pathsOf(later)];
     return {
       before: await this.#liveEntries(earlier.filter((manifest) => !laterPaths.has(manifest.manifest_path))),
@@ -122,7 +122,7 @@ export class SnapshotFiles {
 
   /** Without a parent, the snapshot's own entries must tell what it did. */
   async #alone(snapshot: SnapshotRecord): Promise<ManifestDifference> {
-    const manifests = await this.cache.manifestsOf(snapshot);
+    const manifests = await this.cache.manifestsOf(snapshot, this.state.metadata);
     const isOwn = (manifest: Manifest): boolean => manifest.added_snapshot_id === snapshot.id;
     const entries = await this.#entries(manifests.filter(isOwn));
     const having = (status: number): TrackedEntry[] =>

@@ -95,10 +95,14 @@ export function retainSnapshots(
   const statistics = STATISTICS.filter((kind) => kind in json).map(
     (kind) => [kind, statisticsIn(json, kind).filter(isKept)] as const,
   );
+  const snapshots = json.snapshots?.filter(isKept);
+  const unusedKeys = new Set(json.snapshots?.map((snapshot) => snapshot["key-id"]));
+  for (const snapshot of snapshots ?? []) unusedKeys.delete(snapshot["key-id"]);
   return {
     ...json,
     ...Object.fromEntries(statistics),
-    snapshots: json.snapshots?.filter(isKept),
+    snapshots,
+    "encryption-keys": json["encryption-keys"]?.filter((key) => !unusedKeys.has(key["key-id"])),
     // With a gap in it, the log would give a moment the wrong snapshot.
     "snapshot-log": json["snapshot-log"]?.slice(snapshotLog.findLastIndex(({ id }) => !kept.has(id)) + 1),
   };
@@ -134,7 +138,7 @@ export async function inventoryOf(
     // Each read has a cache of its own, so that no entries stay in memory.
     await mapConcurrently(snapshots, async (snapshot) => {
       throwIfCallAborted();
-      for (const manifest of await read(cache.fresh().listOf(snapshot))) {
+      for (const manifest of await read(cache.fresh().listOf(snapshot, metadata))) {
         if (!seen.has(manifest.manifest_path)) manifests.push(manifest);
         seen.add(manifest.manifest_path);
       }

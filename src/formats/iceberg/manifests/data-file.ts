@@ -1,11 +1,13 @@
 import { damagedFile, decoding } from "../../../errors.js";
 import { singleValueRange, type ValueRange } from "../../../table/bounds.js";
+import type { FileKey } from "../../../table/file-key.js";
 import type { DataFile, DeleteFile, VectorLocation } from "../../../table/files.js";
 import type { PartitionField } from "../../../table/partitioning.js";
 import type { OrderMark } from "../../../table/row-order.js";
 import type { Scalar } from "../../../table/scalar.js";
 import type { Leaf } from "../../../table/schema.js";
 import { printJson } from "../../../util/json.js";
+import { fileKeyOf } from "../encryption/key-metadata.js";
 import type { Spec } from "../metadata/partition-spec.js";
 import { defaultOrderId, UNSORTED } from "../metadata/sort-order.js";
 import type { TableState } from "../metadata/table-state.js";
@@ -17,6 +19,7 @@ import { columnRange } from "./metrics.js";
 export class IcebergDataFile implements DataFile, TrackedEntry {
   readonly path: string;
   readonly location: string;
+  readonly key: FileKey | undefined;
   readonly listedIn: string;
   readonly sizeBytes: number;
   readonly recordCount: number;
@@ -46,6 +49,7 @@ export class IcebergDataFile implements DataFile, TrackedEntry {
     this.spec = state.specOf(manifest);
     this.path = state.paths.absolute(file.file_path);
     this.location = state.paths.locate(file.file_path);
+    this.key = fileKeyOf(this.location, file.key_metadata);
     this.sizeBytes = Number(file.file_size_in_bytes);
     this.recordCount = Number(file.record_count);
     ({ vector: this.vector, deleteFiles: this.deleteFiles, own: this.ownDeletes } = deletes.of(tracked));

@@ -1,10 +1,12 @@
 // Which deletion vectors and delete files apply to a data file.
 import { damagedFile, decoding, UnsupportedFeatureError } from "../../../errors.js";
+import type { FileKey } from "../../../table/file-key.js";
 import type { DeleteFile, Deletes, VectorLocation } from "../../../table/files.js";
 import { POSITION_DELETE_IDS } from "../../../table/parquet-codec.js";
 import { leavesOf, type Schema } from "../../../table/schema.js";
 import { getOrCreate, groupBy } from "../../../util/collections.js";
 import { printJson } from "../../../util/json.js";
+import { fileKeyOf } from "../encryption/key-metadata.js";
 import { parseFieldsOf } from "../metadata/schema-json.js";
 import type { TableState } from "../metadata/table-state.js";
 import { type ContentFile, type Entry, partitionValue } from "./manifest.js";
@@ -24,13 +26,11 @@ export interface TrackedDeletes extends Omit<Deletes, "path"> {
 
 const NO_DELETES: TrackedDeletes = { vector: undefined, deleteFiles: [], own: [] };
 
-/** Not a file that Parquet's reader can open as it is. */
 export function refuseUnreadable(file: ContentFile, role: string): void {
   const format = file.file_format.toUpperCase();
-  const feature = file.key_metadata ? "Files under Iceberg encryption" : `${format} ${role} files`;
-  if (file.key_metadata ?? (format !== "PARQUET" && !isVector(file)))
+  if (format !== "PARQUET" && !isVector(file))
     throw new UnsupportedFeatureError(
-      `${feature} are not supported, and the table has one: ${file.file_path}`,
+      `${format} ${role} files are not supported, and the table has one: ${file.file_path}`,
     );
 }
 
@@ -57,6 +57,8 @@ export class DeleteIndex {
   readonly #byTarget: Map<string | undefined, TrackedEntry[]>;
   readonly #byPartition: Map<string, TrackedEntry[]>;
   readonly #described = new Map<TrackedEntry, DeleteFile>();
+  /** The vectors of one Puffin file share its key's object, and so its decrypted blocks. */
+  readonly #puffinKeys = new Map<string, FileKey | undefined>();
 
   constructor(
     private readonly state: TableState,
@@ -125,8 +127,12 @@ export class DeleteIndex {
     const { referenced_data_file: target, content_offset: offset, content_size_in_bytes: size } = file;
     if (typeof target !== "string" || typeof offset !== "bigint" || typeof size !== "bigint" || offset < 0n)
       throw damagedFile(this.#blame(tracked), "a deletion vector lacks its data file, offset or size");
+    const location = this.state.paths.locate(file.file_path);
     const content = {
-      location: this.state.paths.locate(file.file_path),
+      location,
+      ...(file.key_metadata && {
+        key: getOrCreate(this.#puffinKeys, location, () => fileKeyOf(location, file.key_metadata)),
+      }),
       offset: Number(offset),
       frameLength: Number(size),
     };
@@ -157,8 +163,10 @@ export class DeleteIndex {
     refuseUnreadable(file, "delete");
     if (file.content !== Content.POSITION_DELETES && file.content !== Content.EQUALITY_DELETES)
       throw damagedFile(this.#blame(tracked), "it lists a data file among its delete files");
+    const location = this.state.paths.locate(file.file_path);
     return {
-      location: this.state.paths.locate(file.file_path),
+      location,
+      key: fileKeyOf(location, file.key_metadata),
       sizeBytes: Number(file.file_size_in_bytes),
       listedIn: this.#blame(tracked),
       ignoredPrefix: this.state.paths.ignoredPrefix,

@@ -6,7 +6,9 @@ import { asBuffer } from "../../../table/scalar.js";
 import type { Leaf } from "../../../table/schema.js";
 import { chunked, getOrCreate, mapConcurrently } from "../../../util/collections.js";
 import type { FormatContext } from "../../format.js";
-import type { SnapshotRecord } from "../metadata/metadata.js";
+import { plaintextOf } from "../encryption/key-metadata.js";
+import { manifestListKey } from "../encryption/table-keys.js";
+import type { SnapshotRecord, TableMetadata } from "../metadata/metadata.js";
 import {
   countEntries,
   decodeManifest,
@@ -42,7 +44,7 @@ export class ManifestCache {
   readonly #groups = new WeakMap<readonly Entry[], readonly FileGroup<Entry>[]>();
 
   constructor(
-    private readonly context: Pick<FormatContext, "storage" | "parquet">,
+    private readonly context: Pick<FormatContext, "storage" | "parquet" | "kms">,
     private readonly locate: (path: string) => string,
   ) {}
 
@@ -51,18 +53,20 @@ export class ManifestCache {
     return new ManifestCache(this.context, this.locate);
   }
 
-  async manifestsOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
-    const manifests = await this.listOf(snapshot);
+  async manifestsOf(snapshot: SnapshotRecord, table: TableMetadata): Promise<readonly Manifest[]> {
+    const manifests = await this.listOf(snapshot, table);
     const kept = new Set(manifests.map(keyOf));
     for (const key of this.#entries.keys()) if (!kept.has(key)) this.#entries.delete(key);
     return manifests;
   }
 
   /** Like `manifestsOf`, but the entries of other snapshots' manifests stay. */
-  async listOf(snapshot: SnapshotRecord): Promise<readonly Manifest[]> {
+  async listOf(snapshot: SnapshotRecord, table: TableMetadata): Promise<readonly Manifest[]> {
     const path = snapshot.json["manifest-list"];
     if (path !== undefined && this.#list?.path === path) return this.#list.manifests;
-    const listed = await (path === undefined ? this.#readInline(snapshot) : this.#readList(path, snapshot));
+    const listed = await (path === undefined
+      ? this.#readInline(snapshot)
+      : this.#readList(path, snapshot, table));
     const manifests = await mapConcurrently(listed, async (manifest) =>
       hasCounts(manifest) ? manifest : { ...manifest, ...countEntries(await this.entriesOf(manifest)) },
     );
@@ -90,12 +94,12 @@ export class ManifestCache {
 
   async #readEntries(manifest: ListedManifest): Promise<readonly Entry[]> {
     const location = this.locate(manifest.manifest_path);
-    if (manifest.key_metadata)
-      throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
-    const bytes = await readTableFile(this.context.storage, location);
-    const records = location.endsWith(".parquet")
-      ? await this.context.parquet.readRecords(location)
-      : undefined;
+    const isParquet = location.endsWith(".parquet");
+    if (isParquet && manifest.key_metadata)
+      throw new UnsupportedFeatureError(`Encrypted manifests in Parquet are not supported: ${location}`);
+    const stored = await readTableFile(this.context.storage, location);
+    const bytes = plaintextOf(location, manifest.key_metadata, stored);
+    const records = isParquet ? await this.context.parquet.readRecords(location) : undefined;
     const entries = decoding(location, () =>
       records
         ? inheritedEntries(storedEntriesOf(records, location), manifest)
@@ -103,15 +107,18 @@ export class ManifestCache {
     );
     // Avro cut between blocks is still valid. Some writers misstate a length or a count, so it takes both.
     const lacksEntries = hasCounts(manifest) && entries.filter(isLive).length < liveFileCount(manifest);
-    if (lacksEntries && bytes.length < manifest.manifest_length)
+    if (lacksEntries && stored.length < manifest.manifest_length)
       throw damagedFile(location, "it is cut short");
     return entries;
   }
 
-  async #readList(path: string, { json }: SnapshotRecord): Promise<ListedManifest[]> {
+  async #readList(path: string, { json }: SnapshotRecord, table: TableMetadata): Promise<ListedManifest[]> {
+    const { storage, kms } = this.context;
     const location = this.locate(path);
-    if (json["key-id"]) throw new UnsupportedFeatureError(`Iceberg encryption is not supported: ${location}`);
-    const bytes = await readTableFile(this.context.storage, location);
+    const keyMetadata = json["key-id"]
+      ? await manifestListKey(kms, table.json, json["key-id"], location)
+      : undefined;
+    const bytes = plaintextOf(location, keyMetadata, await readTableFile(storage, location));
     if (asBuffer(bytes).toString("latin1", 0, 4) === "PAR1")
       throw new UnsupportedFeatureError(`Iceberg manifest lists in Parquet are not supported: ${location}`);
     const manifests = decoding(location, () => decodeManifestList(bytes));

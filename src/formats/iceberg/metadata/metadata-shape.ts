@@ -35,6 +35,14 @@ const FIELD_CHECKS = Object.entries({
   snapshots: listOf(isJsonObject),
   refs: mapOf(hasFields({ "snapshot-id": isInt64, type: isText })),
   "metadata-log": Array.isArray,
+  "encryption-keys": listOf(
+    hasFields({
+      "key-id": isText,
+      "encrypted-key-metadata": isText,
+      "encrypted-by-id": optional(isText),
+      properties: optional(mapOf(isText)),
+    }),
+  ),
 } satisfies Record<string, Check>);
 
 export function checkMetadataShape(document: Readonly<Record<string, unknown>>): void {

@@ -10,6 +10,7 @@ import { txnPrefix, withHead } from "./branches.js";
 import { checkFitsVersion, VERSION_PROPERTY, writableVersion } from "./format-version.js";
 import {
   DEFAULT_FORMAT_VERSION,
+  type EncryptedKeyJson,
   MAIN_BRANCH,
   type MetadataJson,
   type SnapshotJson,
@@ -61,6 +62,8 @@ export function firstMetadata(uri: string, definition: TableDefinition, ambient:
 export interface MetadataUpdate {
   /** It becomes the head of the branch. */
   readonly snapshot: SnapshotJson | undefined;
+  /** Those that come with it. */
+  readonly encryptionKeys?: readonly EncryptedKeyJson[];
   readonly branch: string;
   readonly txn: Txn | undefined;
   readonly timeMs: number;
@@ -82,7 +85,7 @@ function withSnapshot(
 export function nextMetadata(
   base: TableMetadata,
   basePath: string,
-  { snapshot, branch, txn, timeMs }: MetadataUpdate,
+  { snapshot, encryptionKeys, branch, txn, timeMs }: MetadataUpdate,
 ): MetadataJson {
   const json = snapshot ? withSnapshot(base, branch, snapshot) : base.json;
   const metadataLog = [
@@ -93,6 +96,7 @@ export function nextMetadata(
   const movesMain = mainId !== undefined && mainId !== base.snapshotLog.at(-1)?.id;
   return {
     ...json,
+    ...(encryptionKeys && { "encryption-keys": [...(json["encryption-keys"] ?? []), ...encryptionKeys] }),
     "last-updated-ms": timeMs,
     properties: { ...json.properties, ...(txn && { [txnPrefix(branch) + txn.appId]: String(txn.version) }) },
     "snapshot-log": [

@@ -24,6 +24,15 @@ export interface SnapshotJson {
   readonly "key-id"?: string | null;
 }
 
+export interface EncryptedKeyJson {
+  readonly "key-id": string;
+  /** In base64. */
+  readonly "encrypted-key-metadata": string;
+  /** Another entry, or a master key. */
+  readonly "encrypted-by-id"?: string | null;
+  readonly properties?: Readonly<Record<string, string>> | null;
+}
+
 export interface SortFieldJson {
   readonly "source-id"?: number;
   readonly "source-ids"?: readonly number[];
@@ -58,6 +67,7 @@ export interface MetadataJson {
   readonly refs?: Readonly<Record<string, { "snapshot-id": JsonNumber; type: string }>>;
   readonly "snapshot-log"?: readonly { "snapshot-id": JsonNumber; "timestamp-ms": JsonNumber }[];
   readonly "metadata-log"?: readonly unknown[];
+  readonly "encryption-keys"?: readonly EncryptedKeyJson[];
   readonly [other: string]: unknown;
 }
 

@@ -1,6 +1,6 @@
 // A REST catalog takes no metadata file, but the changes to make and what they presume.
 import { ownValue, printJson, toBigInt } from "../../../util/json.js";
-import { MAIN_BRANCH, type MetadataJson, type TableMetadata } from "./metadata.js";
+import { type EncryptedKeyJson, MAIN_BRANCH, type MetadataJson, type TableMetadata } from "./metadata.js";
 import { defaultOrderId, UNSORTED } from "./sort-order.js";
 
 type Refs = NonNullable<MetadataJson["refs"]>;
@@ -120,6 +120,11 @@ function formerSchemaId(base: TableMetadata, next: TableMetadata): number | unde
   ];
 }
 
+function keysOnlyIn({ json }: TableMetadata, other: TableMetadata): EncryptedKeyJson[] {
+  const ids = new Set(other.json["encryption-keys"]?.map((key) => key["key-id"]));
+  return json["encryption-keys"]?.filter((key) => !ids.has(key["key-id"])) ?? [];
+}
+
 export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
   const refs = refsOf(next);
   const changed = changedProperties(base, next);
@@ -143,6 +148,7 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
     // -1 is the one just added, whatever id the server gives it.
     ...when(hasNewSchema(base, next), { action: "set-current-schema", "schema-id": formerId ?? -1 }),
     ...layoutUpdates(base, next),
+    ...keysOnlyIn(next, base).map((key) => ({ action: "add-encryption-key", "encryption-key": key })),
     ...added.map(({ json }) => ({
       action: "add-snapshot",
       snapshot: { ...json, "schema-id": formerId ?? json["schema-id"] },
@@ -153,6 +159,7 @@ export function updatesOf(base: TableMetadata, next: TableMetadata): object[] {
     }),
     // Java's servers up to 1.8 take only one id in each.
     ...expired.map((id) => ({ action: "remove-snapshots", "snapshot-ids": [id] })),
+    ...keysOnlyIn(base, next).map((key) => ({ action: "remove-encryption-key", "key-id": key["key-id"] })),
     ...when(set.length, {
       action: "set-properties",
       updates: Object.fromEntries(set.map((key) => [key, next.properties.get(key)])),

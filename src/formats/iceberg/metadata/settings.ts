@@ -152,6 +152,6 @@ const WRITE_RULE =
 /** The properties that decide whether and how rows are written, in a fixed order and not yet validated. */
 export function writeRuleProperties(properties: Properties): [string, string][] {
   return [...properties]
-    .filter(([key]) => WRITE_RULE.test(key) || Object.hasOwn(REFUSED, key))
+    .filter(([key]) => WRITE_RULE.test(key) || key.startsWith("encryption.") || Object.hasOwn(REFUSED, key))
     .sort(([a], [b]) => (a < b ? -1 : 1));
 }

@@ -6,6 +6,8 @@ import type { Properties } from "../../../table/properties.js";
 export const HONOURED: readonly string[] = [
   "format-version",
   "schema.name-mapping.default",
+  "encryption.data-key-length",
+  "encryption.key-id",
   "gc.enabled",
   "history.expire.max-ref-age-ms",
   "history.expire.max-snapshot-age-ms",
@@ -48,7 +50,7 @@ export const HONOURED: readonly string[] = [
 ];
 
 /** What a call does, each step taking in those before it. */
-const USES = ["read", "commit", "write files", "write delete files"] as const;
+const USES = ["commit", "write files", "write delete files"] as const;
 export type TableUse = (typeof USES)[number];
 
 interface PropertyRefusal {
@@ -60,7 +62,6 @@ interface PropertyRefusal {
 }
 
 export const REFUSED: Readonly<Record<string, PropertyRefusal>> = {
-  "encryption.key-id": { feature: "Iceberg encryption", stops: "read" },
   // Not among TableProperties. Delta would overwrite our commit with its next one.
   "delta-version": { feature: "Writing to UniForm's copy of a Delta table", stops: "commit" },
   "write.location-provider.impl": { feature: "Placing files by a Java class", stops: "write files" },
@@ -102,7 +103,7 @@ export const NO_BEARING: Readonly<Record<string, readonly string[]>> = {
     ...under("read.parquet.vectorization.", "enabled batch-size"),
     ...under("read.orc.vectorization.", "enabled batch-size"),
   ],
-  "It is about ORC or Avro data files, encrypted files or shredded variants, none of which we write.": [
+  "It is about ORC or Avro data files, or shredded variants, none of which we write.": [
     ...["write.", "write.delete."].flatMap((prefix) => [
       ...under(`${prefix}avro.`, "compression-codec compression-level"),
       ...under(
@@ -112,7 +113,6 @@ export const NO_BEARING: Readonly<Record<string, readonly string[]>> = {
     ]),
     ...under("write.orc.bloom.filter.", "columns fpp"),
     ...under("write.parquet.", "shred-variants variant-inference-buffer-size"),
-    "encryption.data-key-length",
   ],
   "It steers one engine's own jobs. Ours take options for the like, such as evolveSchema.": [
     ...under(
@@ -170,6 +170,14 @@ export function refuseProperties(properties: Properties, use: TableUse): void {
 /** For those that `create` or `alter` is given. We store none that we would then refuse. */
 export function checkNewProperties(properties: Properties): void {
   refuseProperties(properties, "write delete files");
+  // A misspelt one would leave the table in the clear.
+  const misspelt = [...properties.keys()].find(
+    (key) => /^encryption\W+(key|data)/i.test(key) && !HONOURED.includes(key),
+  );
+  if (misspelt !== undefined)
+    throw invalidOption(
+      `${misspelt} is no table property. Encryption has encryption.key-id and encryption.data-key-length`,
+    );
   const reserved = RESERVED.find((key) => properties.has(key));
   if (reserved !== undefined)
     throw invalidOption(`The table property ${reserved} is reserved by Iceberg, and cannot be set`);

@@ -12,6 +12,7 @@ import {
 import type { Lineage, MappedName, ReadLayout } from "../../../table/snapshot.js";
 import type { VersionSelector } from "../../../table/versions.js";
 import { ownValue, toBigInt } from "../../../util/json.js";
+import { MASTER_KEY_ID } from "../encryption/settings.js";
 import type { Manifest } from "../manifests/manifest-list.js";
 import { ancestry, headOf, MAIN_BRANCH, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 import type { MetadataFile } from "./metadata-file.js";
@@ -19,7 +20,6 @@ import { nameMappingOf } from "./name-mapping.js";
 import { bindSpec, type Spec } from "./partition-spec.js";
 import { parseSchema, type SchemaJson } from "./schema-json.js";
 import type { TablePaths } from "./table-paths.js";
-import { refuseProperties } from "./table-properties.js";
 
 function notFound(location: string, what: string): InvalidInputError {
   return new InvalidInputError("VERSION_NOT_FOUND", `The table at ${location} has ${what}`);
@@ -105,7 +105,6 @@ export class TableState implements ReadLayout {
   ) {
     const { metadata } = source;
     this.location = source.paths.folder;
-    refuseProperties(metadata.properties, "read");
     this.metadata = metadata;
     this.snapshot = at ? selectSnapshot(this.location, metadata, at, branch) : headOf(metadata, branch);
     const schemaJson = at ? schemaAt(metadata, this.snapshot) : metadata.currentSchema;
@@ -118,7 +117,9 @@ export class TableState implements ReadLayout {
     );
     this.key = identifiers.map(({ path }) => dottedName(path));
     const primaryKey = identifiers.map(({ field }) => field);
-    this.indexKey = indexKeyOf(metadata.properties, this.schema, primaryKey, byFieldId);
+    this.indexKey = metadata.properties.has(MASTER_KEY_ID)
+      ? []
+      : indexKeyOf(metadata.properties, this.schema, primaryKey, byFieldId);
     this.specs = decoding(source.location, () =>
       metadata.specs.map((spec) => bindSpec(spec, this.schema, metadata.schemas)),
     );
