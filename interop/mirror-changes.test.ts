@@ -283,7 +283,7 @@ test("into a catalog, with a table's own columns, key, partitioning and name", a
     { id: 2, code: "x", region: "south" },
   ]);
   await source.run(`ALTER TABLE "Sales"."a/b" RENAME secret TO shown`);
-  const wider = { ...perTable, "Sales.*": { key: ["code"], exclude: ["secret", "twice"] } };
+  const wider = { ...perTable, "Sales.*": { key: ["code"], exclude: ["twice"] } };
   await expect(lake.mirror({ ...job, perTable: wider })).rejects.toThrow(
     /"shown", which was left out under its old name/,
   );

@@ -193,15 +193,41 @@ test("a bad record stops the job or goes to the dead letters, and no value is ro
     .split("\n")
     .map((line) => JSON.parse(line));
   expect(letters).toMatchObject([
-    { offset: 1, text: "{oops" },
-    { offset: 2, error: expect.stringMatching(/3 decimal places/) },
+    { offset: 1, text: "" },
+    { offset: 2, text: "", error: expect.stringMatching(/3 decimal places/) },
   ]);
-  expect(await mirror.rows("a", "FROM t WHERE NOT _deleted")).toEqual([
+  expect(await mirror.rows("a", "FROM t ORDER BY id")).toEqual([
     { id: 1, total: "1.50", _deleted: false },
+    { id: 3, total: null, _deleted: true },
   ]);
 
   await mirror.send("b", ...withIds(1));
   await expect(mirror.sync({ topics: [mirror.topic("b")] })).rejects.toThrow(/has no key that is known/);
+  const b = { topics: [mirror.topic("b")], key: ["id"] };
+  expect((await mirror.run({ topics: b.topics, check: true })).problems).toEqual([
+    expect.stringMatching(/has no key/),
+  ]);
+  await mirror.send("b", { value: { id: 2, password: "p" } }, { value: "{oops" });
+  await expect(mirror.sync({ ...b, perTable: { "*": { exclude: ["pasword"] } } })).rejects.toThrow(
+    /no field "pasword" to leave out, but has "password"/,
+  );
+  await mirror.sync({ ...b, deadLetter });
+  expect(readFileSync(join(deadLetter, `${mirror.topic("b")}.jsonl`), "utf8")).toContain('"text":"{oops"');
+  await mirror.send("b", { value: { id: 3, "first name": "x" } });
+  await expect(mirror.sync({ ...b, key: ["password"] })).rejects.toThrow(/made with the key \(id\)/);
+  await mirror.sync(b);
+  expect(await mirror.sparkRows("b", "max(`first name`) AS name, count(*) AS n")).toEqual([
+    { name: "x", n: 3n },
+  ]);
+
+  const d = { topics: [mirror.topic("d")], eventFormat: "debezium" } as const;
+  const created = (key: object, r: number) => ({ key, value: { op: "c", source: {}, after: { id: 1, r } } });
+  await mirror.send("d", created({ id: 1 }, 1));
+  await mirror.sync(d);
+  await mirror.send("d", created({ id: 1, r: 2 }, 2));
+  await expect(mirror.sync({ ...d, deadLetter })).rejects.toThrow(/the records' key is \(id, r\)/);
+  expect(await mirror.rows("d")).toEqual([{ id: 1n, r: 1n }]);
+
   await mirror.send("c", { value: { op: "c", source: {}, before: null, after: { id: 1 } } });
   await expect(mirror.sync({ topics: [mirror.topic("c")], key: ["id"] })).rejects.toThrow(
     /has Debezium's events/,

@@ -23,12 +23,15 @@ test("what cannot be mirrored is named, and nothing is made on the server", asyn
     ALTER TABLE leaf REPLICA IDENTITY NOTHING`);
   const mirror = source.mirror("delta", {
     tables: ["public.*", "Missing"],
-    perTable: { fine: { exclude: ["emial"] } },
+    exclude: ["user"],
+    perTable: { fine: { exclude: ["emial"] }, "public.c*": { exclude: ["pasword"] } },
   });
   const { problems } = await mirror.run({ check: true });
   expect(problems).toEqual(
     [
       /^public.Missing matches no table/,
+      /^No table of public.c\* has the column "pasword"/,
+      /^public.user is excluded, but there is no such table/,
       /^public.bare has no primary key/,
       /^public.cased would have two columns named "ID"/,
       /^public.computed has the generated column "x".*--exclude-column public.computed.x/,
@@ -80,6 +83,73 @@ test("--check names what the server and the role lack, and its advice is enough"
   await source.run("UPDATE t SET n = 1");
   await mirror.sync();
   await source.expectMirrored(mirror, "t");
+
+  const running = mirror.start();
+  await eventually(() => expect(running.status?.tables[0]?.state).toBe("following"));
+  await source.run(
+    `CREATE TABLE later (id int PRIMARY KEY); GRANT SELECT ON later TO ${role}; INSERT INTO later VALUES (1); UPDATE t SET n = 2`,
+  );
+  await eventually(() => source.expectMirrored(mirror, "t"));
+  await source.run(
+    mirror
+      .takeWarnings("TABLE_LEFT_OUT")
+      .join()
+      .replace(/^.*Have its owner run: /, ""),
+  );
+  await eventually(() => source.expectMirrored(mirror, "later"));
+});
+
+test("a slot that is not the job's is neither taken over nor dropped", async () => {
+  const source = await SourceDatabase.create(TWO_TABLES);
+  const [first, second] = [source.mirror("delta"), source.mirror("delta")];
+  const [own, foreign] = [first.name, second.name];
+  await first.sync({ name: own });
+  await source.run(
+    `SELECT pg_create_logical_replication_slot('${foreign}', 'pgoutput')`,
+    "UPDATE t SET n = 1",
+  );
+  const slots = await source.slots();
+  for (const [name, words] of [
+    [foreign, /Another program has a slot/],
+    [own, /has a slot, but no table in/],
+  ] as const) {
+    expect((await second.run({ name, check: true })).problems).toEqual([expect.stringMatching(words)]);
+    await expect(second.sync({ name, tables: ["idle"] })).rejects.toThrow(words);
+  }
+  await expect(second.run({ drop: true })).rejects.toThrow(new RegExp(`as --name: ${own}$`));
+  await expect(second.run({ drop: true, name: foreign })).rejects.toThrow(/is no mirror's/);
+  expect(await source.slots()).toEqual(slots);
+  await first.sync({ name: own });
+  await source.expectMirrored(first, "t");
+  expect(first.warnings).toEqual([]);
+});
+
+test("a renamed table does not bring the column that was left out, and one that gets a key goes on", async () => {
+  const source = await SourceDatabase.create(
+    "CREATE TABLE users (id int PRIMARY KEY, secret text); CREATE TABLE users_old (id int, secret text); INSERT INTO users VALUES (1, 's')",
+  );
+  const mirror = source.mirror("delta", {
+    keyless: "append",
+    perTable: { "users*": { exclude: ["secret"] } },
+  });
+  const misfit = await mirror.run({ check: true, perTable: { users: { partitionBy: ["nope"] } } });
+  expect(misfit.problems).toEqual([expect.stringMatching(/^public.users: .*nope/)]);
+  await mirror.sync();
+  await source.run(
+    "ALTER TABLE users_old ADD PRIMARY KEY (id); INSERT INTO users_old VALUES (1), (2); DELETE FROM users_old WHERE id = 1",
+  );
+  await mirror.sync();
+  expect([
+    mirror.takeWarnings("STILL_APPENDING").length,
+    (await mirror.rows("public.users_old")).length,
+  ]).toEqual([1, 2]);
+  await mirror.sync({ recopy: ["users_old"] });
+  expect(await mirror.rows("public.users_old")).toEqual([{ id: 2 }]);
+
+  await source.run("ALTER TABLE users RENAME TO accounts");
+  await expect(mirror.sync()).rejects.toThrow(/public.accounts would get the column "secret"/);
+  await mirror.sync({ perTable: { "*": { exclude: ["secret"] } } });
+  expect(await mirror.rows("public.accounts")).toEqual([{ id: 1 }]);
 });
 
 describe.each(FORMATS)("%s", (format) => {

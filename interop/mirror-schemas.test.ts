@@ -53,6 +53,13 @@ const CHANGES: Readonly<Record<string, readonly [copies: boolean | "on Delta", .
     "ALTER TYPE mood ADD VALUE IF NOT EXISTS 'glad'",
     "UPDATE $ SET m = 'glad' WHERE id = 2",
   ],
+  label_mended: [
+    true,
+    "ALTER TYPE mood ADD VALUE 'tierd'",
+    "UPDATE $ SET m = 'tierd' WHERE id = 2",
+    "ALTER TYPE mood RENAME VALUE 'tierd' TO 'tired'",
+  ],
+  awkward_name: [false, `ALTER TABLE $ ADD "first name" text`, `UPDATE $ SET "first name" = 'x'`],
   more_digits: ["on Delta", "ALTER TABLE $ ALTER d TYPE numeric(20,0)", "UPDATE $ SET d = 1e15 WHERE id = 2"],
   swapped: [true, "ALTER TABLE $ RENAME a TO x; ALTER TABLE $ RENAME b TO a; ALTER TABLE $ RENAME x TO b"],
   made_again: [true, "ALTER TABLE $ DROP d", "ALTER TABLE $ ADD d numeric(5,0)"],
@@ -80,6 +87,18 @@ const CHANGES: Readonly<Record<string, readonly [copies: boolean | "on Delta", .
   p_attached: [
     true,
     "CREATE TABLE $_3 (LIKE $); INSERT INTO $_3 VALUES (100); ALTER TABLE $ ATTACH PARTITION $_3 FOR VALUES FROM (100) TO (200)",
+  ],
+  p_away_and_back: [
+    true,
+    "ALTER TABLE $ DETACH PARTITION $_1",
+    "UPDATE $_1 SET a = 'mended'",
+    "ALTER TABLE $ ATTACH PARTITION $_1 FOR VALUES FROM (0) TO (3)",
+  ],
+  p_filled_and_emptied: [
+    true,
+    "CREATE TABLE $_3 PARTITION OF $ FOR VALUES FROM (100) TO (200)",
+    "INSERT INTO $ VALUES (100)",
+    "TRUNCATE $_3",
   ],
   p_dropped: [true, "DROP TABLE $_1"],
   p_truncated: [true, "TRUNCATE $_1"],
@@ -152,6 +171,20 @@ test.each(inTurn(FORMATS, 0))("%s: DDL while the job runs", async (format) => {
   await source.run("ALTER TABLE later ADD PRIMARY KEY (id); UPDATE t SET n = 1");
   await eventually(() => source.expectMirrored(mirror, "later"));
   expect(await mirror.rows("public.gone")).toHaveLength(4);
+
+  await source.run("ALTER TABLE later RENAME TO moved", "INSERT INTO moved VALUES (3)");
+  await eventually(() => source.expectMirrored(mirror, "moved"));
+  await source.run("ALTER TABLE moved RENAME TO later");
+  await eventually(() => source.expectMirrored(mirror, "later"));
+
+  const slow = await source.session();
+  await slow.query("BEGIN; SELECT pg_current_xact_id()");
+  await source.run(
+    "CREATE TABLE newest (id int PRIMARY KEY); INSERT INTO newest VALUES (1); UPDATE t SET n = 5",
+  );
+  await eventually(() => source.expectMirrored(mirror, "t"));
+  await slow.query("COMMIT");
+  await eventually(() => source.expectMirrored(mirror, "newest"));
 
   await source.run("ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO later VALUES (2)");
   await expect(running.ended).rejects.toThrow(/public.t has no primary key[^]*--drop/);

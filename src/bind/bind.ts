@@ -36,6 +36,8 @@ import type { Workspace } from "./workspace.js";
 export interface BindOptions {
   readonly mode?: WriteMode;
   readonly evolveSchema?: boolean;
+  /** As in `Revision`. */
+  readonly mapsColumns?: boolean;
   readonly allowEmpty?: boolean;
 }
 
@@ -68,11 +70,17 @@ interface Sides {
   readonly source?: BoundSource;
 }
 
-async function bindSides(context: Workspace, statement: Statement, snapshot: Snapshot): Promise<Sides> {
+async function bindSides(
+  context: Workspace,
+  statement: Statement,
+  snapshot: Snapshot,
+  mapsColumns?: boolean,
+): Promise<Sides> {
   const { session, inputs, ambient } = context;
   if (!statement.source) {
-    const revision =
+    const altered =
       statement.alteration && (await bindAlteration(session, statement.alteration, snapshot, ambient.uuid()));
+    const revision = altered && { ...altered, mapsColumns };
     return { revision, table: asRevised(snapshot, { revision }) };
   }
   const withSource = { ...statement, source: statement.source };
@@ -87,6 +95,7 @@ async function bindSides(context: Workspace, statement: Statement, snapshot: Sna
     seed: ambient.uuid(),
     schema: evolution?.schema,
     properties,
+    mapsColumns,
     replacement,
   };
   const table = asRevised(snapshot, { revision });
@@ -156,7 +165,7 @@ async function bindStatement(
   context: Workspace,
   given: Statement,
   snapshot: Snapshot,
-  { mode, evolveSchema, allowEmpty }: BindOptions,
+  { mode, evolveSchema, mapsColumns, allowEmpty }: BindOptions,
 ): Promise<BoundStatement> {
   const { session, inputs, nowMs } = context;
   const storedSql = [
@@ -177,7 +186,7 @@ async function bindStatement(
   // Asked first, so that a table which we must refuse costs no read of the source.
   const layout = statement.source && snapshot.layoutFor(intent);
 
-  const { revision, table, source } = await bindSides(context, statement, snapshot);
+  const { revision, table, source } = await bindSides(context, statement, snapshot, mapsColumns);
   checkColumnLists(table.properties);
   if (revision?.schema) await refuseNameReuse(context.storage, snapshot, table);
   const sourceRows = await countSource(context, statement, source, allowEmpty);

@@ -1,8 +1,9 @@
 // Which table of the lake each source table or topic goes to.
+import { stat } from "node:fs/promises";
 import { inCatalog, inFolder, type TableLocator } from "../catalogs/locators.js";
 import { parseName, qualifiedName, tableNameOf } from "../catalogs/table-names.js";
 import { invalidOption, present } from "../errors.js";
-import { storageLocation } from "../storage/locations.js";
+import { isRemote, storageLocation } from "../storage/locations.js";
 import type { TableFormat } from "../table/snapshot.js";
 import type { WriteServices } from "../write/request.js";
 import type { Job } from "./job.js";
@@ -34,6 +35,8 @@ export class Destination {
     const { catalog, into = "" } = job.options;
     const isFolder = catalog === undefined && into !== "";
     const root = isFolder ? await services.storage.canonical(storageLocation(into)) : into;
+    if (isFolder && !isRemote(root) && (await stat(root).catch(() => undefined))?.isDirectory() === false)
+      throw invalidOption(`into (--into) must be a folder, and ${root} is a file`);
     return new Destination(services, job, root.replace(/\/+$/, ""));
   }
 
@@ -41,9 +44,13 @@ export class Destination {
     return present(this.root.split(this.job.options.catalog === undefined ? "/" : ".").at(-1));
   }
 
-  /** Refuses a place that another source has. */
+  find(source: string, parts: readonly string[]): Promise<Place> {
+    return this.#locate(parts.map(safePart), this.job.settingsOf(source).into);
+  }
+
+  /** Like `find`, but refuses a place that another source has. */
   async placeOf(source: string, parts: readonly string[]): Promise<Place> {
-    const place = await this.#locate(parts.map(safePart), this.job.settingsOf(source).into);
+    const place = await this.find(source, parts);
     const other = this.#sources.get(place.shown.toLowerCase()) ?? source;
     if (other !== source)
       throw invalidOption(

@@ -1,5 +1,6 @@
 // One table of the lake that a mirror writes. Its batches go through a stream, which also keeps it in shape.
 import { type NamedInputs, openWorkspace } from "../bind/workspace.js";
+import type { Engine } from "../duckdb/engine.js";
 import { damagedFile, InvalidInputError, LakemergeError, present } from "../errors.js";
 import { alterStatement } from "../sql/shapes.js";
 import type { AlterStep, Statement } from "../sql/tree.js";
@@ -45,6 +46,10 @@ export class MirroredTable {
 
   get store(): TableStore {
     return present(this.#store);
+  }
+
+  get engine(): Engine {
+    return this.context.host.services.engine;
   }
 
   /** Looks for it anew, and forgets what was read. Undefined if there is no table yet. */
@@ -146,7 +151,7 @@ export class MirroredTable {
     const result = await new Write(
       host.services,
       { workspace, store, statement },
-      { offsets, allowEmpty: true },
+      { offsets, allowEmpty: true, mapsColumns: true },
     ).run();
     if (result.skipped) throw overtaken(this.place.shown);
     return result;

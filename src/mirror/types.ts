@@ -100,6 +100,8 @@ export interface MirrorWarning {
     | "SLOT_BEHIND"
     | "COPYING_AGAIN"
     | "TABLE_LEFT_OUT"
+    | "STILL_APPENDING"
+    | "AWAITING_TRANSACTIONS"
     | "RECORDS_SKIPPED"
     | "TYPES_GUESSED"
     | "REPLAY_UNCHECKED"

@@ -171,7 +171,8 @@ export class StreamWriter {
   }
 
   async #run(statement: Statement, settings: WriteSettings): Promise<WriteResult> {
-    return (await Write.open(this.services, { target: this.store, statement }, settings)).run();
+    const own = { ...settings, mapsColumns: this.options.isMirror };
+    return (await Write.open(this.services, { target: this.store, statement }, own)).run();
   }
 
   /** A column with a default keeps its value in an event that lacks it. Only a partial write tells those events apart. */

@@ -32,6 +32,8 @@ export interface Revision {
   readonly key?: readonly string[];
   /** The names of the columns by which new files are indexed. */
   readonly indexBy?: readonly string[];
+  /** Lets Delta turn on column mapping, if a new column's name needs it. */
+  readonly mapsColumns?: boolean;
   readonly ref?: RefChange;
   /** The whole new partitioning. */
   readonly partitioning?: readonly PartitionField[];

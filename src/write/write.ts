@@ -140,9 +140,9 @@ export class Write {
     const { workspace, statement } = this.opened;
     const { ambient, devices, filesPerTask } = this.services;
     const { device = "auto", dryRun = false, maxDeleted = Infinity, onProgress } = this.settings;
-    const { mode, evolveSchema, allowEmpty } = this.settings;
+    const { mode, evolveSchema, mapsColumns, allowEmpty } = this.settings;
     const bound = await this.#phases.run("bind", () =>
-      bind(workspace, statement, snapshot, { mode, evolveSchema, allowEmpty }),
+      bind(workspace, statement, snapshot, { mode, evolveSchema, mapsColumns, allowEmpty }),
     );
     this.#bound = bound;
     const settings: ExecutionSettings = {

@@ -139,6 +139,41 @@ describe.each(formatsFor("delta"))("%s", (format) => {
     }
   });
 
+  test.each([1, 9])(
+    "in batches of %i, a soft delete keeps the values of the event before it",
+    async (batchSize) => {
+      for (const partial of [false, true]) {
+        const { table, tuples } = await empty("id INT, n INT, gone BOOLEAN");
+        const events = [
+          ...[
+            { id: 1, n: 1 },
+            { id: 2, n: 1 },
+            { id: 1, n: 2 },
+            { id: 2, op: "d" },
+          ],
+          ...[
+            { id: 1, op: "d" },
+            { id: 1, op: "d" },
+            { id: 2, n: 3 },
+            { id: 3, op: "d" },
+          ],
+        ];
+        await table.upsertStream(events, {
+          key: ["id"],
+          softDelete: "gone",
+          deleteWhen: "s.op = 'd'",
+          exclude: ["op"],
+          batchSize,
+          partial,
+        });
+        expect(await tuples()).toEqual([
+          [1, 2, true],
+          [2, 3, false],
+        ]);
+      }
+    },
+  );
+
   test.each([1, 9])("in batches of %i, a default and a soft delete give the same rows", async (batchSize) => {
     const { table, tuples } = await empty("id INT, state VARCHAR DEFAULT 'new', n INT, gone BOOLEAN");
     const options = { key: ["id"], softDelete: "gone", deleteWhen: "s.op = 'd'", batchSize };

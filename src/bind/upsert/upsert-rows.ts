@@ -10,6 +10,7 @@ import { SOURCE_ROW } from "../../tasks/plan.js";
 import { Expressions } from "../expressions.js";
 import type { Inputs } from "../query/inputs.js";
 import { Scope } from "../scope.js";
+import { withFinalDeletesAsFlags } from "./final-deletes.js";
 import { textSortKeys } from "./ordering.js";
 import { folded, type FoldedSource, IS_DELETE, rank } from "./upsert-fold.js";
 
@@ -155,9 +156,17 @@ export async function upsertRows(
     ...(condition ? scope.sourceColumns(condition.node) : []),
   ];
 
-  const { doubtedNulls } = upsert;
+  const { doubtedNulls, softDelete, isStreamed, guard } = upsert;
+  // With a guard, the event before a delete may be late while the delete is not.
+  const events =
+    sortKeys?.length === 0 && isStreamed && softDelete !== undefined && guard === undefined
+      ? await withFinalDeletesAsFlags(session, typed, flagged(typed), {
+          keys,
+          flag: present(sourceColumns(typed, [softDelete])[0]),
+        })
+      : typed;
   if (upsert.isPartial && (sortKeys ?? upsert.unguardedField) !== undefined) {
-    const { source, helpers } = await folded(session, typed, flagged(typed), upsert, sortKeys ?? []);
+    const { source, helpers } = await folded(session, events, flagged(events), upsert, sortKeys ?? []);
     return {
       source: { ...source, doubtedNulls },
       query: numberedQuery(source, ...helpers),
@@ -168,10 +177,10 @@ export async function upsertRows(
   }
   let source = typed;
   if (sortKeys) {
-    const winners = `SELECT rowid FROM ${typed.table} QUALIFY ${rank(keys, [...sortKeys, "rowid"])} = 1`;
+    const winners = `SELECT rowid FROM ${events.table} QUALIFY ${rank(keys, [...sortKeys, "rowid"])} = 1`;
     const table = await session.materialize(
       "winners",
-      `SELECT ${STAGED_COLUMNS} FROM ${typed.table} WHERE rowid IN (${winners})`,
+      `SELECT ${STAGED_COLUMNS} FROM ${events.table} WHERE rowid IN (${winners})`,
     );
     source = { ...typed, table };
   }

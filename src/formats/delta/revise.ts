@@ -155,15 +155,17 @@ export function reviseShape(base: TableShape, state: LogState, revision: Revisio
   const properties = withChanges(base.properties, changes);
   const stamping = changes.get(STAMPING);
   if (stamping !== undefined) setStamping(base.protocol, properties, stamping);
+  const fields = pairFields(base.schema, schema);
+  const awkward = nameThatNeedsMapping(fields.flatMap(({ before, after }) => (!before && after) || []));
+  if (awkward !== undefined && revision.mapsColumns && mappingMode(properties) === "none")
+    properties.set("delta.columnMapping.mode", "name");
   const mapping = mappingMode(properties);
   if (mapping !== base.mapping && (base.mapping !== "none" || mapping !== "name")) {
     throw new UnsupportedFeatureError(
       `Changing delta.columnMapping.mode from ${base.mapping} to ${mapping} is not supported`,
     );
   }
-  const fields = pairFields(base.schema, schema);
   for (const change of fields) checkChange(base, state, properties, change);
-  const awkward = nameThatNeedsMapping(fields.flatMap(({ before, after }) => (!before && after) || []));
   if (awkward !== undefined && mapping === "none")
     throw invalidSchema(`The name "${awkward}" ${MAPPING_ADVICE}`);
 

@@ -83,7 +83,9 @@ export class KafkaSource implements ChangeSource {
   check(): Promise<string[]> {
     return this.#connected(async (client, registry) => {
       await registry?.check();
-      return this.#idlePatterns(await this.#discover(client, registry));
+      const topics = await this.#discover(client, registry);
+      for (const { table } of this.#readings.values()) table.check();
+      return this.#idlePatterns(topics);
     }).catch((error: unknown) => {
       if (error instanceof LakemergeError) return [error.message];
       throw error;

@@ -5,12 +5,14 @@ import { InvalidInputError, invalidOption, present } from "../../errors.js";
 import { quoteName } from "../../duckdb/quote.js";
 import { parseColumns } from "../../sql/ddl.js";
 import type { AlterStep } from "../../sql/tree.js";
+import { changeOf } from "../../streaming/debezium/debezium-change.js";
 import { DELETES } from "../../streaming/debezium/debezium.js";
 import { isEventFault } from "../../streaming/entries.js";
-import { SourceRecord } from "../../streaming/source-record.js";
+import { type RecordContent, SourceRecord } from "../../streaming/source-record.js";
 import type { StreamSettings } from "../../streaming/target.js";
 import { type Field, findNamed, foldName, isPrimitive, type Schema } from "../../table/schema.js";
 import type { Snapshot } from "../../table/snapshot.js";
+import { isNearMiss } from "../../util/suggestion.js";
 import type { MirrorContext } from "../change-source.js";
 import { canWiden, DELETED_FLAG, recordStep } from "../definitions.js";
 import type { TableSettings } from "../job.js";
@@ -34,12 +36,22 @@ export interface TopicRecord {
   /** By partition: where the reading began, which counts until there is an offset. A later partition's began at 0. */
   readonly starts: readonly string[];
   readonly mode?: MirrorMode;
+  readonly key?: readonly string[];
+  /** Whether that was taken from the records' own keys, which must then stay so. */
+  readonly hasRecordsKey?: true;
   /** Whether the table was there before the mirror. */
   readonly isAdopted?: true;
 }
 
 /** A topic that starts with this many bad records is not what the job takes it for. */
 const MAX_BAD_FIRST_RECORDS = 1000;
+
+function isSameKey(left: readonly string[], right: readonly string[]): boolean {
+  return (
+    left.length === right.length &&
+    left.every((name) => right.some((own) => foldName(own) === foldName(name)))
+  );
+}
 
 export class TopicTable {
   snapshot: Snapshot | undefined;
@@ -60,6 +72,16 @@ export class TopicTable {
     return this.snapshot && (this.lake.recordIn(this.snapshot) as TopicRecord | undefined);
   }
 
+  /** Fails if that is certain before any record is read. */
+  check(): void {
+    if (!this.snapshot && !this.decoder.isDebezium)
+      this.#keyOf(
+        [],
+        undefined,
+        this.#given.schema === undefined ? [] : parseColumns(this.#given.schema).key,
+      );
+  }
+
   /** False if the records must wait, since none says what the table's columns are. */
   async apply(records: readonly PartitionRecord[], record: TopicRecord): Promise<boolean> {
     const { lake, decoder } = this;
@@ -73,16 +95,39 @@ export class TopicTable {
         `${lake.place.shown} was restored by another engine, which left its offsets past its rows. To apply ${lake.source} again from its start, give the job another name (--name)`,
       );
     await this.#widen(snapshot, records);
+    const { key, columns, exclude = [] } = this.#given;
+    // A dead letter would otherwise hold the columns that are left out.
+    const hidesRecords = columns !== undefined || exclude.length > 0;
+    const checksKeys = !key && (lake.recordIn(snapshot) as TopicRecord | undefined)?.hasRecordsKey;
     const events = records.map((own) => {
       const { partition, offset, value, isMarker } = own;
       const origin = { partition: String(partition), offset, digest: crc32(value ?? ""), topic: undefined };
-      return new SourceRecord(origin, value ?? own.key ?? new Uint8Array(), () =>
-        isMarker ? undefined : decoder.contentOf(own, settings.key ?? []),
+      return new SourceRecord(
+        origin,
+        hidesRecords ? new Uint8Array() : (value ?? own.key ?? new Uint8Array()),
+        () => {
+          if (isMarker) return undefined;
+          const content = decoder.contentOf(own, settings.key ?? []);
+          if (content && checksKeys) this.#checkKey(own, content, settings.key ?? []);
+          return content;
+        },
       );
     });
     await lake.applyEvents(events, settings);
     lake.tally.addRows(records.filter(({ isMarker }) => !isMarker).length);
     return true;
+  }
+
+  /** Under the old key, rows that the source now tells apart would become one. */
+  #checkKey(record: PartitionRecord, { event }: RecordContent, key: readonly string[]): void {
+    const names = this.decoder.keyNames(record) ?? [];
+    // An event that is about no row has no key.
+    if (isSameKey(names, key) || (names.length === 0 && !changeOf(event))) return;
+    throw new InvalidInputError(
+      "SOURCE_CHANGED",
+      `From offset ${record.offset} of partition ${record.partition}, the records' key is (${names.join(", ")}), and that of ${this.lake.place.shown} is (${key.join(", ")}). ` +
+        `If the table's is still unique, give it as --key. Or else give the topic a new table ("into" in perTable) and the new key`,
+    );
   }
 
   /** Bad records give none. */
@@ -157,6 +202,12 @@ export class TopicTable {
       ...samples.flatMap((sample) => sample.columns ?? []),
       ...(defined?.schema ?? []),
     ];
+    const absent = given.exclude?.filter((name) => !findNamed(found, name)) ?? [];
+    for (const name of absent) {
+      const meant = found.find((field) => this.#isStored(field) && isNearMiss(name, field.name));
+      if (meant)
+        throw invalidOption(`${lake.source} has no field "${name}" to leave out, but has "${meant.name}"`);
+    }
     const columns = [...new Map(found.map((field) => [foldName(field.name), field])).values()].filter(
       (field) => this.#isStored(field),
     );
@@ -171,7 +222,9 @@ export class TopicTable {
         `${lake.source} has no column "${lacking}" for its key. It has ${columns.map(({ name }) => name).join(", ")}`,
       );
     const mode = key.length > 0 ? given.mode : "append";
-    await lake.create(lake.definition({ columns, key }, { ...given, mode }, { ...record, mode }));
+    const hasRecordsKey = (key.length > 0 && !given.key && !defined?.key.length) || undefined;
+    const own = { ...record, mode, key, hasRecordsKey };
+    await lake.create(lake.definition({ columns, key }, { ...given, mode }, own));
     this.snapshot = await lake.snapshot();
     return true;
   }
@@ -185,9 +238,19 @@ export class TopicTable {
       !(old.mode === "append" && context.job.options.keyless === "append")
     )
       throw invalidOption(`${lake.place.shown} was made in the mode ${old.mode}, and not ${given.mode}`);
-    const key = this.#keyOf(records, old?.mode, snapshot.key);
+    const key = this.#keyOf(records, old?.mode, old?.key?.length ? old.key : snapshot.key);
+    if (old?.key && !isSameKey(old.key, key))
+      throw invalidOption(
+        `${lake.place.shown} was made with the key (${old.key.join(", ")}), and not (${key.join(", ")})`,
+      );
     const mode = key.length > 0 ? given.mode : "append";
-    const own = { ...record, mode, isAdopted: old ? old.isAdopted : true };
+    const own = {
+      ...record,
+      mode,
+      key,
+      hasRecordsKey: old?.hasRecordsKey,
+      isAdopted: old ? old.isAdopted : true,
+    };
     if (JSON.stringify(own) !== JSON.stringify(old)) await lake.alter([recordStep(own)]);
     const [{ isDebezium }, { deadLetter }] = [this.decoder, context.job.options];
     const flags = mode === "soft-delete" ? [DELETED_FLAG] : [];

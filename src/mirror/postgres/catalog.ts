@@ -31,6 +31,8 @@ export interface TablePart {
   readonly isLogged: boolean;
   /** The columns by which the log names a changed row: null for none, and "all" under REPLICA IDENTITY FULL. */
   readonly identity: readonly string[] | "all" | null;
+  /** Of a partition: the transaction that attached it. */
+  readonly attachment: string | null;
   /** Whether it was made by PARTITION OF, and so has never had a row that the log lacks. */
   readonly isBornPartition: boolean;
 }
@@ -92,6 +94,7 @@ const QUERY = `WITH RECURSIVE chosen AS (
     'isLogged', relpersistence = 'p' AND relkind <> 'f',
     'identity', CASE relreplident WHEN 'f' THEN '"all"'::json ELSE (SELECT to_json(${INDEX_COLUMNS}) FROM pg_index
       WHERE indrelid = part AND ${USABLE_INDEX} AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) END,
+    'attachment', (SELECT xmin::text FROM pg_inherits WHERE inhrelid = part AND relispartition),
     -- ATTACH PARTITION updates every column's row but those of the system's.
     'isBornPartition', relispartition AND EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute ctid USING (attrelid)
       WHERE attrelid = part AND own.attnum > 0 AND ctid.attnum = -1 AND own.xmin = ctid.xmin AND own.cmin = ctid.cmin)

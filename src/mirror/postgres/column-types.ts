@@ -54,7 +54,7 @@ export function spellingsOf(types: Catalog["types"], type: number): string[] {
   return [...spellings, ...inner.flatMap((own) => spellingsOf(types, own))];
 }
 
-function unescaped(text: string): string {
+export function unescaped(text: string): string {
   const piece = helperName("piece");
   const escapes = Object.entries({ b: 8, t: 9, n: 10, v: 11, f: 12, r: 13 });
   const replaced = escapes.reduce(

@@ -12,6 +12,7 @@ import { segmentsOf, type TableChanges } from "./batch.js";
 import { type Connection, stateBehind } from "./connection.js";
 import type { WantedTable } from "./log-decoder.js";
 import { OWN_TABLE } from "./moved-values.js";
+import { areReadable } from "./spellings.js";
 import { Spool } from "./spool.js";
 import { changesStatement, copiedRows, type MappedSpool, upsertStatement } from "./spooled-rows.js";
 import type { TablePlan } from "./table-plan.js";
@@ -20,6 +21,7 @@ import {
   changeBehindLog,
   columnNumbers,
   type JobIdentity,
+  newlySpelled,
   numbered,
   RECORD_VERSION,
   recordAt,
@@ -104,6 +106,18 @@ export class FollowedTable {
     return exposed && `would get the column "${exposed.name}", which was left out under its old name`;
   }
 
+  /** Words for why the table could not be created, as with a `partitionBy` that names no column. */
+  definitionProblem(): string | undefined {
+    const { lake, plan, snapshot } = this;
+    try {
+      if (!snapshot) lake.definition({ columns: plan.fields, key: plan.key }, plan.settings, {});
+      return undefined;
+    } catch (error) {
+      if (error instanceof InvalidInputError) return `${this.name}: ${error.message}`;
+      throw error;
+    }
+  }
+
   /** Sets `copyReason` if the source has changed in a way that the log does not show. */
   async judge(connection: Connection, changes?: TableChanges): Promise<void> {
     const [{ logRecord, currentRecord, plan }, record] = [this, present(this.record)];
@@ -113,13 +127,21 @@ export class FollowedTable {
       this.copyReason ??= "A column has a type that its table cannot change to";
     if (plan.settings.mode !== "append" && changes?.parts.some((oid) => !(oid in currentRecord.files)))
       this.copyReason ??= "A partition was dropped or detached";
-    for (const { name } of this.copyReason === undefined ? attachedParts(logRecord, plan) : []) {
+    for (const { name, oid } of this.copyReason === undefined ? attachedParts(logRecord, plan) : []) {
       const rows = await connection.rows(`SELECT FROM ONLY ${name} LIMIT 1`).catch((error: unknown) => {
         // It may be gone, or be readable only through its table.
         if (stateBehind(error)?.startsWith("42")) return [{}];
         throw error;
       });
-      if (rows.length > 0) this.copyReason ??= `The partition ${name} was attached, and has rows`;
+      if (rows.length > 0 || changes?.parts.includes(oid))
+        this.copyReason ??= `The partition ${name} was attached, and has rows`;
+    }
+    const spools = changes && this.mappedSpools(changes, true);
+    for (const column of spools && this.copyReason === undefined
+      ? newlySpelled(logRecord, currentRecord)
+      : []) {
+      if (!(await areReadable(connection, this.lake.engine, present(spools), column)))
+        this.copyReason ??= `The column "${column.name}" has a type whose values are now spelled otherwise`;
     }
   }
 

@@ -4,7 +4,7 @@ import { mapConcurrently } from "../../util/collections.js";
 import { CONCURRENT_TABLES } from "../change-source.js";
 import type { Batch } from "./batch.js";
 import type { FollowedTable } from "./followed-table.js";
-import { type JobSession, readPlans } from "./job-tables.js";
+import type { JobSession } from "./job-tables.js";
 import { LogDecoder } from "./log-decoder.js";
 import { LogReader } from "./log-reader.js";
 import type { Setup } from "./setup.js";
@@ -103,7 +103,7 @@ export class Follower {
   async #catchUpWithCatalog(reader: LogReader, batch: Batch): Promise<boolean> {
     const { session, tables } = this;
     for (let layouts = tables.map(({ logRecord }) => layoutOf(logRecord)); ;) {
-      const now = await readPlans(session);
+      const now = await this.setup.readPlans(session);
       if (!this.setup.isCurrent(tables, now)) return false;
       for (const [index, table] of tables.entries()) table.plan = present(now.plans[index]);
       const before = layouts;

@@ -1,16 +1,16 @@
 // The tables of a job, as the catalog has them now, each paired with its table in the lake.
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, present } from "../../errors.js";
 import { mapConcurrently } from "../../util/collections.js";
 import type { MirrorContext } from "../change-source.js";
 import { MirroredTable } from "../mirrored-table.js";
-import { matchesAny } from "../patterns.js";
-import { readCatalog } from "./catalog.js";
+import { isLiteral, matchesAny } from "../patterns.js";
+import { readCatalog, sourceName } from "./catalog.js";
 import type { Database } from "./connection.js";
 import { FollowedTable } from "./followed-table.js";
 import type { Ledger } from "./ledger.js";
 import type { JobServer } from "./server.js";
 import { idlePatterns, type Plans, planTables, type TablePlan } from "./table-plan.js";
-import type { JobIdentity } from "./table-record.js";
+import { type JobIdentity, numbered, type TableRecord } from "./table-record.js";
 
 const MAX_NAMED_TABLES = 20;
 
@@ -43,7 +43,7 @@ export async function readPlans({
   ledger,
 }: JobSession): Promise<Plans & { readonly idle: string[] }> {
   const catalog = await readCatalog(server.connection, job);
-  return { ...planTables(job, ledger.format, catalog), idle: idlePatterns(job, catalog) };
+  return { ...planTables(job, server.name, ledger.format, catalog), idle: idlePatterns(job, catalog) };
 }
 
 export async function openTables(
@@ -61,6 +61,68 @@ export async function openTables(
   }
   await mapConcurrently(tables, (table) => table.open());
   return tables;
+}
+
+/** A misspelt one would let the table in. It is asked only of a new job, since the table may be dropped later. */
+export async function idleExclusions({ context: { job }, server, ledger }: JobSession): Promise<string[]> {
+  const patterns = ledger.isBlank ? job.excluded.filter(isLiteral) : [];
+  if (patterns.length === 0) return [];
+  const names = (await readCatalog(server.connection, { patterns, excluded: [] })).tables.map(sourceName);
+  return patterns.flatMap((name) =>
+    names.includes(name) ? [] : `${name} is excluded, but there is no such table`,
+  );
+}
+
+/** A job that finds nothing of its own in the lake must not take over a slot or a publication of its name. */
+export async function nameProblems(session: JobSession): Promise<string[]> {
+  const { context, server, ledger } = session;
+  if (!ledger.isBlank) return [];
+  const [isJob, slot] = [(await server.jobNames()).includes(server.name), await server.slot()];
+  if (!isJob && (slot ?? (await server.readPublications()).length > 0))
+    return [
+      `Another program has a slot or a publication named ${server.name}. Give the job another name (--name)`,
+    ];
+  if (!slot) return [];
+  const tables = await openTables(session, (await readPlans(session)).plans);
+  if (tables.some(({ record }) => record)) return [];
+  return [
+    `The job ${server.name} has a slot, but no table in ${context.destination.root}. Give the --into that it had, or another --name. To start it anew, first run it with --drop`,
+  ];
+}
+
+/** A table that is renamed no longer matches the pattern that left its columns out. */
+async function exposuresByRenaming(
+  { context, ledger, identity }: JobSession,
+  all: readonly FollowedTable[],
+  asked: readonly FollowedTable[],
+): Promise<string[]> {
+  const fresh = asked.filter(({ record }) => !record);
+  const gone =
+    fresh.length > 0 ? ledger.tables.filter((name) => !all.some((table) => table.name === name)) : [];
+  const problems = await mapConcurrently(gone, async (name) => {
+    const [schema = "", ...rest] = name.split(".");
+    const old = new MirroredTable(
+      context,
+      name,
+      await context.destination.find(name, [schema, rest.join(".")]),
+    );
+    const snapshot = await old.open();
+    const record = snapshot && (old.recordIn(snapshot) as TableRecord | undefined);
+    const table =
+      record?.system === identity.system
+        ? fresh.find(({ plan }) => plan.table.oid === record.oid)
+        : undefined;
+    const exposed = table?.plan.columns.find(({ number, field }) => {
+      const before = numbered(present(record), number);
+      return field && before && before.stored === undefined;
+    });
+    return table && exposed
+      ? [
+          `${table.name} would get the column "${exposed.name}", which was left out while the table was ${name}. Leave it out again (--exclude-column ${table.name}.${exposed.name}), or allow it with --recopy ${table.name}`,
+        ]
+      : [];
+  });
+  return problems.flat();
 }
 
 /** Words for why the slot cannot serve any table from its position, if it cannot. */
@@ -86,7 +148,7 @@ export async function slotFault({ server, ledger }: JobSession): Promise<string 
 
 /** What keeps the tables from going on, but for those that are to be copied again anyway. */
 export async function tableProblems(
-  { ledger }: JobSession,
+  session: JobSession,
   tables: readonly FollowedTable[],
   fault: string | undefined,
   recopied: readonly string[],
@@ -98,7 +160,7 @@ export async function tableProblems(
     ];
   const problems = await mapConcurrently(kept, async (table) => {
     const { name, position, record, currentRecord, lake } = table;
-    const least = ledger.leastPositionOf(name);
+    const least = session.ledger.leastPositionOf(name);
     // One that was out of the publication is copied again unasked.
     const isBehind =
       position !== undefined &&
@@ -109,5 +171,5 @@ export async function tableProblems(
       ? [`${lake.place.shown} ${obstacle}. To replace its rows by a new copy, run with --recopy ${name}`]
       : [];
   });
-  return problems.flat();
+  return [...problems.flat(), ...(await exposuresByRenaming(session, tables, kept))];
 }

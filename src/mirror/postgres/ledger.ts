@@ -34,6 +34,11 @@ export class Ledger {
     return this.table.place.format;
   }
 
+  /** The job writes to it before it makes anything on the server. */
+  get isBlank(): boolean {
+    return this.#entries.size === 0;
+  }
+
   /** The slot has not been told of a later position. */
   get slotPosition(): bigint | undefined {
     return this.#entries.get(SLOT);

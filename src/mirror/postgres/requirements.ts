@@ -2,9 +2,9 @@
 import { quoteName } from "../../duckdb/quote.js";
 import { messageOf, present } from "../../errors.js";
 import type { Database } from "./connection.js";
-import type { JobServer } from "./server.js";
+import { publicationOf } from "./publication-names.js";
+import type { JobServer, Publication } from "./server.js";
 import type { TablePlan } from "./table-plan.js";
-import { publicationOf } from "./table-record.js";
 
 const OLDEST_VERSION = 14;
 
@@ -53,18 +53,25 @@ export async function serverProblems(database: Database, { connection, name }: J
   ].filter((problem) => problem !== false);
 }
 
+export function mayPublish(
+  server: JobServer,
+  found: readonly Publication[],
+  { table, settings }: TablePlan,
+): boolean {
+  const name = publicationOf(server.name, settings.mode);
+  return (
+    name in table.memberships || (table.isOwned && found.every((own) => own.name !== name || own.isOwned))
+  );
+}
+
 export async function publicationProblems(server: JobServer, plans: readonly TablePlan[]): Promise<string[]> {
   const found = await server.readPublications();
   const [row] = await server.connection.rows<{ may: boolean }>(
     "SELECT has_database_privilege(current_database(), 'CREATE') AS may",
   );
-  const mayAdd = ({ table, settings }: TablePlan): boolean => {
-    const name = publicationOf(server.name, settings.mode);
-    return (
-      name in table.memberships || (table.isOwned && found.every((own) => own.name !== name || own.isOwned))
-    );
-  };
-  const isAllowed = plans.every(mayAdd) && (found.length === server.publications.length || present(row).may);
+  const isAllowed =
+    plans.every((plan) => mayPublish(server, found, plan)) &&
+    (found.length === server.publications.length || present(row).may);
   const { additions } = server.publicationChanges(found, plans);
   return [
     ...found

@@ -4,8 +4,8 @@ import { quoteName } from "../../duckdb/quote.js";
 import { present } from "../../errors.js";
 import { tableSql } from "./catalog.js";
 import { type Connection, lsnOf } from "./connection.js";
+import { publicationOf } from "./publication-names.js";
 import type { TablePlan } from "./table-plan.js";
-import { publicationOf } from "./table-record.js";
 
 /** A change of a publication waits behind other DDL, and makes later DDL wait behind itself. */
 const LOCK_TIMEOUT = "5s";
@@ -102,6 +102,29 @@ export class JobServer {
       [this.name],
     );
     return row && { ...row, confirmed: lsnOf(row.confirmed) };
+  }
+
+  /** The names of the jobs that the database has. No other program makes a publication that is named and made so. */
+  async jobNames(): Promise<string[]> {
+    const rows = await this.connection.rows(
+      "SELECT left(pubname, -length($1)) AS name FROM pg_publication WHERE right(pubname, length($1)) = $1 AND pubviaroot AND NOT pubupdate ORDER BY 1",
+      [publicationOf("", "append")],
+    );
+    return rows.map(({ name }) => present(name));
+  }
+
+  /** Whether a transaction is still open that had begun to write when `horizon` gave this. */
+  async hasOpenBefore(horizon: string): Promise<boolean> {
+    const [row] = await this.connection.rows<{ has: boolean }>(
+      "SELECT pg_snapshot_xmin(pg_current_snapshot()) < $1::xid8 AS has",
+      [horizon],
+    );
+    return present(row).has;
+  }
+
+  async horizon(): Promise<string> {
+    const [row] = await this.connection.rows("SELECT pg_snapshot_xmax(pg_current_snapshot())::text AS id");
+    return present(row?.id);
   }
 
   async dropSlot(): Promise<void> {

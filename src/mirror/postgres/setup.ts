@@ -1,10 +1,12 @@
 // Brings a job to where every table can follow the slot: publishes the tables, makes the slot, and copies what needs it.
-import { InvalidInputError } from "../../errors.js";
+import { InvalidInputError, invalidOption } from "../../errors.js";
 import { mapConcurrently } from "../../util/collections.js";
 import { matchesAny } from "../patterns.js";
+import type { MirrorWarning } from "../types.js";
 import { withCopy } from "./copy.js";
 import type { FollowedTable } from "./followed-table.js";
 import {
+  idleExclusions,
   type JobSession,
   openTables,
   problemList,
@@ -13,12 +15,14 @@ import {
   tableProblems,
   unfit,
 } from "./job-tables.js";
+import { NewTables } from "./new-tables.js";
 import { publicationProblems } from "./requirements.js";
 import { createSlot, type ExportedSnapshot } from "./server.js";
 import type { Plans, TablePlan } from "./table-plan.js";
 
 /** One is read while the other is written. */
 const CONCURRENT_COPIES = 2;
+const SNAPSHOT_OVERDUE_MS = 10_000;
 
 /** It outlasts a connection, since it knows what this run has done already. */
 export class Setup {
@@ -29,6 +33,7 @@ export class Setup {
   /** The tables that `recopy` names, and that are still to be copied. Undefined before the first start. */
   #recopied: Set<string> | undefined;
   readonly #reported = new Set<string>();
+  readonly #newTables = new NewTables();
 
   /** Undefined if a table changed under its copy, so that all must be planned again. */
   async run(session: JobSession): Promise<FollowedTable[] | undefined> {
@@ -40,6 +45,8 @@ export class Setup {
       names.filter((name) => matchesAny(context.job.recopied, name)),
     ));
     const fault = await slotFault(session);
+    const undefinable = tables.flatMap((table) => table.definitionProblem() ?? []);
+    if (undefinable.length > 0) throw invalidOption(problemList(undefinable));
     const problems = await tableProblems(session, tables, fault, [...recopied]);
     if (problems.length > 0) throw new InvalidInputError("CHANGES_LOST", problemList(problems));
 
@@ -55,7 +62,18 @@ export class Setup {
     if (fault === undefined && copied.length === 0) return tables;
     const areCopied = await database.using(
       async (exporter) => {
-        const snapshot = await createSlot(exporter, fault === undefined ? undefined : server.name);
+        const overdue = setTimeout(() => {
+          context.warn({
+            code: "AWAITING_TRANSACTIONS",
+            message:
+              "No table commits until the server's open transactions have ended, since a copy waits for them. pg_stat_activity shows them by their backend_xid",
+          });
+        }, SNAPSHOT_OVERDUE_MS);
+        const snapshot = await createSlot(exporter, fault === undefined ? undefined : server.name).finally(
+          () => {
+            clearTimeout(overdue);
+          },
+        );
         this.isSlotUnused ||= fault !== undefined;
         if (fault !== undefined) await ledger.noteSlot(snapshot.position);
         return mapConcurrently(copied, (table) => this.#copy(session, table, snapshot), CONCURRENT_COPIES);
@@ -65,11 +83,22 @@ export class Setup {
     return areCopied.every(Boolean) ? tables : undefined;
   }
 
+  /** Without the tables that have appeared since the start, and must wait. */
+  async readPlans(session: JobSession): ReturnType<typeof readPlans> {
+    const all = await readPlans(session);
+    return this.#recopied === undefined ? all : this.#newTables.heldBack(session, all);
+  }
+
   /** Whether the job's tables are still these. */
   isCurrent(tables: readonly FollowedTable[], { plans, refusals }: Plans): boolean {
-    const isSame = ({ name, table, settings }: TablePlan, index: number): boolean => {
+    const isSame = ({ name, table, settings, hasUnusedKey }: TablePlan, index: number): boolean => {
       const old = tables[index]?.plan;
-      return old?.name === name && old.table.oid === table.oid && old.settings.mode === settings.mode;
+      return (
+        old?.name === name &&
+        old.table.oid === table.oid &&
+        old.settings.mode === settings.mode &&
+        old.hasUnusedKey === hasUnusedKey
+      );
     };
     return (
       plans.length === tables.length &&
@@ -80,11 +109,11 @@ export class Setup {
 
   /** A table that appears while the job runs does not stop it, since a migration may be about to give it a key. */
   async #plan(session: JobSession): Promise<readonly TablePlan[]> {
-    const { context, server, lakeTables } = session;
-    const { plans, refusals, idle } = await readPlans(session);
+    const { context, server, ledger, lakeTables } = session;
+    const { plans, refusals, idle } = await this.readPlans(session);
     const isStart = this.#recopied === undefined;
     const problems = [
-      ...(isStart ? idle : []),
+      ...(isStart ? [...idle, ...(await idleExclusions(session))] : []),
       ...[...refusals].flatMap(([name, words]) => (isStart || lakeTables.has(name) ? words : [])),
       ...(await publicationProblems(server, plans)),
     ];
@@ -92,16 +121,26 @@ export class Setup {
       await server.unpublishKeyless();
       throw unfit(problems);
     }
-    await server.run(server.publicationChanges(await server.readPublications(), plans).removals);
+    // A renamed table is published anew, so that its table under the old name can tell that it was left out.
+    const isKnown = ({ name, table }: TablePlan): boolean =>
+      !table.isOwned || (isStart ? ledger.leastPositionOf(name) !== undefined : lakeTables.has(name));
+    await server.run(
+      server.publicationChanges(await server.readPublications(), plans.filter(isKnown)).removals,
+    );
     const gone = [...lakeTables.keys()].filter((name) => !plans.some((plan) => plan.name === name));
     for (const name of gone) lakeTables.delete(name);
-    for (const words of [
-      ...refusals.values(),
-      ...gone.map((name) => `${name} was dropped or renamed. Its table in the lake stays as it is`),
-    ]) {
-      if (!this.#reported.has(words)) context.warn({ code: "TABLE_LEFT_OUT", message: words });
-      this.#reported.add(words);
-    }
+    const report = (code: MirrorWarning["code"], message: string): void => {
+      if (!this.#reported.has(message)) context.warn({ code, message });
+      this.#reported.add(message);
+    };
+    for (const words of refusals.values()) report("TABLE_LEFT_OUT", words);
+    for (const name of gone)
+      report("TABLE_LEFT_OUT", `${name} was dropped or renamed. Its table in the lake stays as it is`);
+    for (const { name } of plans.filter(({ hasUnusedKey }) => hasUnusedKey))
+      report(
+        "STILL_APPENDING",
+        `${name} has a key now, and still gets only its inserts. To replace its rows by a copy that follows all changes, run with --recopy ${name}`,
+      );
     return plans;
   }
 
@@ -114,7 +153,7 @@ export class Setup {
     );
     if (additions.length === 0) return true;
     await server.run(additions);
-    const now = await readPlans(session);
+    const now = await this.readPlans(session);
     if (!this.isCurrent(tables, now)) return false;
     for (const [index, table] of tables.entries()) table.plan = now.plans[index] ?? table.plan;
     return true;

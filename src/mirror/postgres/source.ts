@@ -8,7 +8,16 @@ import type { ChangeSource, MirrorContext } from "../change-source.js";
 import type { MirroredTable } from "../mirrored-table.js";
 import { Database } from "./connection.js";
 import { Follower } from "./follower.js";
-import { type JobSession, openTables, readPlans, slotFault, tableProblems, unfit } from "./job-tables.js";
+import {
+  idleExclusions,
+  type JobSession,
+  nameProblems,
+  openTables,
+  readPlans,
+  slotFault,
+  tableProblems,
+  unfit,
+} from "./job-tables.js";
 import { Ledger } from "./ledger.js";
 import { identifySystem, publicationProblems, serverProblems } from "./requirements.js";
 import { JobServer } from "./server.js";
@@ -38,6 +47,8 @@ export class PostgresSource implements ChangeSource {
   /** With `once`: where the server stood at the start. */
   #target: bigint | undefined;
   #reportedBytes = 0;
+  /** Whether what has the job's name on the server is known to be the job's. */
+  #ownsName = false;
 
   constructor(
     private readonly context: MirrorContext,
@@ -58,6 +69,9 @@ export class PostgresSource implements ChangeSource {
       const session = await this.#openSession(server);
       if (this.context.job.options.once) this.#target ??= await server.mark();
       if (!(await this.#awaitTurn(session))) return;
+      const taken = this.#ownsName ? [] : await nameProblems(session);
+      if (taken.length > 0) throw unfit(taken);
+      this.#ownsName = true;
       this.context.report("running");
       // Also during a long copy, when the slot holds back most.
       const watch = setInterval(() => void this.#watchSlot(server).catch(() => undefined), SLOT_WATCH_MS);
@@ -83,6 +97,8 @@ export class PostgresSource implements ChangeSource {
       // A server that is too old or a standby cannot answer the rest.
       if (problems.some((words) => /too old|standby/.test(words))) return problems;
       const session = await this.#sessionOf(server, await identifySystem(this.#database).catch(() => ""));
+      const taken = await nameProblems(session);
+      if (taken.length > 0) return [...problems, ...taken];
       const { plans, refusals, idle } = await readPlans(session);
       const tables = await openTables(session, plans);
       this.slotBytes = (await server.slot())?.heldBytes;
@@ -93,7 +109,9 @@ export class PostgresSource implements ChangeSource {
       return [
         ...problems,
         ...idle,
+        ...(await idleExclusions(session)),
         ...refusals.values(),
+        ...tables.flatMap((table) => table.definitionProblem() ?? []),
         ...(await publicationProblems(server, plans)),
         ...ofLake,
       ];
@@ -116,15 +134,14 @@ export class PostgresSource implements ChangeSource {
     return this.#onServer(async (server) => {
       if (!(await server.tryLock()))
         throw new ConflictError("TABLE_CHANGED", `The job ${this.name} is running. Stop it first`);
-      if (!(await server.slot()) && (await server.readPublications()).length === 0) {
-        const slots = await server.connection.rows(
-          "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()",
-        );
-        const others =
-          slots.length > 0
-            ? ` Give one of these as --name: ${slots.map((own) => own.slot_name).join(", ")}`
-            : "";
-        throw unfit([`The database has no slot ${this.name}.${others}`]);
+      const [jobs, slot] = [await server.jobNames(), await server.slot()];
+      if (!jobs.includes(this.name) || slot?.isForeign) {
+        const others = jobs.filter((name) => name !== this.name);
+        throw unfit([
+          slot
+            ? `The slot ${this.name} is no mirror's, or has lost its publications. If nothing needs it, run SELECT pg_drop_replication_slot('${this.name}')`
+            : `The database has no job ${this.name}.${others.length > 0 ? ` Give one of these as --name: ${others.join(", ")}` : ""}`,
+        ]);
       }
       await server.dropSlot();
       await server.dropPublications();
@@ -140,7 +157,7 @@ export class PostgresSource implements ChangeSource {
         await server.dropPublications();
       }
       const slot = await server.slot();
-      return slot?.isForeign === false && !slot.isLost
+      return this.#ownsName && slot?.isForeign === false && !slot.isLost
         ? `Until the mirror runs again, the slot ${this.name} holds back the server's log. If it will not, remove the slot with --drop`
         : undefined;
     }).catch(() => undefined);

@@ -31,7 +31,7 @@ function storedColumns({ columns }: TablePlan): { number: number; field: Field }
 }
 
 /** Its columns are `mark`, and then `f0`, `f1`, … as text. */
-function fileSql({ path, rows, longestLine }: Spool, fields: number): string {
+export function fileSql({ path, rows, longestLine }: Spool, fields: number): string {
   const names = ["mark", ...Array.from({ length: fields }, (_, place) => `f${place}`)];
   if (rows === 0) return `(SELECT ${names.map((name) => `NULL::VARCHAR AS ${name}`).join(", ")} WHERE false)`;
   const room =

@@ -4,9 +4,10 @@ import { type Field, isFloating, isPrimitive, newField, repeatedName } from "../
 import type { TableFormat } from "../../table/snapshot.js";
 import { DELETED_FLAG, storableFields } from "../definitions.js";
 import type { Job, TableSettings } from "../job.js";
-import { isLiteral, matches } from "../patterns.js";
+import { isLiteral, matches, matchesAny } from "../patterns.js";
 import { type Catalog, type SourceColumn, sourceName, type SourceTable } from "./catalog.js";
 import { lakeTypeOf, spellingsOf } from "./column-types.js";
+import { publicationOf } from "./publication-names.js";
 
 export interface PlannedColumn extends SourceColumn {
   readonly spellings: readonly string[];
@@ -24,6 +25,8 @@ export interface TablePlan {
   readonly fields: readonly Field[];
   /** Empty if it appends. */
   readonly key: readonly string[];
+  /** Whether it has a key now, and goes on appending as it began to without one. */
+  readonly hasUnusedKey: boolean;
 }
 
 export interface Plans {
@@ -95,7 +98,13 @@ function checkColumns(table: SourceTable, stored: readonly SourceColumn[], { mod
     );
 }
 
-function planOf(job: Job, format: TableFormat, types: Catalog["types"], table: SourceTable): TablePlan {
+function planOf(
+  job: Job,
+  jobName: string,
+  format: TableFormat,
+  types: Catalog["types"],
+  table: SourceTable,
+): TablePlan {
   const name = sourceName(table);
   const given = job.settingsOf(name);
   if (table.parts.some(({ isLogged }) => !isLogged))
@@ -105,7 +114,12 @@ function planOf(job: Job, format: TableFormat, types: Catalog["types"], table: S
   if (table.hidesRows)
     throw new Refusal("has row security, which could hide rows from the copy. Give the role BYPASSRLS");
   checkNamedColumns(job, table);
-  const key = given.mode === "append" ? [] : keyOf(table, given.key);
+  const keepsAppending =
+    given.mode !== "append" &&
+    job.options.keyless === "append" &&
+    publicationOf(jobName, "append") in table.memberships &&
+    !matchesAny(job.recopied, name);
+  const key = given.mode === "append" ? [] : keepsAppending ? undefined : keyOf(table, given.key);
   if (!key && job.options.keyless !== "append")
     throw new Refusal(`has no primary key that is not deferrable. Give it one, ${APPEND_ADVICE}`);
   const settings = key ? given : { ...given, mode: "append" as const };
@@ -130,17 +144,23 @@ function planOf(job: Job, format: TableFormat, types: Catalog["types"], table: S
   const unstored = key?.find((own) => !fields.some((field) => field.name === own));
   if (unstored !== undefined)
     throw new Refusal(`needs its key's column "${unstored}", which the job leaves out`);
-  return { name, table, settings, columns, fields, key: key ?? [] };
+  const hasUnusedKey = keepsAppending && table.keys.some(({ isPrimary }) => isPrimary);
+  return { name, table, settings, columns, fields, key: key ?? [], hasUnusedKey };
 }
 
-export function planTables(job: Job, format: TableFormat, { tables, types }: Catalog): Plans {
+export function planTables(
+  job: Job,
+  jobName: string,
+  format: TableFormat,
+  { tables, types }: Catalog,
+): Plans {
   const [plans, refusals] = [[] as TablePlan[], new Map<string, string>()];
   const twice = repeatedName(tables.map(sourceName), String);
   for (const table of tables) {
     try {
       if (sourceName(table) === twice)
         throw new Refusal("is the name of two tables, in schemas whose names have dots. Exclude them");
-      plans.push(planOf(job, format, types, table));
+      plans.push(planOf(job, jobName, format, types, table));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refusals.set(sourceName(table), `${sourceName(table)} ${error.message}`);
@@ -149,16 +169,26 @@ export function planTables(job: Job, format: TableFormat, { tables, types }: Cat
   return { plans, refusals };
 }
 
-/** The job's patterns that match nothing, as a misspelled one does. */
+/** The job's patterns that match nothing, as a misspelled one does, and the columns that no table of a pattern has. */
 export function idlePatterns(job: Job, { tables }: Catalog): string[] {
-  const names = tables.map(sourceName);
-  return [...new Set([...job.patterns, ...job.recopied, ...job.perTable.map(([pattern]) => pattern)])]
-    .filter(
-      (pattern) =>
-        !names.some((name) => matches(pattern, name)) && !job.excluded.some((own) => matches(own, pattern)),
-    )
-    .map(
+  const matching = (pattern: string): SourceTable[] =>
+    tables.filter((table) => matches(pattern, sourceName(table)));
+  const patterns = new Set([...job.patterns, ...job.recopied, ...job.perTable.map(([pattern]) => pattern)]);
+  const idle = [...patterns].filter(
+    (pattern) => matching(pattern).length === 0 && !job.excluded.some((own) => matches(own, pattern)),
+  );
+  const unknown = job.perTable.flatMap(([pattern, { exclude = [], asText = [] }]) => {
+    const known = new Set(matching(pattern).flatMap(({ columns }) => columns.map(({ name }) => name)));
+    const names = isLiteral(pattern) || known.size === 0 ? [] : [...exclude, ...asText];
+    return names.flatMap((name) =>
+      known.has(name) ? [] : `No table of ${pattern} has the column "${name}", which the job names`,
+    );
+  });
+  return [
+    ...idle.map(
       (pattern) =>
         `${pattern} matches no table of the job. Names have their case, and a partition goes by its parent's`,
-    );
+    ),
+    ...unknown,
+  ];
 }

@@ -3,6 +3,7 @@ import { sqlType } from "../../duckdb/types.js";
 import type { MirrorMode } from "../types.js";
 import type { TablePart } from "./catalog.js";
 import type { Relation } from "./pgoutput.js";
+import { publicationOf } from "./publication-names.js";
 import type { TablePlan } from "./table-plan.js";
 
 export const RECORD_VERSION = 1;
@@ -35,6 +36,8 @@ export interface TableRecord {
   readonly key: readonly number[];
   /** By the OID of each part that holds rows. */
   readonly files: Readonly<Record<string, number>>;
+  /** By the OID of each partition. */
+  readonly attachments?: Readonly<Record<string, string>>;
   /** The columns change in a commit before the rows do. Until the table's position is `until`, the log may have the old ones. */
   readonly earlier?: { readonly record: TableRecord; readonly until: string };
   /** Whether the columns have been changed for a copy that is still to come. */
@@ -44,11 +47,6 @@ export interface TableRecord {
 export interface JobIdentity {
   readonly job: string;
   readonly system: string;
-}
-
-/** A table without a replica identity must not publish updates and deletes, or PostgreSQL would refuse them to everyone. */
-export function publicationOf(job: string, mode: MirrorMode): string {
-  return mode === "append" ? `${job}_inserts` : job;
 }
 
 export function recordOf(
@@ -73,6 +71,11 @@ export function recordOf(
     })),
     key: key.flatMap((name) => columns.find((column) => column.name === name)?.number ?? []),
     files: Object.fromEntries(table.parts.flatMap(({ oid, file }) => (file === 0 ? [] : [[oid, file]]))),
+    ...(table.isPartitioned && {
+      attachments: Object.fromEntries(
+        table.parts.flatMap(({ oid, attachment }) => (attachment === null ? [] : [[oid, attachment]])),
+      ),
+    }),
   };
 }
 
@@ -89,7 +92,7 @@ export function numbered({ columns }: TableRecord, number: number): RecordedColu
 export function layoutOf({ columns, attributes }: TableRecord): string {
   return JSON.stringify([
     attributes,
-    columns.map(({ number, name, type, stored }) => [number, name, type, stored]),
+    columns.map(({ number, name, type, stored, spellings }) => [number, name, type, stored, spellings]),
   ]);
 }
 
@@ -135,12 +138,19 @@ export function changeBehindLog(
   if (before.key.join() !== after.key.join()) return "Its key has changed";
   const files = Object.entries(before.files);
   const isRewritten = files.some(([oid, file]) => (after.files[oid] ?? file) !== file);
-  if (
-    table.isPartitioned &&
-    after.mode !== "append" &&
-    files.some(([oid, file]) => after.files[oid] !== file)
-  )
+  // A table's first file has its OID for a number.
+  const hasLostRows =
+    files.some(([oid, file]) => after.files[oid] !== file) ||
+    table.parts.some(
+      ({ oid, file, isBornPartition }) =>
+        isBornPartition && file !== 0 && file !== (before.files[oid] ?? oid),
+    );
+  if (table.isPartitioned && after.mode !== "append" && hasLostRows)
     return "A partition was dropped, detached, truncated or rewritten";
+  if (
+    Object.entries(before.attachments ?? {}).some(([oid, own]) => (after.attachments?.[oid] ?? own) !== own)
+  )
+    return "A partition was detached and attached again";
   for (const column of after.columns) {
     const old = numbered(before, column.number);
     const isFilled =
@@ -162,6 +172,14 @@ export function attachedParts(before: TableRecord, { table }: TablePlan): TableP
   return table.parts.filter(
     ({ oid, file, isBornPartition }) => file !== 0 && !isBornPartition && !(oid in before.files),
   );
+}
+
+/** The columns whose enums have new labels. One may have been used and renamed since, which the catalog does not show. */
+export function newlySpelled(before: TableRecord, after: TableRecord): RecordedColumn[] {
+  return after.columns.filter(({ number, spellings }) => {
+    const known = new Set(numbered(before, number)?.spellings);
+    return spellings?.some((own) => !known.has(own));
+  });
 }
 
 /** The number of each column that the log gives, at some time between two records. Undefined if it fits neither. */

@@ -163,7 +163,7 @@ export function verifyTables(session: JobSession, tables: readonly FollowedTable
     }
     if (problems.length > 0 && !(await server.isRunning()))
       problems.push(
-        "The mirror is not running, so the source may just be ahead. Catch up with --once while nobody writes, or compare while it runs",
+        "The mirror is not running, so the source may just be ahead. Catch up with --once while nobody writes, or compare while it runs. A table that still differs is mended by --recopy",
       );
     return problems;
   };
