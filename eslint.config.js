@@ -8,7 +8,7 @@ import { layerRule } from "./scripts/layer-rule.js";
 const message = "Take time and chance from Ambient, so that a test can replay a history from its seed.";
 
 export default defineConfig(
-  globalIgnores(["dist/", "coverage/", "**/.cache/"]),
+  globalIgnores(["dist/", "coverage/", "**/.cache/", "python/"]),
   { languageOptions: { globals: globals.node } },
   js.configs.recommended,
   { files: ["**/*.ts"], extends: [tseslint.configs.recommended] },

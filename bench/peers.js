@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { startCatalog } from "./peers/catalog.js";
+import { runFromPython } from "./peers/python.js";
 import { comparisonChart, printComparison } from "./peers/report.js";
 import { PEERS } from "./peers/roster.js";
 import { runPeer } from "./peers/run-peer.js";
@@ -12,17 +13,19 @@ import { readFlags } from "./support/flags.js";
 import { printSetting } from "./support/report.js";
 import { prepareTables, tableSetting } from "./support/tables.js";
 
+/** "python" is lakemerge itself, from there. */
+const NAMES = [...Object.keys(PEERS), "python"];
 const flags = readFlags({
   only: { initial: COMPARED.join(","), help: "The workloads to run" },
   peers: {
-    initial: Object.keys(PEERS).join(","),
+    initial: NAMES.join(","),
     help: "The peers to run. They install on first use, which takes Python, a JDK and Maven",
   },
   patience: { initial: 20, help: "Seconds of a peer's runs of a workload, after which no other begins" },
   limit: { initial: 120, help: "Seconds after which a peer's run is given up" },
   chart: { initial: "", help: "An SVG file to write" },
 });
-const peers = chosenNames(flags.peers, Object.keys(PEERS));
+const peers = chosenNames(flags.peers, NAMES);
 console.error("Preparing the data...");
 const cases = [];
 for (const name of chosenNames(flags.only, COMPARED)) cases.push(await prepareCase(name, flags.rows));
@@ -77,7 +80,8 @@ async function runOursAndDuckDb(one, setting) {
 }
 
 const scratch = mkdtempSync(path.join(os.tmpdir(), "lakemerge-peers-"));
-const catalog = peers.some((name) => PEERS[name].usesCatalog) ? await startCatalog(scratch) : undefined;
+const catalog = peers.some((name) => PEERS[name]?.usesCatalog) ? await startCatalog(scratch) : undefined;
+let printPython;
 try {
   const setting = { ...flags, scratch, catalog };
   const usual = cases.filter(({ workload }) => !workload.isLarge);
@@ -86,7 +90,9 @@ try {
     for (const isIndexed of usual.includes(one) ? [true, false] : [true])
       await runOursAndDuckDb(one, { ...setting, isIndexed });
   }
-  for (const name of peers) if (name !== "duckdb") engines[name] = await runPeer(PEERS[name], usual, setting);
+  for (const name of peers)
+    if (PEERS[name] && name !== "duckdb") engines[name] = await runPeer(PEERS[name], usual, setting);
+  if (peers.includes("python")) printPython = await runFromPython(cases, setting, engines);
 } finally {
   await catalog?.stop();
   rmSync(scratch, { recursive: true, force: true });
@@ -94,6 +100,7 @@ try {
 
 const namesOf = (chosen) => chosen.map(({ name }) => name);
 printComparison(engines, namesOf(cases));
+printPython?.();
 if (flags.chart)
   writeFileSync(
     flags.chart,

@@ -5,7 +5,12 @@ import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
 
 const dist = fileURLToPath(new URL("../dist", import.meta.url));
-const ENTRIES = { index: "index.js", cli: "cli/main.js", worker: "cluster/spark/worker.js" };
+const ENTRIES = {
+  index: "index.js",
+  cli: "cli/main.js",
+  bridge: "bridge/main.js",
+  worker: "cluster/spark/worker.js",
+};
 /** Every start would load these: the nearly 200 modules of the first are a quarter of a cold one. */
 const INLINED = ["@duckdb/node-api", "p-limit", "yocto-queue", "valibot"];
 

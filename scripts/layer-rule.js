@@ -6,7 +6,7 @@ const SRC = fileURLToPath(new URL("../src", import.meta.url));
 
 /** Top to bottom. Folders on one line are peers, and do not import each other. */
 const LAYERS = [
-  ["cli"],
+  ["cli", "bridge"],
   ["index"],
   ["api"],
   ["mirror"],

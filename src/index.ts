@@ -17,7 +17,7 @@ export type {
   ScanOptions,
   VerifyOptions,
 } from "./api/types/reading.js";
-export type { FileSource, Row, Source, SqlText, Version } from "./api/types/values.js";
+export type { ArrowBatch, FileSource, Row, Source, SqlText, Version } from "./api/types/values.js";
 export type {
   AlterOptions,
   Alteration,

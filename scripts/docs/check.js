@@ -61,6 +61,9 @@ const CHECKS = {
     writeFileSync(path.join(folder, "config.json"), code);
     await (await connect({ config: path.join(folder, "config.json") })).close();
   },
+  // The package's own tests run these, and a block marked "py" needs another program.
+  python() {},
+  py() {},
   text() {},
 };
 
@@ -102,7 +105,7 @@ try {
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }
-const code = blocks.filter(({ language }) => language !== "text");
+const code = blocks.filter(({ language }) => !["text", "python", "py"].includes(language));
 const summary = `${PAGES.length} pages: ${code.length} blocks of code were checked, and ${code.filter(({ runs }) => runs).length} of them run.`;
 console.log(faults.length > 0 ? faults.join("\n") : summary);
 process.exitCode = Number(faults.length > 0);

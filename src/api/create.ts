@@ -14,6 +14,7 @@ import { insertStatement } from "../sql/shapes.js";
 import type { Input } from "../sql/tree.js";
 import type { TableDefinition } from "../table/definition.js";
 import { checkColumnLists, indexableNames } from "../table/index-key.js";
+import { MASTER_KEY_ID } from "../table/properties.js";
 import { type Field, findNamed, holdsVariant, newField, type Schema } from "../table/schema.js";
 import type { TableStore } from "../table/snapshot.js";
 import type { WriteSettings } from "../write/request.js";
@@ -120,9 +121,15 @@ async function definitionOf(workspace: Workspace, options: NewTable): Promise<Ta
 /** The table that is there already, and the load that it waits for, if this call has rows for it. */
 async function existing(
   place: TableLocator,
-  { format, input, ifNotExists }: NewTable,
+  { format, input, ifNotExists, properties }: NewTable,
 ): Promise<ExistingTable> {
   const store = await place.open();
+  const masterKeyId = ifNotExists ? properties?.[MASTER_KEY_ID] : undefined;
+  if (masterKeyId !== undefined && masterKeyId !== (await store.snapshot()).properties.get(MASTER_KEY_ID))
+    throw new InvalidInputError(
+      "TABLE_EXISTS",
+      `There is a table at ${store.name ?? store.location} already, and it is not encrypted by this ${MASTER_KEY_ID}`,
+    );
   if (ifNotExists && store.format === format)
     return { store, awaited: input === undefined ? undefined : await awaitedLoad(store) };
   throw new InvalidInputError(

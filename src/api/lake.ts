@@ -3,7 +3,7 @@ import type { Feed } from "../bind/query/table-relations.js";
 import { Catalogs } from "../catalogs/catalogs.js";
 import { inFolder } from "../catalogs/locators.js";
 import { Tables } from "../catalogs/tables.js";
-import { feedBatches } from "../changes/feed.js";
+import { feedChunks, feedRows } from "../changes/feed.js";
 import type { ClusterTuning } from "../cluster/cluster.js";
 import { Clusters } from "../cluster/clusters.js";
 import { Engine } from "../duckdb/engine.js";
@@ -19,6 +19,7 @@ import { Devices } from "../tasks/probe/devices.js";
 import { type Ambient, systemAmbient } from "../util/ambient.js";
 import { bytesOf } from "../util/sizes.js";
 import type { WriteResult } from "../write/result.js";
+import { asArrow } from "./arrow.js";
 import { Catalog } from "./catalog.js";
 import { loadConfig, type MirrorJobs } from "./config.js";
 import { createTable } from "./create.js";
@@ -26,13 +27,13 @@ import { RUNNER } from "./in-batches.js";
 import { runMirror } from "./mirror.js";
 import { dropPlace } from "./names.js";
 import { checkOptions } from "./options.js";
-import { readRows } from "./queries.js";
+import { readChunks, readRows } from "./queries.js";
 import { Runner } from "./runner.js";
 import { execute, parseRead, parseScript, runScript, stage } from "./sql/statements.js";
 import { Table } from "./table.js";
 import type { ConnectOptions, CreateTableOptions, OpenTableOptions } from "./types/opening.js";
 import type { QueryOptions } from "./types/reading.js";
-import type { Row, SqlText } from "./types/values.js";
+import type { ArrowBatch, Row, SqlText } from "./types/values.js";
 import type { ScriptOptions, ScriptStep, StagedWrite, WriteOptions } from "./types/writing.js";
 
 /** An engine with its threads and memory. Calls on it may overlap. Close it when done. */
@@ -104,6 +105,15 @@ export class Lake implements AsyncDisposable {
     );
   }
 
+  /** Like `query`, but streams Arrow's record batches, of which there is always one. It needs the package `apache-arrow`. */
+  async *queryBatches<Batch extends ArrowBatch = ArrowBatch>(
+    query: SqlText,
+    options: QueryOptions = {},
+  ): AsyncGenerator<Batch, void, undefined> {
+    checkOptions("query", options);
+    yield* asArrow<Batch>(readChunks(this.#runner, parseRead(this.#runner, query, options)));
+  }
+
   /** Parses statements that semicolons part, and then runs them in order, each as its own commit, until one fails. */
   async script(statements: SqlText, options: ScriptOptions = {}): Promise<ScriptStep[]> {
     checkOptions("script", options);
@@ -173,7 +183,7 @@ export async function connectWith(
   );
   const clusters = new Clusters({ engine, storage, ambient }, asCluster);
   const feed: Feed = (store, from, to, signal) =>
-    feedBatches({ engine, storage, ambient, store, from, to, signal });
+    feedRows(feedChunks({ engine, storage, ambient, store, from, to, signal }));
   const services = {
     engine,
     storage,

@@ -2,9 +2,13 @@ import { bind } from "../bind/bind.js";
 import { asRevised } from "../bind/bound.js";
 import { prepareSelect } from "../bind/query/select.js";
 import { type CallScope, openWorkspace, type Workspace } from "../bind/workspace.js";
-import { rescanning, rescanningBatches } from "../duckdb/rescan.js";
+import { rescanning, rescanningBatches, type Sliceable } from "../duckdb/rescan.js";
+import { ResultChunk, rowBatches } from "../duckdb/result-chunk.js";
 import { Pruner } from "../scan/prune.js";
-import type { ReadCommand, ShowCommand, WriteCommand } from "../sql/command.js";
+import { stageRows } from "../sources/rows.js";
+import { sourceQuery } from "../sources/staged.js";
+import { typeSource } from "../sources/typing/typed.js";
+import type { ReadCommand, WriteCommand } from "../sql/command.js";
 import { outlineOf, type SqlQuery } from "../sql/tree.js";
 import { eachWithCallSignal } from "../storage/call-signal.js";
 import type { Schema } from "../table/schema.js";
@@ -93,56 +97,48 @@ export async function columnNamesOf(
   }
 }
 
-async function* asOneBatch(batches: AsyncIterable<Row[]>): AsyncGenerator<Row[]> {
-  const all: Row[][] = [];
-  for await (const rows of batches) all.push(rows);
-  yield all.flat();
-}
-
-/** Yields the rows in batches. */
-export function readBatches(runner: Runner, read: Read): AsyncGenerator<Row[]> {
-  return eachWithCallSignal(
-    read.scope.signal,
-    batchesOf(runner, read, (batches) => batches),
-  );
-}
-
-/** The like, for all the rows at once. Since none is given early, any query can be run again. */
-export async function readRows(runner: Runner, read: Read): Promise<Row[]> {
-  let all: Row[] = [];
-  for await (const rows of eachWithCallSignal(read.scope.signal, batchesOf(runner, read, asOneBatch)))
-    all = rows;
-  return all;
-}
-
-async function* batchesOf(
+/** The rows of SHOW, DESCRIBE and EXPLAIN, which are few. */
+function describe(
   runner: Runner,
   read: Read,
-  deliver: (batches: AsyncIterable<Row[]>) => AsyncIterable<Row[]>,
-): AsyncGenerator<Row[]> {
+  command: Exclude<ReadCommand, { kind: "query" }>,
+): Promise<Row[]> {
   const { scope, views = [] } = read;
-  const isExplain = read.command.kind === "explain";
-  const command = read.command.kind === "explain" ? read.command.command : read.command;
-  if (command.kind === "write") {
-    yield [await runner.track(() => explainWrite(runner, read, command))];
-    return;
-  }
-  const texts = command.kind === "query" ? [outlineOf(command.sql)] : [];
-  const workspace = await runner.track(() =>
-    openWorkspace(runner.services, { ...scope, onlyReads: true }, texts),
+  const inner = command.kind === "explain" ? command.command : command;
+  const work = async (): Promise<Row[]> => {
+    if (inner.kind === "write") return [await explainWrite(runner, read, inner)];
+    const texts = inner.kind === "query" ? [outlineOf(inner.sql)] : [];
+    const workspace = await openWorkspace(runner.services, { ...scope, onlyReads: true }, texts);
+    const { session, inputs } = workspace;
+    const rows = async (): Promise<Row[]> => {
+      if (inner.kind !== "query") return shownRows(workspace, runner.services.catalogs, scope, inner, views);
+      const { text } = await prepareSelect(session, inputs, inner.sql, { isOnlyExplained: true });
+      return [await explainSelect(workspace, text)];
+    };
+    return rescanning(() =>
+      rows().catch(async (error: unknown) => {
+        throw await inputs.blame(error);
+      }),
+    ).finally(() => session.close());
+  };
+  return runner.track(work, scope.signal);
+}
+
+async function* selectBatches<Batch extends Sliceable<Batch>>(
+  runner: Runner,
+  scope: CallScope,
+  sql: SqlQuery,
+  deliver: (chunks: AsyncIterable<ResultChunk>) => AsyncIterable<Batch>,
+): AsyncGenerator<Batch> {
+  const { session, inputs } = await runner.track(() =>
+    openWorkspace(runner.services, { ...scope, onlyReads: true }, [outlineOf(sql)]),
   );
-  const { session, inputs } = workspace;
   let repeatsOrder = false;
-  async function* run(): AsyncGenerator<Row[]> {
+  async function* run(): AsyncGenerator<Batch> {
     try {
-      if (command.kind !== "query") {
-        yield await shownRows(workspace, runner.services.catalogs, scope, command as ShowCommand, views);
-        return;
-      }
-      const query = await prepareSelect(session, inputs, command.sql, { isOnlyExplained: isExplain });
+      const query = await prepareSelect(session, inputs, sql, { isOnlyExplained: false });
       ({ repeatsOrder } = query);
-      if (isExplain) yield [await explainSelect(workspace, query.text)];
-      else yield* deliver(query.batches());
+      yield* deliver(query.chunks());
     } catch (error) {
       throw await inputs.blame(error);
     }
@@ -152,4 +148,51 @@ async function* batchesOf(
   } finally {
     await session.close();
   }
+}
+
+/** Their types are those that they would get in a new table. */
+async function* asChunks({ services }: Runner, rows: readonly Row[]): AsyncGenerator<ResultChunk> {
+  const session = await services.engine.openSession();
+  try {
+    const typed = await typeSource(session, await (await stageRows(session, rows, false)).stage());
+    yield* typed.columns.length > 0 ? session.results(sourceQuery(typed)) : [new ResultChunk([])];
+  } finally {
+    await session.close();
+  }
+}
+
+/** Streams the rows with their types. There is always a chunk. */
+export async function* readChunks(runner: Runner, read: Read): AsyncGenerator<ResultChunk> {
+  const { command, scope } = read;
+  yield* command.kind === "query"
+    ? eachWithCallSignal(
+        scope.signal,
+        selectBatches(runner, scope, command.sql, (chunks) => chunks),
+      )
+    : asChunks(runner, await describe(runner, read, command));
+}
+
+export async function* readBatches(runner: Runner, read: Read): AsyncGenerator<Row[]> {
+  const { command } = read;
+  if (command.kind === "query") yield* rowBatches(readChunks(runner, read));
+  else yield await describe(runner, read, command);
+}
+
+async function* asOneBatch(chunks: AsyncIterable<ResultChunk>): AsyncGenerator<Row[]> {
+  const all: Row[][] = [];
+  for await (const rows of rowBatches(chunks)) all.push(rows);
+  yield all.flat();
+}
+
+/** All the rows at once. Since none is given early, any query can be run again. */
+export async function readRows(runner: Runner, read: Read): Promise<Row[]> {
+  const { command, scope } = read;
+  if (command.kind !== "query") return describe(runner, read, command);
+  let all: Row[] = [];
+  for await (const rows of eachWithCallSignal(
+    scope.signal,
+    selectBatches(runner, scope, command.sql, asOneBatch),
+  ))
+    all = rows;
+  return all;
 }

@@ -1,5 +1,7 @@
+import { feedRows } from "../changes/feed.js";
 import { isPlainObject } from "../duckdb/js-values.js";
 import { helperName } from "../duckdb/quote.js";
+import { type ResultChunk, rowBatches } from "../duckdb/result-chunk.js";
 import { InvalidInputError, invalidOption, present } from "../errors.js";
 import { compact } from "../maintenance/compact.js";
 import { describeSnapshot } from "../maintenance/describe.js";
@@ -34,12 +36,13 @@ import {
   toInput,
   toSelector,
 } from "./arguments.js";
-import { changeBatches } from "./changes.js";
+import { asArrow } from "./arrow.js";
+import { changeChunks } from "./changes.js";
 import { erase } from "./erase.js";
 import { IN_BATCHES } from "./in-batches.js";
 import { MergeBuilder } from "./merge-builder.js";
 import { checkOptions } from "./options.js";
-import { readBatches } from "./queries.js";
+import { readChunks } from "./queries.js";
 import { boundInputs, type Runner } from "./runner.js";
 import { upsertStream } from "./stream.js";
 import type {
@@ -50,7 +53,7 @@ import type {
   ScanOptions,
   VerifyOptions,
 } from "./types/reading.js";
-import type { Row, Source, SqlText } from "./types/values.js";
+import type { ArrowBatch, Row, Source, SqlText } from "./types/values.js";
 import type {
   AlterOptions,
   Alteration,
@@ -173,6 +176,17 @@ export class Table<T extends object = Row> {
 
   /** Streams rows, in no set order. */
   async *scan(options: ScanOptions = {}): AsyncGenerator<T, void, undefined> {
+    for await (const batch of rowBatches(this.#scan(options))) yield* batch as T[];
+  }
+
+  /** Like `scan`, as Arrow's record batches, of which there is always one. It needs the package `apache-arrow`. */
+  async *scanBatches<Batch extends ArrowBatch = ArrowBatch>(
+    options: ScanOptions = {},
+  ): AsyncGenerator<Batch, void, undefined> {
+    yield* asArrow<Batch>(this.#scan(options));
+  }
+
+  #scan(options: ScanOptions): AsyncGenerator<ResultChunk> {
     checkOptions("scan", options);
     const { columns, version, where } = options;
     if (typeof where === "string" && where.trim() === "")
@@ -193,19 +207,26 @@ export class Table<T extends object = Row> {
       catalog: options.catalog,
       signal: options.signal,
     };
-    for await (const batch of readBatches(runner, { command, scope, options })) yield* batch as T[];
+    return readChunks(runner, { command, scope, options });
   }
 
   /** Streams what commits changed: by commit, and within one deletes, preimages, postimages and inserts. */
   async *changes(options: ChangesOptions): AsyncGenerator<Change<T>, void, undefined> {
-    for await (const batch of this[IN_BATCHES](options)) yield* batch as Change<T>[];
+    for await (const batch of feedRows(this[IN_BATCHES](options))) yield* batch as Change<T>[];
+  }
+
+  /** Like `changes`, as Arrow's record batches, none of which spans two commits. It needs the package `apache-arrow`. */
+  async *changeBatches<Batch extends ArrowBatch = ArrowBatch>(
+    options: ChangesOptions,
+  ): AsyncGenerator<Batch, void, undefined> {
+    yield* asArrow<Batch>(this[IN_BATCHES](options));
   }
 
   /** @internal */
-  [IN_BATCHES](options: ChangesOptions): AsyncGenerator<Row[]> {
+  [IN_BATCHES](options: ChangesOptions): AsyncGenerator<ResultChunk> {
     const signal =
       isPlainObject(options) && options.signal instanceof AbortSignal ? options.signal : undefined;
-    return eachWithCallSignal(signal, changeBatches(this.#runner, this.#store, options));
+    return eachWithCallSignal(signal, changeChunks(this.#runner, this.#store, options));
   }
 
   /** The schema, partitioning, properties and size. */

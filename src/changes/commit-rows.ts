@@ -1,7 +1,7 @@
 // Streams the changes of one commit.
-import { quoteName } from "../duckdb/quote.js";
+import { quoteName, quoteText } from "../duckdb/quote.js";
 import { rescanningBatches } from "../duckdb/rescan.js";
-import type { Row } from "../duckdb/values.js";
+import type { ResultChunk } from "../duckdb/result-chunk.js";
 import { invariant } from "../errors.js";
 import { blameFile } from "../scan/blame.js";
 import { openFiles } from "../scan/parquet-file.js";
@@ -45,14 +45,15 @@ async function* rowsOf(
   reader: CommitReader,
   selections: readonly RowSelection[],
   columns: readonly Field[],
-): AsyncGenerator<Row[]> {
-  const names = columns.map((column) => quoteName(column.name)).join(", ");
+  constants: readonly string[],
+): AsyncGenerator<ResultChunk> {
+  const names = [...columns.map((column) => quoteName(column.name)), ...constants].join(", ");
   const order = comesInOrder(selections) ? "" : `ORDER BY ${FILE_ID}, ${POSITION}`;
   let count = 0;
   for await (const query of selectedRows(reader, selections, columns)) {
-    for await (const rows of reader.session.batches(`SELECT ${names} FROM (${query}) ${order}`)) {
+    for await (const rows of reader.session.results(`SELECT ${names} FROM (${query}) ${order}`)) {
       count += rows.length;
-      yield rows;
+      if (rows.length > 0) yield rows;
     }
   }
   invariant(count === sum(selections, ({ rows }) => rows.size), "a feed has every row that changed");
@@ -68,33 +69,31 @@ async function* eventRows(
   reader: CommitReader,
   content: CommitContent,
   { columns, key }: RowShape,
-): AsyncGenerator<Row[]> {
+  constants: readonly string[],
+): AsyncGenerator<ResultChunk> {
   const lenient = { ...reader, layout: withLenientText(reader.layout) };
   try {
     const events = await eventsOf(lenient, content, key);
     for (const type of EVENT_ORDER) {
       const isLeaving = type === "delete" || type === "update_preimage";
       const batches = packed(events[type] ?? [], ({ rows }) => rows.size, ROWS_PER_QUERY, FILES_PER_QUERY);
-      for (const batch of batches) {
-        for await (const rows of rowsOf(isLeaving ? lenient : reader, batch, columns)) {
-          for (const row of rows) row[CHANGE_TYPE] = type;
-          yield rows;
-        }
-      }
+      const own = [`${quoteText(type)} AS ${CHANGE_TYPE}`, ...constants];
+      for (const batch of batches) yield* rowsOf(isLeaving ? lenient : reader, batch, columns, own);
     }
   } catch (error) {
     throw await blameFile(error, reader, reader.layout, filesOf(content).map(toScanFile));
   }
 }
 
-/** Rows with their `CHANGE_TYPE`, in batches. Every file is found before the first row is given. */
+/** Rows with their `CHANGE_TYPE`, and then the `constants`, which are SQL. Every file is found before the first row is given. */
 export function commitRows(
   reader: CommitReader,
   content: CommitContent,
   shape: RowShape,
-): AsyncGenerator<Row[]> {
+  constants: readonly string[],
+): AsyncGenerator<ResultChunk> {
   return rescanningBatches(
-    () => eventRows(reader, content, shape),
+    () => eventRows(reader, content, shape, constants),
     () => true,
   );
 }

@@ -1,6 +1,9 @@
 // Walks a table's commits, and waits for new ones. It never asks which format it has.
 import type { Engine } from "../duckdb/engine.js";
+import { castText } from "../duckdb/literals.js";
 import { quoteName } from "../duckdb/quote.js";
+import { ResultChunk } from "../duckdb/result-chunk.js";
+import { engineType } from "../duckdb/types.js";
 import type { Row } from "../duckdb/values.js";
 import {
   InvalidInputError,
@@ -12,6 +15,7 @@ import {
 import { leafSql } from "../scan/scan.js";
 import type { Storage } from "../storage/storage.js";
 import {
+  CHANGE_TYPE,
   COMMIT_TIMESTAMP,
   COMMIT_VERSION,
   changesExpired,
@@ -19,7 +23,7 @@ import {
   type FeedCommit,
 } from "../table/feed.js";
 import { scalarText } from "../table/scalar.js";
-import { dottedName, type Field, foldName, leavesOf, requireNamed } from "../table/schema.js";
+import { dottedName, type Field, foldName, leavesOf, newField, requireNamed } from "../table/schema.js";
 import type { ReadLayout, CommitRange, TableStore, Timeline } from "../table/snapshot.js";
 import type { CommitSelector, VersionSelector } from "../table/versions.js";
 import type { Ambient } from "../util/ambient.js";
@@ -53,6 +57,7 @@ export interface FeedRequest {
 
 /** A wait is cut into naps of this length, since a lake tells nobody that it was closed. */
 const NAP_MS = 100;
+const [LONG, MOMENT] = [{ kind: "long" }, { kind: "timestamptz" }] as const;
 
 function assertWanted({ engine, signal }: FeedRequest): void {
   signal?.throwIfAborted();
@@ -87,18 +92,23 @@ async function* commitBatches(
   layout: ReadLayout,
   shape: RowShape,
   { version, snapshotId, timestampMs, content }: FeedCommit,
-): AsyncGenerator<Row[], CommitMark> {
+): AsyncGenerator<ResultChunk, CommitMark> {
   const timestamp = scalarText({ kind: "timestamptz" }, BigInt(Math.trunc(timestampMs)) * 1000n);
   let changes = 0;
   if (content.files.length > 0) {
     // A session of its own, so that nothing of a commit outlasts it.
     const session = await request.engine.openSession(request.signal);
     try {
-      for await (const rows of commitRows({ session, storage: request.storage, layout }, content, shape)) {
-        for (const row of rows) {
-          row[COMMIT_VERSION] = version;
-          row[COMMIT_TIMESTAMP] = timestamp;
-        }
+      const constants = [
+        `${castText(String(version), LONG)} AS ${COMMIT_VERSION}`,
+        `${castText(timestamp, MOMENT)} AS ${COMMIT_TIMESTAMP}`,
+      ];
+      for await (const rows of commitRows(
+        { session, storage: request.storage, layout },
+        content,
+        shape,
+        constants,
+      )) {
         changes += rows.length;
         yield rows;
       }
@@ -154,8 +164,17 @@ async function boundsOf(request: FeedRequest, timeline: Timeline): Promise<{ fir
   return { first, last };
 }
 
-/** The feed's rows, in batches that never span two commits. */
-export async function* feedBatches(request: FeedRequest): AsyncGenerator<Row[]> {
+function emptyChunk({ columns }: RowShape): ResultChunk {
+  const own = [
+    newField(CHANGE_TYPE, { kind: "string" }),
+    newField(COMMIT_VERSION, LONG),
+    newField(COMMIT_TIMESTAMP, MOMENT),
+  ];
+  return new ResultChunk([...columns, ...own].map(({ name, type }) => ({ name, type: engineType(type) })));
+}
+
+/** The feed's rows. An empty chunk comes first, and after each commit. */
+export async function* feedChunks(request: FeedRequest): AsyncGenerator<ResultChunk> {
   const { store, from, pollIntervalMs, onCommit } = request;
   assertWanted(request);
   const log = store.changeLog();
@@ -167,16 +186,33 @@ export async function* feedBatches(request: FeedRequest): AsyncGenerator<Row[]> 
     const end = Math.min(last, timeline.newest);
     const range = await timeline.commitRange(next, end);
     const shape = shapeOf(request, range);
+    if (next === first) yield emptyChunk(shape);
     for await (const commit of commitsOf(store, range, next)) {
       assertWanted(request);
       if (commit.timestampMs < notBeforeMs) continue;
       notBeforeMs = -Infinity;
       const mark = yield* commitBatches(request, range.layout, shape, commit);
+      yield emptyChunk(shape);
       await onCommit?.(mark);
     }
     if (pollIntervalMs === undefined || end === last) return;
     next = end + 1;
     assertWanted(request);
     while ((timeline = await log.timeline()).newest < next) await wait(request, pollIntervalMs);
+  }
+}
+
+/** The feed's own columns are the same throughout a chunk, so they are converted once. */
+export async function* feedRows(chunks: AsyncIterable<ResultChunk>): AsyncGenerator<Row[]> {
+  for await (const chunk of chunks) {
+    const [first] = chunk.slice(0, 1).rows();
+    if (!first) continue;
+    const rows = chunk.rows(chunk.columns.length - FEED_COLUMNS.length);
+    for (const row of rows) {
+      row[CHANGE_TYPE] = first[CHANGE_TYPE];
+      row[COMMIT_VERSION] = Number(first[COMMIT_VERSION]);
+      row[COMMIT_TIMESTAMP] = first[COMMIT_TIMESTAMP];
+    }
+    yield rows;
   }
 }

@@ -28,17 +28,29 @@ function exitCodeOf(error: unknown): number {
   return error instanceof CommitUnknownError ? 4 : 1;
 }
 
-export function describeFailure(error: unknown, signal: AbortSignal): { exitCode: number; lines: string[] } {
+/** `argv` is the command line, which may be too faulty to have been read. */
+export function describeFailure(
+  error: unknown,
+  signal: AbortSignal,
+  argv: readonly string[] = [],
+): { exitCode: number; lines: string[] } {
   if (error instanceof OutputClosed) return { exitCode: 0, lines: [] };
+  const isJson = argv.slice(0, argv.includes("--") ? argv.indexOf("--") : undefined).includes("--json");
+  const asJson = (code: string, message: string): string[] => [JSON.stringify({ error: { code, message } })];
   // An unknown outcome must be reported as such, whatever caused it.
   if (signal.reason instanceof Interrupted && !(error instanceof CommitUnknownError)) {
-    return { exitCode: 128 + constants.signals[signal.reason.signalName], lines: [signal.reason.message] };
+    const { signalName, message } = signal.reason;
+    return {
+      exitCode: 128 + constants.signals[signalName],
+      lines: isJson ? asJson("INTERRUPTED", message) : [message],
+    };
   }
   const code = error instanceof LakemergeError ? String(error.code) : "INTERNAL";
+  const message = messageOf(error).trimEnd();
   // Further lines are indented, so that a value in the message cannot pass for a message of its own.
-  const [first = "", ...rest] = messageOf(error).trimEnd().split("\n");
+  const [first = "", ...rest] = message.split("\n");
   return {
     exitCode: exitCodeOf(error),
-    lines: [`error ${code}: ${first}`, ...rest.map((line) => `  ${line}`)],
+    lines: isJson ? asJson(code, message) : [`error ${code}: ${first}`, ...rest.map((line) => `  ${line}`)],
   };
 }

@@ -18,7 +18,7 @@ try {
   // Clears a progress line that no output has replaced.
   await terminal.note([]);
 } catch (error) {
-  const { exitCode, lines } = describeFailure(error, interruption.signal);
+  const { exitCode, lines } = describeFailure(error, interruption.signal, process.argv.slice(2));
   await terminal.note(lines);
   process.exitCode = exitCode;
 }

@@ -4,7 +4,7 @@ import type { Table } from "../api/table.js";
 import type { ConnectOptions } from "../api/types/opening.js";
 import { present } from "../errors.js";
 import type { Txn } from "../table/change-set.js";
-import type { Phase, Progress } from "../tasks/progress.js";
+import { type Progress, progressText } from "../tasks/progress.js";
 import type { Arguments, Flag, Flags } from "./arguments.js";
 import type { Invocation } from "./command.js";
 import { UsageError } from "./failures.js";
@@ -136,19 +136,9 @@ function readTxn(args: Arguments, name: string): Txn {
   return { appId, version: BigInt(version) };
 }
 
-const PHASE_WORK: Readonly<Record<Phase, string>> = {
-  bind: "reading the source",
-  prune: "choosing files",
-  probe: "matching rows",
-  apply: "writing files",
-  commit: "publishing",
-};
-
 function progressPrinter({ terminal }: Invocation): (progress: Progress) => void {
-  return ({ phase, attempt, tasks }) => {
-    const more = [attempt > 1 && `attempt ${attempt}`, tasks && `${tasks.done} of ${tasks.total} tasks`];
-    const parts = [`${phase}: ${PHASE_WORK[phase]}`, ...more.filter((part) => typeof part === "string")];
-    terminal.showProgress(parts.join(", "));
+  return (progress) => {
+    terminal.showProgress(progressText(progress));
   };
 }
 

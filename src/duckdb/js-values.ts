@@ -1,4 +1,17 @@
 // What a JavaScript object holds, whatever its class.
+import type { PrimitiveType } from "../table/schema.js";
+
+/** A value of a type that JavaScript lacks, such as Python's date or decimal. */
+export class TypedText {
+  constructor(
+    readonly text: string,
+    readonly type: PrimitiveType,
+  ) {}
+
+  get [Symbol.toStringTag](): "TypedText" {
+    return "TypedText";
+  }
+}
 
 const inheritedByPrototype = new WeakMap<object, readonly string[]>();
 

@@ -2,8 +2,10 @@
 import type { DuckDBDataChunk } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
 import { type DataType, type Field, isInteger } from "../table/schema.js";
+import type { ByteStrings } from "../util/byte-strings.js";
 import { quoteName } from "./quote.js";
 import type { Session } from "./session.js";
+import { stringsOf } from "./string-vectors.js";
 import { sqlType } from "./types.js";
 import { wordsOf } from "./words.js";
 
@@ -13,10 +15,7 @@ export interface NumberVector {
   readonly wordsEach: number;
 }
 
-export interface BytesVector {
-  readonly bytes: Uint8Array;
-  readonly starts: Uint32Array;
-  readonly lengths: Uint32Array;
+export interface BytesVector extends ByteStrings {
   readonly isText: boolean;
 }
 
@@ -39,43 +38,10 @@ export interface KeyChunk {
 }
 
 export const NARROW_DECIMAL_DIGITS = 18;
-/** DuckDB's string is four words: its length, and then either its bytes or a prefix and a pointer. */
-const STRING_WORDS = 4;
-const INLINED_BYTES = 12;
-/** Less than a page of memory, so the bytes between two such strings can be read too. */
-const NEAR_BYTES = 16;
 
 function dataOf(chunk: DuckDBDataChunk, column: number, wordsEach: number): Uint8Array {
   const vector = bindings.data_chunk_get_vector(chunk.chunk, column);
   return bindings.vector_get_data(vector, 4 * wordsEach * chunk.rowCount);
-}
-
-/** A chunk's strings mostly lie one after the other, and each such run is fetched with one call. */
-function bytesVector(chunk: DuckDBDataChunk, column: number, isText: boolean): BytesVector {
-  const { rowCount } = chunk;
-  const headers = dataOf(chunk, column, STRING_WORDS);
-  const words = new Uint32Array(headers.buffer, headers.byteOffset, STRING_WORDS * rowCount);
-  const [starts, lengths] = [new Uint32Array(rowCount), new Uint32Array(rowCount)];
-  const runs: { pointerAt: number; low: number; high: number; start: number; length: number }[] = [];
-  for (let row = 0, run = runs[0]; row < rowCount; row++) {
-    const at = STRING_WORDS * row;
-    const length = words[at] ?? 0;
-    lengths[row] = length;
-    starts[row] = 4 * at + 4;
-    if (length <= INLINED_BYTES) continue;
-    const low = words[at + 2] ?? 0;
-    const high = words[at + 3] ?? 0;
-    if (run?.high !== high || low < run.low || low > run.low + run.length + NEAR_BYTES) {
-      const start = run ? run.start + run.length : headers.length;
-      runs.push((run = { pointerAt: headers.byteOffset + 4 * at + 8, low, high, start, length }));
-    }
-    run.length = Math.max(run.length, low - run.low + length);
-    starts[row] = run.start + low - run.low;
-  }
-  const fetched = runs.map(({ pointerAt, length }) =>
-    bindings.get_data_from_pointer(headers.buffer as ArrayBuffer, pointerAt, length),
-  );
-  return { bytes: Buffer.concat([headers, ...fetched]), starts, lengths, isText };
 }
 
 /** The type in which a column leaves DuckDB, and the words of each value, if it is a number. */
@@ -107,7 +73,11 @@ export async function* keyChunks(
   )) {
     const rows = chunk.rowCount;
     const vectors = transports.map(([sql, wordsEach], column): KeyVector => {
-      if (wordsEach === undefined) return bytesVector(chunk, column, sql === "VARCHAR");
+      if (wordsEach === undefined)
+        return {
+          ...stringsOf(bindings.data_chunk_get_vector(chunk.chunk, column), 0, rows),
+          isText: sql === "VARCHAR",
+        };
       const { buffer, byteOffset } = dataOf(chunk, column, wordsEach);
       return { words: new Int32Array(buffer, byteOffset, wordsEach * rows), wordsEach };
     });

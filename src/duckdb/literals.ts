@@ -1,7 +1,7 @@
 import { InvalidInputError } from "../errors.js";
 import { escapeBytes, type Scalar, scalarText } from "../table/scalar.js";
 import type { DataType, PrimitiveType } from "../table/schema.js";
-import { bytesIn, isList, isPlainObject, propertiesOf } from "./js-values.js";
+import { bytesIn, isList, isPlainObject, propertiesOf, TypedText } from "./js-values.js";
 import { quoteName, quoteText } from "./quote.js";
 import { sqlType } from "./types.js";
 
@@ -51,6 +51,7 @@ export function literal(value: unknown, depth = 0): string {
   if (typeof value === "boolean" || typeof value === "bigint") return `(${value})`;
   if (typeof value === "number") return numberLiteral(value);
   if (value instanceof Date) return castText(dateText(value), { kind: "timestamptz" });
+  if (value instanceof TypedText) return castText(value.text, value.type);
   const bytes = bytesIn(value);
   if (bytes) return castText(escapeBytes(bytes), { kind: "binary" });
   if (isList(value) || value instanceof Set)

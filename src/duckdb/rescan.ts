@@ -29,18 +29,23 @@ export async function rescanning<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
+export interface Sliceable<Batch> {
+  readonly length: number;
+  slice(start: number): Batch;
+}
+
 /** The like for a stream of rows. Those that were given are skipped, which takes an order that repeats. */
-export async function* rescanningBatches<Row>(
-  batches: () => AsyncIterable<Row[]>,
+export async function* rescanningBatches<Batch extends Sliceable<Batch>>(
+  batches: () => AsyncIterable<Batch>,
   repeatsOrder: () => boolean,
-): AsyncGenerator<Row[]> {
+): AsyncGenerator<Batch> {
   for (let given = 0; ;) {
     let seen = 0;
     try {
       for await (const rows of batches()) {
         const fresh = seen < given ? rows.slice(given - seen) : rows;
         given = Math.max(given, (seen += rows.length));
-        if (fresh.length > 0) yield fresh;
+        if (fresh.length > 0 || rows.length === 0) yield fresh;
       }
       return;
     } catch (error) {

@@ -12,6 +12,7 @@ import { InvalidInputError } from "../errors.js";
 import type { Field } from "../table/schema.js";
 import { type Oddity, translateFailure } from "./failures.js";
 import { helperName } from "./quote.js";
+import { ResultChunk, rowBatches } from "./result-chunk.js";
 import { SPARK_FUNCTION } from "./spark/names.js";
 import { type Row, rowsOfChunk } from "./values.js";
 
@@ -136,11 +137,22 @@ export class Session {
     return columns;
   }
 
-  /** Streams a result in batches, so that it need not fit in memory. */
-  async *batches(query: string): AsyncGenerator<Row[]> {
+  /** Streams a result, so that it need not fit in memory. There is always a chunk. */
+  async *results(query: string): AsyncGenerator<ResultChunk> {
     const result = await this.#query(query, () => this.connection.stream(query));
-    const names = result.deduplicatedColumnNames();
-    for await (const chunk of this.#chunksOf(result)) yield rowsOfChunk(chunk, names);
+    const columns = result
+      .deduplicatedColumnNames()
+      .map((name, index) => ({ name, type: result.columnType(index) }));
+    let isEmpty = true;
+    for await (const chunk of this.#chunksOf(result)) {
+      isEmpty = false;
+      yield new ResultChunk(columns, chunk);
+    }
+    if (isEmpty) yield new ResultChunk(columns);
+  }
+
+  batches(query: string): AsyncGenerator<Row[]> {
+    return rowBatches(this.results(query));
   }
 
   /** A result that is known to have few rows comes sooner whole than as a stream. */

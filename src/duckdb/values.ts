@@ -44,7 +44,7 @@ function setOwn(row: Row, name: string, value: unknown): void {
   else row[name] = value;
 }
 
-function fromValue(value: duckdb.DuckDBValue, type: duckdb.DuckDBType): unknown {
+export function fromValue(value: duckdb.DuckDBValue, type: duckdb.DuckDBType): unknown {
   if (typeof value !== "object" || value === null) return value;
   switch (type.typeId) {
     case Id.LIST:
@@ -73,8 +73,13 @@ function fromValue(value: duckdb.DuckDBValue, type: duckdb.DuckDBType): unknown 
   }
 }
 
-export function rowsOfChunk(chunk: duckdb.DuckDBDataChunk, names: readonly string[]): Row[] {
-  const rows = Array.from({ length: chunk.rowCount }, (): Row => ({}));
+export function rowsOfChunk(
+  chunk: duckdb.DuckDBDataChunk,
+  names: readonly string[],
+  start = 0,
+  length = chunk.rowCount,
+): Row[] {
+  const rows = Array.from({ length }, (): Row => ({}));
   const { textDecoder } = accessors;
   accessors.textDecoder = exactDecoder;
   try {
@@ -82,7 +87,7 @@ export function rowsOfChunk(chunk: duckdb.DuckDBDataChunk, names: readonly strin
       const vector = chunk.getColumnVector(column);
       const { type } = vector;
       rows.forEach((row, index) => {
-        setOwn(row, name, fromValue(vector.getItem(index), type));
+        setOwn(row, name, fromValue(vector.getItem(start + index), type));
       });
     });
   } finally {

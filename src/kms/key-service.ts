@@ -1,9 +1,10 @@
 // A lake's way to its key service. It remembers unwrapped keys, and makes sure that a wrapped one can be had back.
 import { randomBytes } from "node:crypto";
 import { pathToFileURL } from "node:url";
-import { invalidOption, type LakemergeError, messageOf, StorageError } from "../errors.js";
+import { invalidOption, LakemergeError, messageOf, StorageError } from "../errors.js";
 import { throwIfCallAborted, withAbortTimeout } from "../storage/call-signal.js";
 import { AES_KEY_LENGTHS } from "../util/aes-gcm.js";
+import { withoutSecrets } from "../util/secrets.js";
 import type { Kms, KmsOption } from "./options.js";
 
 /** As in Java. So long may a process go on after its access was withdrawn. */
@@ -18,11 +19,20 @@ export function noKeyService(subject: string): LakemergeError {
 }
 
 async function moduleKms(path: string): Promise<Kms> {
+  // eslint-disable-next-line lakemerge/layers -- It is the user's own.
   const loaded = (await import(pathToFileURL(path).href).catch((error: unknown) => {
     throw invalidOption(`Cannot load the key service ${path}: ${messageOf(error)}`);
   })) as Partial<Kms>;
   if (typeof loaded.wrapKey === "function" && typeof loaded.unwrapKey === "function") return loaded as Kms;
   throw invalidOption(`The key service ${path} must export the functions wrapKey and unwrapKey`);
+}
+
+/** Several calls may wait for one answer, and each stops waiting for its own signal. */
+function answerTo(asking: Promise<Buffer>, what: string, subject: string): Promise<Buffer> {
+  return withAbortTimeout(asking).catch((error: unknown) => {
+    throwIfCallAborted();
+    throw error instanceof LakemergeError ? error : keyUnavailable(subject, `${what}: ${messageOf(error)}`);
+  });
 }
 
 export class KeyService {
@@ -39,26 +49,28 @@ export class KeyService {
   }
 
   /** `subject` says what it is for, after "Cannot". */
-  unwrap(wrapped: Buffer, keyId: string, subject: string): Promise<Buffer> {
+  async unwrap(wrapped: Buffer, keyId: string, subject: string): Promise<Buffer> {
     const name = `${wrapped.toString("base64")} ${keyId}`;
-    const known = this.#unwrapped.get(name);
-    if (known && known.untilMs > this.nowMs()) return known.key;
-    const key = this.#ask("unwrapKey", wrapped, keyId, subject).then((bytes) => {
-      if (AES_KEY_LENGTHS.includes(bytes.length)) return bytes;
-      throw keyUnavailable(
-        subject,
-        `unwrapKey gave ${bytes.length} bytes for "${keyId}", which is no AES key`,
-      );
-    });
-    this.#unwrapped.set(name, { key, untilMs: this.nowMs() + KEPT_MS });
-    key.catch(() => this.#unwrapped.delete(name));
-    return key;
+    let known = this.#unwrapped.get(name);
+    if (!known || known.untilMs <= this.nowMs()) {
+      const key = this.#ask("unwrapKey", wrapped, keyId).then((bytes) => {
+        if (AES_KEY_LENGTHS.includes(bytes.length)) return bytes;
+        throw new Error(`it gave ${bytes.length} bytes, which is no AES key`);
+      });
+      this.#unwrapped.set(name, (known = { key, untilMs: this.nowMs() + KEPT_MS }));
+      key.catch(() => this.#unwrapped.delete(name));
+    }
+    return answerTo(known.key, `unwrapKey failed for "${keyId}"`, subject);
   }
 
   /** A service's fault would otherwise show only when the rows can no longer be read. */
   async newKey(bytes: number, keyId: string, subject: string): Promise<{ key: Buffer; wrapped: Buffer }> {
     const key = randomBytes(bytes);
-    const wrapped = await this.#ask("wrapKey", key, keyId, subject);
+    const wrapped = await answerTo(
+      this.#ask("wrapKey", key, keyId),
+      `wrapKey failed for "${keyId}"`,
+      subject,
+    );
     if ([key, key.toString("base64"), key.toString("hex")].some((shown) => wrapped.includes(shown)))
       throw keyUnavailable(subject, `wrapKey gave the key back in the clear for "${keyId}"`);
     if (!key.equals(await this.unwrap(wrapped, keyId, subject)))
@@ -86,15 +98,19 @@ export class KeyService {
     return kms;
   }
 
-  async #ask(call: keyof Kms, bytes: Buffer, keyId: string, subject: string): Promise<Buffer> {
+  async #ask(call: keyof Kms, bytes: Buffer, keyId: string): Promise<Buffer> {
     const kms = await (this.#kms ??= this.#open());
-    // Copies both ways, since a careful service wipes what it has handled.
-    const asking = (async (): Promise<unknown> => kms[call](Buffer.from(bytes), keyId))();
-    const answer = await withAbortTimeout(asking).catch((error: unknown) => {
-      throwIfCallAborted();
-      throw keyUnavailable(subject, `${call} failed for "${keyId}": ${messageOf(error)}`);
-    });
+    let answer: unknown;
+    try {
+      // Copies both ways, since a careful service wipes what it has handled.
+      answer = await kms[call](Buffer.from(bytes), keyId);
+    } catch (error) {
+      // Its words may quote the request.
+      const forms = (["base64", "base64url", "hex"] as const).map((form) => bytes.toString(form));
+      // eslint-disable-next-line preserve-caught-error -- The cause would show the key.
+      throw new Error(withoutSecrets(messageOf(error), [...forms, bytes.join(",")]));
+    }
     if (answer instanceof Uint8Array) return Buffer.from(answer);
-    throw keyUnavailable(subject, `${call} must give a Uint8Array or a Buffer`);
+    throw new Error("it must give a Uint8Array or a Buffer");
   }
 }

@@ -13,6 +13,7 @@ import { translateCondition } from "../sql/spark/translate.js";
 import type { SqlExpression } from "../sql/tree.js";
 import type { DataFile } from "../table/files.js";
 import { isAlways } from "../table/predicate.js";
+import { MASTER_KEY_ID } from "../table/properties.js";
 import type { RowOrder, SortField } from "../table/row-order.js";
 import { findNamed, isPrimitive, type Leaf, repeatedName, type Schema } from "../table/schema.js";
 import type { Snapshot } from "../table/snapshot.js";
@@ -86,6 +87,8 @@ export async function outdatedAmong(
   { index, purge }: Pick<CompactOptions, "index" | "purge">,
 ): Promise<Set<DataFile>> {
   if (index && snapshot.indexKey.length === 0) {
+    if (snapshot.properties.has(MASTER_KEY_ID))
+      throw invalidOption(`${snapshot.location} is encrypted, and so has no key index`);
     throw invalidOption(
       `${snapshot.location} has no key to index by. Set indexBy (alter --index-by) to columns that are not floats, CHAR, nested or Delta's partition columns`,
     );

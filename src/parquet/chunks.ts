@@ -82,7 +82,10 @@ export function leafColumnsOf({ schema }: Pick<FileMetaData, "schema">): LeafCol
   return leaves;
 }
 
-function chunkedFile(file: LocalFile, { metadata, footer }: FileTail): ChunkedFile {
+export function chunkedFile(
+  file: LocalFile,
+  { metadata, footer }: Pick<FileTail, "metadata" | "footer">,
+): ChunkedFile {
   const fields = fieldsOf(footer);
   const leaves = leafColumnsOf(metadata);
   const groups = itemsOf(required(fields, FILE.rowGroups)).map((group, index): ChunkGroup => {

@@ -110,6 +110,8 @@ export const i64 = (value: number): ThriftValue => ({ type: I64, bytes: varint(z
 
 export const TRUE_FIELD: ThriftValue = { type: TRUE, bytes: new Uint8Array() };
 
+export const FALSE_FIELD: ThriftValue = { type: FALSE, bytes: new Uint8Array() };
+
 export function binary(value: string | Uint8Array): ThriftValue {
   const bytes = typeof value === "string" ? Buffer.from(value) : value;
   return { type: BINARY, bytes: Buffer.concat([varint(bytes.length), bytes]) };

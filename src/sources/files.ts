@@ -142,7 +142,8 @@ async function stageFormat(
   if (format === "parquet")
     return HeldSource.of(session, await stageParquet(session, files, input, verifiesLate));
   if (format === "avro") return (await import("./avro.js")).stageAvro(session, files, label);
-  if (format === "arrow") return (await import("./arrow-file.js")).stageArrowFiles(session, files, label);
+  if (format === "arrow")
+    return (await import("./arrow/ipc-files.js")).stageArrowFiles(session, files, label);
   const texts = openEach(session, files, input);
   const held = await (format === "csv"
     ? stageCsv(session, texts, input, label, knownNames)

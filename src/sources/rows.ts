@@ -1,6 +1,13 @@
 // JavaScript rows reach DuckDB as text in a temporary file, and get their types as CSV cells do.
 import { appendFile } from "node:fs/promises";
-import { bytesIn, isList, isPlainObject, propertiesOf, propertyNames } from "../duckdb/js-values.js";
+import {
+  bytesIn,
+  isList,
+  isPlainObject,
+  propertiesOf,
+  propertyNames,
+  TypedText,
+} from "../duckdb/js-values.js";
 import { checkNesting, dateText, unsupportedValue } from "../duckdb/literals.js";
 import { quotePaths, quoteText, requireWellFormed } from "../duckdb/quote.js";
 import type { Session } from "../duckdb/session.js";
@@ -27,6 +34,7 @@ function scalarText(value: unknown): string | undefined {
   if (typeof value === "number") return numberText(value);
   if (typeof value === "bigint" || typeof value === "boolean") return String(value);
   if (value instanceof Date) return dateText(value);
+  if (value instanceof TypedText) return value.text;
   const bytes = bytesIn(value);
   return bytes && escapeBytes(bytes);
 }
@@ -66,6 +74,8 @@ function shapeOf(value: unknown): Shape {
   if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "long" : "double";
   if (typeof value === "number") return Number.isSafeInteger(value) ? "long" : "double";
   if (value instanceof Date) return "timestamptz";
+  if (value instanceof TypedText)
+    return value.type.kind === "decimal" || value.type.kind === "fixed" ? "double" : value.type.kind;
   if (bytesIn(value)) return "binary";
   if (value instanceof Float32Array) return { kind: "list", element: "float" };
   if (value instanceof Float64Array) return { kind: "list", element: "double" };

@@ -1,4 +1,4 @@
-// Arrow and Avro data goes the way of JavaScript rows, and then gets its own types back.
+// Avro data and a table's metadata go the way of JavaScript rows, and then get their own types back.
 import { castText } from "../duckdb/literals.js";
 import { quoteName } from "../duckdb/quote.js";
 import type { Session } from "../duckdb/session.js";

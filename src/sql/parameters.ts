@@ -1,3 +1,4 @@
+import { TypedText } from "../duckdb/js-values.js";
 import { literal } from "../duckdb/literals.js";
 import { InvalidInputError, invalidOption } from "../errors.js";
 import { ownValue } from "../util/json.js";
@@ -19,9 +20,11 @@ function valueToken(value: unknown, what: string): Token {
   const text =
     value instanceof Date
       ? value.toJSON()
-      : typeof value === "string" || typeof value === "number" || typeof value === "bigint"
-        ? String(value)
-        : "";
+      : value instanceof TypedText
+        ? value.text
+        : typeof value === "string" || typeof value === "number" || typeof value === "bigint"
+          ? String(value)
+          : "";
   return { kind: "value", sql: literal(value), text, spaceBefore: " ", bound: value };
 }
 

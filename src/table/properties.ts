@@ -41,3 +41,10 @@ export function choiceProperty<T extends string>(
   if (choice === undefined) throw invalidProperty(key, value, `one of ${choices.join(", ")}`);
   return choice;
 }
+
+export const MASTER_KEY_ID = "encryption.key-id";
+
+/** Whether a user who sets it expects the table to be encrypted. */
+export function asksForEncryption(key: string): boolean {
+  return /^(write\W+)?encryption[\W_].*key/i.test(key);
+}

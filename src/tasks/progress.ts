@@ -18,3 +18,17 @@ export interface TaskOptions {
   readonly executor?: string;
   readonly onProgress?: (progress: Progress) => void;
 }
+
+const PHASE_WORK: Readonly<Record<Phase, string>> = {
+  bind: "reading the source",
+  prune: "choosing files",
+  probe: "matching rows",
+  apply: "writing files",
+  commit: "publishing",
+};
+
+/** For people. */
+export function progressText({ phase, attempt, tasks }: Progress): string {
+  const more = [attempt > 1 && `attempt ${attempt}`, tasks && `${tasks.done} of ${tasks.total} tasks`];
+  return [`${phase}: ${PHASE_WORK[phase]}`, ...more.filter((part) => typeof part === "string")].join(", ");
+}

@@ -168,6 +168,7 @@ describe("settings", () => {
         { name: "my_own", options: { clientId: "env" } },
       ],
       clouds: { s3: { region: "given", pathStyle: true }, gcs: {} },
+      mirrors: {},
     });
   });
 

@@ -149,6 +149,29 @@ describe("Arrow", () => {
     expect((await target.describe()).columns.map(({ type }) => type)).toEqual(["DECIMAL(38,2)", "TIMESTAMP"]);
   });
 
+  test("a dictionary that has grown from batch to batch keeps its values", async () => {
+    const builder = arrow.makeBuilder({
+      type: new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8()),
+      nullValues: [null],
+    });
+    const batches = [["a", null], ["b", "a"], ["a", "c", null, "b"]];
+    const parts = batches.map((values) => {
+      for (const value of values) builder.append(value);
+      return builder.flush();
+    });
+    const rows = await query(new arrow.Table({ v: arrow.makeVector(parts) }));
+    expect(rows.map(({ v }) => v)).toEqual(batches.flat());
+  });
+
+  test.each([
+    [stored(new arrow.Decimal(0, 3, 128), words(-1000n)), /more than 3 digits/],
+    [stored(new arrow.TimeNanosecond(), BigInt64Array.of(1n)), /finer than microseconds/],
+    [stored(new arrow.DateMillisecond(), BigInt64Array.of(1n)), /time of day/],
+    [moment(SECOND, 2n ** 62n), /out of range/],
+  ])("refuses a value that its type in a table cannot hold: %#", async (v, cause) => {
+    await expect(query(new arrow.Table({ v }))).rejects.toThrow(cause);
+  });
+
   test("refuses a type that no table has, and batches that differ", async () => {
     const wait = stored(new arrow.DurationSecond(), BigInt64Array.of(1n));
     await expect(query(new arrow.Table({ wait }))).rejects.toThrow(/"wait".*Duration/);

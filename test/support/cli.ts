@@ -15,7 +15,7 @@ export async function runInProcess(args: readonly string[], input: string | Buff
   const terminal = new Terminal(stdout, stderr, signal);
   const { exitCode, lines } = await dispatch(args, terminal, signal).then(
     () => ({ exitCode: 0, lines: [] }),
-    (error: unknown) => describeFailure(error, signal),
+    (error: unknown) => describeFailure(error, signal, args),
   );
   await terminal.note(lines);
   for (const stream of [stdout, stderr]) stream.end();

@@ -16,22 +16,22 @@ class Peer:
         pass
 
     def prepare(self, source, **job):
-        return partial(self.writer(**job), source)
+        return partial(self.writer(**job), parquet.read_table(source))
 
     def writers(self, count, **job):
-        return [self.writer(**job) for _ in range(count)]
+        runs = [self.writer(**job) for _ in range(count)]
+        return [lambda source, run=run: run(parquet.read_table(source)) for run in runs]
 
     def writer(self, location, statement, **_):
         table = deltalake.DeltaTable(location)
         kind, key = statement["kind"], statement["key"]
         properties = deltalake.WriterProperties(compression="ZSTD", compression_level=1)
 
-        def run(source):
+        def run(rows):
             table.update_incremental()
             if kind == "increment":
                 table.update({statement["column"]: f"{statement['column']} + 1"}, writer_properties=properties)
                 return
-            rows = parquet.read_table(source)
             merge = table.merge(
                 rows,
                 on_keys(key),

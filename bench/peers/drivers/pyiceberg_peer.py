@@ -18,12 +18,12 @@ class Peer:
     def prepare(self, name, source, statement, **_):
         table = self.catalog.load_table(name)
         kind, key = statement["kind"], statement["key"]
+        rows = parquet.read_table(source)
 
         def among(rows):
             return In(key[0], rows[key[0]].to_pylist())
 
         def run():
-            rows = parquet.read_table(source)
             if kind == "erase":
                 table.delete(among(rows))
             elif kind == "sync":

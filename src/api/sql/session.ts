@@ -73,6 +73,11 @@ export class SqlSession {
     return copy;
   }
 
+  /** Whether no statement has left anything. */
+  get isBlank(): boolean {
+    return this.#views.size + Object.keys(this.settings).length === 0 && this.#catalog === undefined;
+  }
+
   get viewNames(): string[] {
     return Array.from(this.#views.values(), ({ name }) => name);
   }

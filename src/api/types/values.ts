@@ -6,6 +6,12 @@ import type { Table } from "../table.js";
 /** A row as it comes out: 64-bit integers are bigints; decimals, dates and timestamps are exact strings. */
 export type Row = Record<string, unknown>;
 
+/** A `RecordBatch` of the package `apache-arrow`. Give that class as the call's type argument to have all of it. */
+export interface ArrowBatch {
+  readonly numRows: number;
+  readonly schema: { readonly fields: readonly { readonly name: string }[] };
+}
+
 /** SQL text, or the `sql` tag. */
 export type SqlText = string | Sql;
 

@@ -8,7 +8,7 @@ import { UsedColumns } from "../../duckdb/used-columns.js";
 import { InvalidInputError, present } from "../../errors.js";
 import { blameFile } from "../../scan/blame.js";
 import { tableQueries, type TableRead } from "../../scan/live-rows.js";
-import { stageIterable } from "../../sources/arrow.js";
+import { stageIterable } from "../../sources/iterables.js";
 import { blameCell, type StorableRows } from "../../sources/blame-cell.js";
 import { formatByExtension } from "../../sources/file-kinds.js";
 import { parquetQuery, stageFile, type StagingOptions } from "../../sources/files.js";

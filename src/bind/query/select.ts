@@ -1,6 +1,6 @@
+import type { ResultChunk } from "../../duckdb/result-chunk.js";
 import type { Session } from "../../duckdb/session.js";
 import { descendants, parseQueries, printQuery, type SyntaxNode, tableNames } from "../../duckdb/syntax.js";
-import type { Row } from "../../duckdb/values.js";
 import { present } from "../../errors.js";
 import type { SqlQuery } from "../../sql/tree.js";
 import { hasDeletes } from "../../table/files.js";
@@ -69,7 +69,7 @@ export interface PreparedSelect {
   readonly text: string;
   /** Whether running it again gives the same rows in the same order. */
   readonly repeatsOrder: boolean;
-  batches(): AsyncGenerator<Row[]>;
+  chunks(): AsyncGenerator<ResultChunk>;
 }
 
 /** Checks that the text is one query, and makes ready what it reads. */
@@ -97,12 +97,15 @@ export async function prepareSelect(
       limit !== undefined &&
       !volatileFunction(query) &&
       !inputs.scans.some(({ files }) => files.some(hasDeletes)),
-    async *batches() {
-      let left = limit ?? Infinity;
-      for await (const rows of exposed.eachPart(() => session.batches(text))) {
+    async *chunks() {
+      let [left, hasParts] = [limit ?? Infinity, false];
+      for await (const rows of exposed.eachPart(() => session.results(text))) {
+        hasParts = true;
         yield rows.length > left ? rows.slice(0, left) : rows;
         if ((left -= rows.length) <= 0) return;
       }
+      // The view is still empty, and gives the columns.
+      if (!hasParts) yield* session.results(text);
     },
   };
 }

@@ -1,6 +1,5 @@
 import { present, UnsupportedFeatureError } from "../../errors.js";
 import type { FormatContext } from "../../formats/format.js";
-import { MASTER_KEY_ID } from "../../formats/iceberg/encryption/settings.js";
 import { checkNewTable, icebergStore } from "../../formats/iceberg/iceberg.js";
 import { VERSION_PROPERTY } from "../../formats/iceberg/metadata/format-version.js";
 import { firstMetadata } from "../../formats/iceberg/metadata/metadata-updates.js";
@@ -9,6 +8,7 @@ import { unbornKeeper } from "../../formats/iceberg/metadata/unborn.js";
 import { storageLocation } from "../../storage/locations.js";
 import type { S3Options } from "../../storage/s3/options.js";
 import { recordedUri } from "../../storage/storage.js";
+import { MASTER_KEY_ID } from "../../table/properties.js";
 import type { FirstLoad, TableStore } from "../../table/snapshot.js";
 import { getOrCreate } from "../../util/collections.js";
 import type { CatalogOptions, TableCatalog, TableName } from "../catalog.js";

@@ -5,6 +5,7 @@ import { CHANGE_TYPE, COMMIT_TIMESTAMP, COMMIT_VERSION } from "../../table/feed.
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
 import { BRANCH_FLAGS, TABLE_FLAGS, openTable } from "../options.js";
+import { fileTarget, OUTPUT_FLAGS } from "../output/file-target.js";
 import { printFacts, printRows } from "../output/rows.js";
 import { readVersion, VERSION_DETAILS } from "../versions.js";
 
@@ -51,6 +52,7 @@ export const changes: Command = {
     key: { value: "COLUMNS", repeats: true, help: "Pairs updates where rows have no ids" },
     columns: { value: "COLUMNS", repeats: true, help: "Only these of the table's columns" },
     "commit-marks": { option: false, help: "With --json, print a line at the end of each commit" },
+    ...OUTPUT_FLAGS,
     ...BRANCH_FLAGS,
     ...TABLE_FLAGS,
   },
@@ -62,8 +64,16 @@ export const changes: Command = {
   async run(invocation) {
     const { args, signal } = invocation;
     const options = { ...args.options("changes"), onCommit: commitPrinter(invocation), signal };
+    const target = fileTarget(args);
+    const endless = ["follow", "commit-marks"].find((flag) => target && args.has(flag));
+    if (endless !== undefined)
+      throw new UsageError(
+        `--${endless} does not go with --output, whose file appears only once it is whole.`,
+      );
     const table = await openTable(invocation);
     invocation.terminal.showProgress("reading changes");
-    await printByColumns(invocation, table[IN_BATCHES](options));
+    const chunks = table[IN_BATCHES](options);
+    if (target) await (await import("../output/files.js")).writeResult(invocation, target, chunks);
+    else await printByColumns(invocation, (await import("../../changes/feed.js")).feedRows(chunks));
   },
 };

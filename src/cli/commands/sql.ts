@@ -11,6 +11,7 @@ import type { WriteResult } from "../../write/result.js";
 import type { Command, Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
 import { DYNAMIC_FLAGS, PARAMETER_FLAGS, TABLE_FLAGS, taskOptions, WRITE_FLAGS } from "../options.js";
+import { fileTarget, OUTPUT_FLAGS } from "../output/file-target.js";
 import { compactLines, dropLines, restoreLines, vacuumLines } from "../output/reports.js";
 import { printFacts, printRows } from "../output/rows.js";
 import { jsonText } from "../output/values.js";
@@ -96,6 +97,7 @@ export const sql: Command = {
       repeats: true,
       help: "Lets the statement call a table or a file NAME",
     },
+    ...OUTPUT_FLAGS,
     ...PARAMETER_FLAGS,
     ...SOURCE_FLAGS,
     ...WRITE_FLAGS,
@@ -106,18 +108,21 @@ export const sql: Command = {
     `sql "SELECT status, count(*) FROM 'lake/orders' GROUP BY status"`,
     `sql --table orders=lake/orders "UPDATE orders SET status = ? WHERE id = ?" --param paid --param 7`,
     `sql "MERGE INTO 'lake/orders' t USING 'changes.csv' s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *"`,
+    `sql "FROM 'lake/orders' WHERE status = 'paid'" --output paid.parquet`,
     "sql --dialect spark --file job.sql",
   ],
 
   async run(invocation) {
     const { args, terminal, openLake } = invocation;
     const given = { ...args.options("a write"), ...taskOptions(invocation) };
+    const target = fileTarget(args);
     const text = await scriptText(invocation);
     const options = { ...given, tables: await boundSources(invocation), catalog: args.text("catalog") };
     const runner = (await openLake())[RUNNER];
-    const [{ parseScript, runScript }, { readBatches }] = [
+    const [{ parseScript, runScript }, { readBatches, readChunks }, { onlyReads }] = [
       await import("../../api/sql/statements.js"),
       await import("../../api/queries.js"),
+      await import("../../sql/command.js"),
     ];
     const statements = parseScript(runner, text, options);
     const alone = ["txn", "dry-run"].find((flag) => args.has(flag));
@@ -125,6 +130,8 @@ export const sql: Command = {
       throw new UsageError(`--${alone} is for a single statement.`);
     if (args.has("branch") && statements.every(({ command }) => command.kind === "query"))
       throw new UsageError("--branch names the target of a write. A query reads TABLE VERSION AS OF 'NAME'.");
+    if (target && statements.filter(({ command }) => onlyReads(command)).length !== 1)
+      throw new UsageError("--output takes the rows of exactly one query.");
 
     let place = 0;
     const heading = async (): Promise<void> => {
@@ -139,6 +146,10 @@ export const sql: Command = {
     await runScript(runner, statements, { ...options, onStep }, async (read) => {
       await heading();
       terminal.showProgress("running the query");
+      if (target) {
+        await (await import("../output/files.js")).writeResult(invocation, target, readChunks(runner, read));
+        return undefined;
+      }
       const batches = readBatches(runner, read);
       const isOneRow =
         read.command.kind === "explain" ||

@@ -1,6 +1,6 @@
 // Which `delta.*` properties a user may set or remove.
 import { UnsupportedFeatureError } from "../../errors.js";
-import type { Properties } from "../../table/properties.js";
+import { asksForEncryption, type Properties } from "../../table/properties.js";
 import { findRule, isDeltaKey } from "./property-rules.js";
 import { CHECK_PREFIX } from "./settings.js";
 
@@ -62,7 +62,7 @@ export function readPropertyChanges(
   const changes = new Map<string, string | null>();
   const features: string[] = [];
   for (const [spelled, value] of given) {
-    if (value !== null && spelled === "encryption.key-id")
+    if (value !== null && asksForEncryption(spelled))
       throw new UnsupportedFeatureError(
         `Delta has no encryption, so ${spelled} would leave its files in the clear`,
       );

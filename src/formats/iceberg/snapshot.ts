@@ -160,7 +160,11 @@ function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revisi
   checkWritable(state, touched.length > 0);
   const timeMs = nextTimeMs(base);
   const { json, properties } = state.metadata;
-  const offsets = changes.offsets && advanceOffsets(properties, changes.offsets);
+  const encryption = encryptionOf(properties);
+  // By a digest in the plain metadata, anyone could check a guess at an event.
+  const moved =
+    changes.offsets && encryption ? { ...changes.offsets, fingerprints: undefined } : changes.offsets;
+  const offsets = moved && advanceOffsets(properties, moved);
   const metadata = offsets
     ? { ...state.metadata, json: { ...json, properties: Object.fromEntries(offsets.properties) } }
     : state.metadata;
@@ -188,7 +192,7 @@ function commitChanges(base: SnapshotBase, changes: ChangeSet, revision?: Revisi
     const { snapshot, listKey } = await draft.build(changes, timeMs);
     const keys =
       listKey &&
-      (await storeManifestListKey(present(kms), json, present(encryptionOf(properties)), {
+      (await storeManifestListKey(present(kms), json, present(encryption), {
         keyMetadata: listKey,
         nowMs: timeMs,
         table: keeper.name ?? state.location,
@@ -263,7 +267,11 @@ function planExpiry(base: SnapshotBase, retention: Retention): Expiry {
     expiredRefs,
     commit:
       expiredVersions + expiredRefs.length > 0
-        ? () => commitMetadata(base, retainSnapshots(metadata, kept))
+        ? async () => {
+            // Without its keys, the files of the expired snapshots could never be found.
+            if (state.snapshot?.json["key-id"]) await manifestsOf({ ...base, cache: cache.fresh() });
+            return commitMetadata(base, retainSnapshots(metadata, kept));
+          }
         : undefined,
     ...(isCollected && { leftToCatalog: "the table has gc.enabled=false" }),
     inventory: () => inventoryOf(file, cache, kept),

@@ -63,6 +63,11 @@ export class EncryptedChunks {
     this.#parts = partsOf(metadata);
   }
 
+  /** As that of a plain file. */
+  get footer(): Buffer {
+    return this.#footer.plain;
+  }
+
   /** Writes the footer, and these top-level fields of some row groups or all. */
   async decrypt(
     file: LocalFile,

@@ -129,6 +129,35 @@ async function keysIn(location: string, kms: ReturnType<typeof memoryKms>) {
   return keys.flatMap((own) => (own ? [own.key] : []));
 }
 
+test("a query decrypts only the row groups that its filter may take", async () => {
+  const [kms, storage] = [memoryKms(), new FarDisk()];
+  const { run, query, table } = await tableWith("iceberg", "id INT, day DATE, note VARCHAR", {
+    lake: await tempLake({ kms }, { storage }),
+    properties: { ...ENCRYPTED, ...UNCOMPRESSED, "write.parquet.row-group-size-bytes": "100000" },
+  });
+  await run(
+    "INSERT INTO t SELECT i, DATE '2026-01-01' + (i // 1000)::INT, nullif(md5(i::TEXT), md5('7')) FROM range(30000) r(i) ORDER BY i",
+  );
+  await run("DELETE FROM t WHERE id = 15001");
+  const { sizeBytes } = await table.describe();
+  const filters = {
+    "id BETWEEN 15000 AND 15002": 2,
+    "day = '2026-01-30'": 1000,
+    "note IS NULL": 1,
+    "id IN (3, 29999)": 2,
+  };
+  for (const [where, count] of Object.entries(filters)) {
+    storage.forget();
+    storage.reads.length = 0;
+    expect(await query(`FROM t WHERE ${where}`)).toHaveLength(count);
+    expect(await query(`SELECT count(*)::INT AS n FROM t WHERE ${where}`)).toEqual([{ n: count }]);
+    expect(
+      storage.reads.reduce((bytes, { length }) => bytes + length, 0),
+      where,
+    ).toBeLessThan(sizeBytes / 2);
+  }
+});
+
 describe("concurrent writers", () => {
   async function raced(properties = {}) {
     const own = await encryptedTable({ properties });
@@ -209,6 +238,29 @@ describe("keys", () => {
     }
   });
 
+  test("one call's abort leaves another waiting, and a service that is down costs no history", async () => {
+    const { kms, location, table: own, failure } = await encryptedTable({ files: [rowsOf(1), rowsOf(2)] });
+    const stopping = new AbortController();
+    let answer = (): void => undefined;
+    const slow = {
+      ...kms,
+      unwrapKey: (...given: [Uint8Array, string]) =>
+        new Promise(
+          (done) => (stopping.abort(new Error("stop")), (answer = () => done(kms.unwrapKey(...given)))),
+        ) as never,
+    };
+    const table = await (await tempLake({ kms: slow })).openTable(location);
+    await expect(table.delete({ where: "id = 1", signal: stopping.signal })).rejects.toThrow("stop");
+    const waiting = collect(table.scan());
+    answer();
+    expect(await waiting).toHaveLength(2);
+
+    const down = await (await tempLake({ kms: memoryKms() })).openTable(location);
+    expect(await failure(() => down.vacuum({ retain: "0" }))).toMatchObject({ code: "KEY_UNAVAILABLE" });
+    await own.upsertStream([{ ...rowsOf(3)[0], at: 1 }], { appId: "a", offset: "at" });
+    expect((await metadataOf(location)).properties["lakemerge.fingerprints.a"]).toBe("{}");
+  });
+
   test("no table is created that could not be read again", async () => {
     const [kms, folder] = [memoryKms(), await tempFolder()];
     const cases: [ConnectOptions["kms"], object, RegExp][] = [
@@ -216,6 +268,15 @@ describe("keys", () => {
       [kms, { properties: { "encryption.key-id": "mastre" } }, /wrapKey failed for "mastre"/],
       [kms, { properties: { ...ENCRYPTED, "encryption.data-key-length": "8" } }, /one of 16, 24, 32/],
       [kms, { properties: { "encryption.key_id": "master" } }, /is no table property/],
+      [kms, { properties: { "encryption.kms-key-id": "master" } }, /is no table property/],
+      [
+        {
+          ...kms,
+          wrapKey: (key) => Promise.reject(new Error(`bad: ${Buffer.from(key).toString("base64")}`)),
+        },
+        {},
+        /bad: \W+$/,
+      ],
       [kms, { formatVersion: 2 }, /needs format version 3/],
       [kms, { indexBy: ["id"] }, /no key index/],
       [kms, { format: "delta" }, /encryption.key-id/],
@@ -248,6 +309,8 @@ describe("keys", () => {
     await expect(plain.table.alter({ setProperties: ENCRYPTED })).rejects.toThrow(
       /only when a table is created/,
     );
+    const again = { format: "iceberg", schema: SCHEMA, properties: ENCRYPTED, ifNotExists: true } as const;
+    await expect(lake.createTable(plain.location, again)).rejects.toThrow(/is not encrypted/);
   });
 
   test("plain files under the property are read without a service, and new ones are encrypted", async () => {

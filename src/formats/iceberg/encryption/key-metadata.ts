@@ -38,8 +38,8 @@ function decodeKeyMetadata(location: string, bytes: Buffer): { key: FileKey; siz
     );
   return decoding(`The key metadata of ${location}`, () => {
     // Early writers end after the prefix. A zero then says that there is no size.
-    const { value } = keyMetadataType().decode(Buffer.concat([bytes, Buffer.of(0)]), 1);
-    const stored = value as KeyMetadata | undefined;
+    const padded = Buffer.concat([bytes, Buffer.of(0)]);
+    const stored = keyMetadataType().decode(padded, 1).value as KeyMetadata | undefined;
     if (!stored || !AES_KEY_LENGTHS.includes(stored.key.length)) throw new Error("it holds no AES key");
     return { key: new FileKey(stored.key, stored.aadPrefix ?? Buffer.alloc(0)), sizeBytes: stored.sizeBytes };
   });

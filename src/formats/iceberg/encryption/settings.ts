@@ -2,11 +2,15 @@
 import { invalidOption, UnsupportedFeatureError } from "../../../errors.js";
 import { type KeyService, noKeyService } from "../../../kms/key-service.js";
 import { INDEX_BY } from "../../../table/index-key.js";
-import { choiceProperty, invalidProperty, type Properties } from "../../../table/properties.js";
+import {
+  choiceProperty,
+  invalidProperty,
+  MASTER_KEY_ID,
+  type Properties,
+} from "../../../table/properties.js";
 import { AES_KEY_LENGTHS } from "../../../util/aes-gcm.js";
 import type { TableMetadata } from "../metadata/metadata.js";
 
-export const MASTER_KEY_ID = "encryption.key-id";
 const DATA_KEY_LENGTH = "encryption.data-key-length";
 
 export interface Encryption {

@@ -1,7 +1,7 @@
 // Every property in Iceberg's TableProperties is honoured, refused by name, or has no bearing on a write of ours.
 // A name that ends in a dot is followed by a column's.
 import { invalidOption, UnsupportedFeatureError } from "../../../errors.js";
-import type { Properties } from "../../../table/properties.js";
+import { asksForEncryption, type Properties } from "../../../table/properties.js";
 
 export const HONOURED: readonly string[] = [
   "format-version",
@@ -171,9 +171,7 @@ export function refuseProperties(properties: Properties, use: TableUse): void {
 export function checkNewProperties(properties: Properties): void {
   refuseProperties(properties, "write delete files");
   // A misspelt one would leave the table in the clear.
-  const misspelt = [...properties.keys()].find(
-    (key) => /^encryption\W+(key|data)/i.test(key) && !HONOURED.includes(key),
-  );
+  const misspelt = [...properties.keys()].find((key) => asksForEncryption(key) && !HONOURED.includes(key));
   if (misspelt !== undefined)
     throw invalidOption(
       `${misspelt} is no table property. Encryption has encryption.key-id and encryption.data-key-length`,

@@ -1,6 +1,7 @@
 import { damagedFile, decoding, InvalidInputError, present, withReferrer } from "../../../errors.js";
 import { byFieldId, indexKeyOf } from "../../../table/index-key.js";
 import type { PartitionField } from "../../../table/partitioning.js";
+import { MASTER_KEY_ID } from "../../../table/properties.js";
 import {
   dottedName,
   type Field,
@@ -12,7 +13,6 @@ import {
 import type { Lineage, MappedName, ReadLayout } from "../../../table/snapshot.js";
 import type { VersionSelector } from "../../../table/versions.js";
 import { ownValue, toBigInt } from "../../../util/json.js";
-import { MASTER_KEY_ID } from "../encryption/settings.js";
 import type { Manifest } from "../manifests/manifest-list.js";
 import { ancestry, headOf, MAIN_BRANCH, type SnapshotRecord, type TableMetadata } from "./metadata.js";
 import type { MetadataFile } from "./metadata-file.js";

@@ -1,5 +1,5 @@
 // A parameter's value, as the literal that Spark would take it for.
-import { bytesIn, isList, isPlainObject, propertiesOf } from "../../../duckdb/js-values.js";
+import { bytesIn, isList, isPlainObject, propertiesOf, TypedText } from "../../../duckdb/js-values.js";
 import { dateText, unsupportedValue } from "../../../duckdb/literals.js";
 import { escapeBytes } from "../../../table/scalar.js";
 import { booleanLiteral, constant, NULL, numberLiteral, stringLiteral } from "../literals.js";
@@ -20,6 +20,11 @@ function scalarOf(value: unknown): Value | undefined {
       : constant(text, DOUBLE);
   }
   if (value instanceof Date) return constant(dateText(value), TIMESTAMP);
+  // Spark has neither of those types.
+  if (value instanceof TypedText)
+    return ["time", "uuid"].includes(value.type.kind)
+      ? stringLiteral(value.text)
+      : constant(value.text, value.type);
   const bytes = bytesIn(value);
   return bytes && constant(escapeBytes(bytes), BINARY);
 }

@@ -3,16 +3,16 @@ import { createReadStream } from "node:fs";
 import { open } from "node:fs/promises";
 import type * as Arrow from "apache-arrow";
 import xxhash from "xxhash-wasm";
-import type { Session } from "../duckdb/session.js";
-import { LakemergeError, messageOf, UnsupportedFeatureError } from "../errors.js";
-import { asBuffer } from "../table/scalar.js";
-import { type ArrowRows, typedRowsOf } from "./arrow.js";
-import { BufferCursor } from "./byte-cursor.js";
-import type { HeldSource } from "./held.js";
-import { unreadable } from "./read-options.js";
-import { endsWith, firstBytes, type SourceFile } from "./source-file.js";
-import { stageTypedFiles, type TypedRows } from "./typed-rows.js";
-import { loadZstd } from "./zstd.js";
+import type { Session } from "../../duckdb/session.js";
+import { LakemergeError, messageOf } from "../../errors.js";
+import { asBuffer } from "../../table/scalar.js";
+import { loadArrow } from "../../util/arrow.js";
+import { BufferCursor } from "../byte-cursor.js";
+import type { HeldSource } from "../held.js";
+import { unreadable } from "../read-options.js";
+import { endsWith, firstBytes, type SourceFile } from "../source-file.js";
+import { loadZstd } from "../zstd.js";
+import { type ArrowPart, stageArrow } from "./batches.js";
 
 const FILE_MAGIC = "ARROW1";
 const END_OF_STREAM = "\xFF\xFF\xFF\xFF\0\0\0\0";
@@ -45,7 +45,10 @@ async function addCodecs({ compressionRegistry, CompressionType }: Partial<typeo
   }
 }
 
-async function* batchesOf({ RecordBatchReader }: typeof Arrow, file: SourceFile): AsyncGenerator<ArrowRows> {
+async function* batchesOf(
+  { RecordBatchReader, Table }: typeof Arrow,
+  file: SourceFile,
+): AsyncGenerator<object> {
   const isFile = (await firstBytes(file)).toString("latin1", 0, FILE_MAGIC.length) === FILE_MAGIC;
   // A stream that is cut between two batches would pass for a shorter one.
   if (!(await endsWith(file, isFile ? FILE_MAGIC : END_OF_STREAM)))
@@ -56,8 +59,8 @@ async function* batchesOf({ RecordBatchReader }: typeof Arrow, file: SourceFile)
     for await (const reader of readers) {
       await reader.open();
       // A file without batches still has its columns.
-      yield { schema: reader.schema, numRows: 0, batches: [] } as unknown as ArrowRows;
-      for await (const batch of reader) yield batch as unknown as ArrowRows;
+      yield new Table(reader.schema, []);
+      yield* reader;
     }
   } finally {
     stream?.destroy();
@@ -70,30 +73,16 @@ export async function stageArrowFiles(
   files: readonly SourceFile[],
   label: string,
 ): Promise<HeldSource> {
-  const arrow = await import("apache-arrow").catch(() => {
-    throw new UnsupportedFeatureError(`${label} is Arrow, which needs a package: npm install apache-arrow`);
-  });
+  const arrow = await loadArrow(`${label} is Arrow, which`);
   await addCodecs(arrow);
-  async function* partsOf(file: SourceFile): AsyncGenerator<TypedRows> {
-    const named = (error: unknown): unknown =>
-      error instanceof LakemergeError && error.code !== "INTERNAL"
-        ? error
-        : unreadable(file.name, `Arrow: ${messageOf(error)}`);
-    function* guarded(rows: TypedRows["rows"]): Generator {
+  async function* parts(): AsyncGenerator<ArrowPart> {
+    for (const file of files) {
       try {
-        yield* rows;
+        for await (const rows of batchesOf(arrow, file)) yield { rows, file };
       } catch (error) {
-        throw named(error);
+        throw error instanceof LakemergeError ? error : unreadable(file.name, `Arrow: ${messageOf(error)}`);
       }
-    }
-    try {
-      for await (const batch of batchesOf(arrow, file)) {
-        const { columns, rows } = typedRowsOf(batch);
-        yield { columns, rows: guarded(rows) };
-      }
-    } catch (error) {
-      throw named(error);
     }
   }
-  return stageTypedFiles(session, files, partsOf, label);
+  return stageArrow(session, parts(), label);
 }
