@@ -11,16 +11,34 @@ const ENTRIES = {
   bridge: "bridge/main.js",
   worker: "cluster/spark/worker.js",
 };
-/** Every start would load these: the nearly 200 modules of the first are a quarter of a cold one. */
-const INLINED = ["@duckdb/node-api", "p-limit", "yocto-queue", "valibot"];
+const { dependencies, peerDependencies } = JSON.parse(
+  readFileSync(path.join(dist, "../package.json"), "utf8"),
+);
+/**
+ * What is not installed with the package is inlined, such as the tenth of AWS's client that is used. So is DuckDB's
+ * API, which is installed for its types: its nearly 200 modules would be a quarter of a cold start.
+ */
+const EXTERNAL = Object.keys({ ...dependencies, ...peerDependencies }).filter(
+  (name) => name !== "@duckdb/node-api",
+);
 
-const isDependency = (id) =>
-  !id.startsWith(".") && !path.isAbsolute(id) && !INLINED.some((name) => id.startsWith(name));
+const isDependency = (id) => EXTERNAL.some((name) => id === name || id.startsWith(`${name}/`));
 
-function noticeOf(name) {
-  const folder = path.join(dist, "../node_modules", name);
-  const licence = readdirSync(folder).find((file) => /^license/i.test(file));
-  return `The files here include ${name}, under this licence:\n\n${readFileSync(path.join(folder, licence), "utf8")}`;
+function noticeOf(chunks) {
+  const folders = chunks.flatMap(({ moduleIds }) =>
+    moduleIds.flatMap((id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? []),
+  );
+  const namesByLicence = new Map();
+  for (const folder of [...new Set(folders)].sort()) {
+    const { name, license } = JSON.parse(readFileSync(path.join(folder, "package.json"), "utf8"));
+    const file = readdirSync(folder).find((own) => /^license/i.test(own));
+    const text = file ? readFileSync(path.join(folder, file), "utf8") : `${license}\n`;
+    namesByLicence.set(text, [...(namesByLicence.get(text) ?? []), name]);
+  }
+  return Array.from(
+    namesByLicence,
+    ([text, names]) => `The files here include ${names.join(", ")}, under this licence:\n\n${text}`,
+  ).join("\n");
 }
 
 /** The module and all that it imports statically. */
@@ -50,6 +68,8 @@ const bundle = await rolldown({
   platform: "node",
   preserveEntrySignatures: "allow-extension",
   external: isDependency,
+  // Of ES modules, only what is used is kept.
+  resolve: { mainFields: ["module", "main"], conditionNames: ["node", "import", "module", "default"] },
 });
 // Errors take their `name` from their class.
 const { output } = await bundle.generate({
@@ -59,7 +79,7 @@ const { output } = await bundle.generate({
   codeSplitting: { groups: [{ name: chunkOf, debugName: "shared" }], includeDependenciesRecursively: false },
 });
 const files = new Map(output.map(({ fileName, code }) => [fileName, code]));
-files.set("NOTICE", INLINED.map(noticeOf).join("\n"));
+files.set("NOTICE", noticeOf(output));
 for (const name of readdirSync(dist))
   if (name !== "modules" && !files.has(name)) rmSync(path.join(dist, name), { recursive: true });
 for (const [name, code] of files) {

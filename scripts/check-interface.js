@@ -22,7 +22,7 @@ function checkHelp() {
   const help = (...command) =>
     execFileSync(process.execPath, [inRoot("dist/cli.js"), ...command, "--help"], { encoding: "utf8" });
   const overview = help();
-  const names = /^Commands:\n(.*?)\n\n/ms.exec(overview)[1].match(/(?<=^ {2})\w+/gm);
+  const names = overview.split("\nExamples:")[0].match(/(?<=^ {2})\w+/gm);
   const pages = names.map((name) => help(name));
   for (const [index, name] of names.entries())
     assert.ok(pages[index].includes(`Examples:\n  lakemerge ${name} `), `${name} --help needs an example.`);

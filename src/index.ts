@@ -34,6 +34,7 @@ export type {
   UpsertOptions,
   WriteOptions,
 } from "./api/types/writing.js";
+export type { WorkDone } from "./duckdb/meter.js";
 export type { CommitMark } from "./changes/feed.js";
 export {
   CommitUnknownError,

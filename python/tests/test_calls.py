@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from pyarrow import feather, parquet
 
 import lakemerge
 from lakemerge import sql
@@ -39,6 +40,15 @@ def test_the_command(orders):
     ]
     assert subprocess.run([*command, "--json"], capture_output=True, text=True).stdout == '{"id":3}\n'
     assert subprocess.run([*command, "--nope"], capture_output=True).returncode == 2
+
+
+@pytest.mark.parametrize("kind", ["arrow", "parquet"])
+def test_pyarrow_reads_the_files_of_the_command(lake, tmp_path, kind):
+    query = "SELECT i, [i::TEXT, NULL] AS list, i::DECIMAL(9,2) AS price FROM range(70000) r(i)"
+    command = [Path(sys.executable).parent / "lakemerge", "sql", query, "--output", tmp_path / f"o.{kind}"]
+    subprocess.run(command, check=True)
+    read = {"arrow": feather, "parquet": parquet}[kind].read_table(command[-1])
+    assert read.to_pydict() == lake.query(query).to_pydict()
 
 
 def test_writes(lake, orders, tmp_path):

@@ -258,7 +258,7 @@ export const OPTION_RULES = {
     signal,
   },
   describe: { version: anything, branch: text },
-  verify: { version: anything, branch: text, signal },
+  verify: { version: anything, branch: text, signal, onProgress: callback },
   history: { limit: count, branch: text },
   compact: {
     ...maintenance,

@@ -245,7 +245,10 @@ export class Table<T extends object = Row> {
     const { engine, storage } = this.#runner.services;
     return this.#runner.track(async () => {
       const snapshot = await onBranch(this.#store, options).snapshot(toSelector(options.version));
-      return engine.withSession((session) => verify({ session, storage }, snapshot), options.signal);
+      return engine.withSession((session) => {
+        session.onWork = (work) => options.onProgress?.({ phase: "probe", attempt: 1, work });
+        return verify({ session, storage }, snapshot);
+      }, options.signal);
     }, options.signal);
   }
 

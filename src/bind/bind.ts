@@ -127,6 +127,15 @@ async function countSource(
   throw new InvalidInputError("EMPTY_SOURCE", `${cause}. If that is meant, give allowEmpty (--allow-empty)`);
 }
 
+async function expectedRows(
+  { session }: Workspace,
+  source: BoundSource | undefined,
+  counted: number,
+): Promise<number> {
+  if (counted > 0 || !source || !session.onWork) return counted;
+  return source.rowCount ?? session.count(source.table);
+}
+
 /** The rows that an overwrite brings must be among those that it replaces. */
 function overwriteTests({ operation, clauses }: Statement, [deletion]: readonly BoundClause[]): RowTest[] {
   if (operation !== "OVERWRITE" || !deletion?.condition || clauses[0]?.isGenerated) return [];
@@ -285,6 +294,7 @@ async function bindStatement(
     revision,
     changedColumns: revision ? changedColumns(snapshot.schema, revision.schema) : [],
     sourceRows,
+    expectedRows: await expectedRows(context, source, sourceRows),
     // A thinned touch set cannot tell which source rows lose their last match to another writer.
     readsOwnTarget:
       inputs.haveReadTarget || (probing?.thinsPairs === true && ofKind("notMatched").length > 0),

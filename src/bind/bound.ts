@@ -15,6 +15,8 @@ export interface BoundStatement {
   /** Those that the revision adds, widens, renames or drops. */
   readonly changedColumns: readonly string[];
   readonly sourceRows: number;
+  /** About how many rows it writes, if anyone is told of its progress. */
+  readonly expectedRows: number;
   /** Whether its source or a subquery read the target, so that any change to it means binding again. */
   readonly readsOwnTarget: boolean;
   /** A file without even a header that it has read, unless that is allowed. It must then delete nothing. */

@@ -31,28 +31,16 @@ import { commandHelp, overview, usageLine } from "./help.js";
 import { connectOptions } from "./options.js";
 import type { Terminal } from "./output/terminal.js";
 
-export const COMMANDS: readonly Command[] = [
-  create,
-  append,
-  upsert,
-  stream,
-  mirror,
-  offsets,
-  overwrite,
-  sql,
-  alter,
-  describe,
-  history,
-  changes,
-  compact,
-  vacuum,
-  erase,
-  restore,
-  verify,
-  tables,
-  rename,
-  drop,
-];
+/** By the job that they do. */
+const GROUPS = {
+  "Change rows": [upsert, append, overwrite, sql],
+  "Feed changes in": [mirror, stream, offsets],
+  "Look at a table": [describe, history, changes, tables],
+  "Make and change tables": [create, alter, rename, drop],
+  "Keep a table in order": [compact, vacuum, verify, restore, erase],
+};
+
+export const COMMANDS: readonly Command[] = Object.values(GROUPS).flat();
 
 function findCommand(name: string): Command {
   const command = COMMANDS.find((candidate) => candidate.name === name);
@@ -107,7 +95,7 @@ export async function dispatch(
   if (name === "--version" || name === "-v") {
     await terminal.print([await packageVersion()]);
   } else if (["help", "--help", "-h"].includes(name)) {
-    await terminal.print(words[0] === undefined ? overview(COMMANDS) : commandHelp(findCommand(words[0])));
+    await terminal.print(words[0] === undefined ? overview(GROUPS) : commandHelp(findCommand(words[0])));
   } else {
     await runCommand(findCommand(name), words, terminal, signal);
   }

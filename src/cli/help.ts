@@ -9,16 +9,16 @@ export function usageLine({ name, operands, requiredFlags }: Command): string {
   return ["Usage: lakemerge", name, ...operands, requiredFlags, "[flags]"].filter(Boolean).join(" ");
 }
 
-export function overview(commands: readonly Command[]): string[] {
+export function overview(groups: Readonly<Record<string, readonly Command[]>>): string[] {
+  const commands = Object.values(groups).flat();
+  const lines = twoColumns(commands.map(({ name, summary }) => [name, summary]));
   return [
     "lakemerge runs MERGE, UPDATE and DELETE on Apache Iceberg and Delta Lake tables.",
     "",
     "Usage: lakemerge COMMAND [arguments] [flags]",
     "       lakemerge COMMAND --help",
     "       lakemerge --version",
-    "",
-    "Commands:",
-    ...twoColumns(commands.map(({ name, summary }) => [name, summary])),
+    ...Object.entries(groups).flatMap(([job, own]) => ["", `${job}:`, ...lines.splice(0, own.length)]),
     "",
     "Examples:",
     ...commands.flatMap(({ examples }) => examples.slice(0, 1)).map((example) => `  lakemerge ${example}`),

@@ -11,6 +11,7 @@ import type {
 import { InvalidInputError } from "../errors.js";
 import type { Field } from "../table/schema.js";
 import { type Oddity, translateFailure } from "./failures.js";
+import { Meter, type WorkDone } from "./meter.js";
 import { helperName } from "./quote.js";
 import { ResultChunk, rowBatches } from "./result-chunk.js";
 import { SPARK_FUNCTION } from "./spark/names.js";
@@ -46,11 +47,14 @@ export class Session {
   readonly fetchedChunks = new Map<string, ChunkSelection>();
   /** Whether what it reads goes into a table that has variants. */
   makesVariants = false;
+  /** Hears how far long work has come. */
+  onWork: ((work: WorkDone) => void) | undefined;
   readonly #tempFiles: string[] = [];
   readonly #releases = new Set<() => Promise<void>>();
   /** By name: the statements that make the tables which are only declared so far. */
   readonly #declared = new Map<string, string>();
   #names = 0;
+  #isWatched = false;
   #closed = false;
   #running: Promise<unknown> = Promise.resolve();
 
@@ -82,6 +86,17 @@ export class Session {
   untilClosed(release: () => Promise<void>): () => Promise<void> {
     this.#releases.add(release);
     return () => (this.#releases.delete(release) ? release() : Promise.resolve());
+  }
+
+  meter(unit: WorkDone["unit"], total: number): Meter {
+    return new Meter(this, unit, total);
+  }
+
+  async watchQueries(): Promise<() => number> {
+    if (!this.#isWatched)
+      await this.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
+    this.#isWatched = true;
+    return () => (this.#closed ? 0 : this.connection.progress.percentage / 100);
   }
 
   /** Returns the number of rows changed. */

@@ -6,7 +6,7 @@ import { invalidOption } from "../errors.js";
 import type { SqlExpression } from "../sql/tree.js";
 import { actingFor } from "../storage/storage.js";
 import { byteCounts, type ChangeSet, newDataFiles } from "../table/change-set.js";
-import type { DataFile } from "../table/files.js";
+import { type DataFile, totalSize } from "../table/files.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import type { TaskProgress } from "../tasks/progress.js";
 import { packed, sum } from "../util/collections.js";
@@ -80,8 +80,15 @@ class CompactRun {
     tally.version = snapshot.version;
     if (!request.dryRun) {
       const stepBytes = this.cluster ? CLUSTER_BYTES_PER_COMMIT : BYTES_PER_COMMIT;
+      const { onProgress } = request;
+      this.session.onWork =
+        onProgress &&
+        ((work) => {
+          onProgress({ phase: "apply", attempt: 1, work });
+        });
+      const meter = this.session.meter("bytes", totalSize(groups.flat().map(({ file }) => file)));
       for (const step of packed(groups, (group) => sum(group, liveBytes), stepBytes))
-        await this.#commitStep(snapshot, settings, step);
+        await this.#commitStep(snapshot, { ...settings, meter }, step);
       if (request.purge && tally.filesRemoved === 0) await this.#dropRemnants(snapshot);
       return;
     }
@@ -115,7 +122,7 @@ class CompactRun {
 
   async #commitStep(
     snapshot: Snapshot,
-    { layout, order }: Pick<FileGroupSettings, "layout" | "order">,
+    { layout, order, meter }: Pick<FileGroupSettings, "layout" | "order" | "meter">,
     groups: readonly MeasuredFile[][],
   ): Promise<void> {
     const { session, tally, cluster } = this;
@@ -125,7 +132,7 @@ class CompactRun {
     const { owned, ambient } = committer;
     const { storage } = owned;
     try {
-      const settings = { layout, order, session, storage, owned, ambient, cluster, onTasks };
+      const settings = { layout, order, session, storage, owned, ambient, cluster, onTasks, meter };
       const compaction = await FileGroupRewrite.start(snapshot, settings);
       await compaction.rewrite(groups);
       const last: { changes?: Omit<ChangeSet, "commitId"> } = {};

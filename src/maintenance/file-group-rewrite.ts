@@ -89,9 +89,10 @@ export class FileGroupRewrite {
       owned,
       ambient,
       onTasks,
+      meter,
     } = settings;
     const plan = { read: readLayoutOf(snapshot), write, order };
-    const services = { session, storage, owned, ambient, onTasks };
+    const services = { session, storage, owned, ambient, onTasks, meter };
     const rewriter = cluster?.rewriter(plan, services) ?? (await LocalRewriter.start(plan, services));
     return new FileGroupRewrite(snapshot, settings, rewriter);
   }

@@ -9,7 +9,7 @@ import { checkChunks, type FileReader, withFetched } from "../scan/fetch.js";
 import { openFile, type ParquetFile } from "../scan/parquet-file.js";
 import { orderedScanQuery, POSITION, toScanFile, withLenientText } from "../scan/scan.js";
 import { totalLength } from "../storage/byte-ranges.js";
-import { type DataFile, hasDeletes } from "../table/files.js";
+import { type DataFile, hasDeletes, totalSize } from "../table/files.js";
 import type { Snapshot } from "../table/snapshot.js";
 import type { VerifyProblem, VerifyResult } from "./types.js";
 
@@ -70,6 +70,7 @@ export async function verify(reader: FileReader, table: Snapshot): Promise<Verif
   const { files } = await table.listFiles();
   const problems: VerifyProblem[] = [];
   const counts = { rows: 0, filesWithDeletes: 0, filesWithIndex: 0, bytesChecked: 0, bytesUnchecked: 0 };
+  const meter = reader.session.meter("bytes", totalSize(files));
   for (const file of files) {
     reader.session.signal?.throwIfAborted();
     try {
@@ -79,6 +80,7 @@ export async function verify(reader: FileReader, table: Snapshot): Promise<Verif
       if (!(error instanceof CorruptTableError || error instanceof UnsupportedFeatureError)) throw error;
       problems.push({ location: file.location, message: error.message });
     }
+    meter.add(file.sizeBytes);
   }
   return { version: table.version, problems, files: files.length, ...counts };
 }

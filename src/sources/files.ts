@@ -2,7 +2,7 @@
 import type { Session } from "../duckdb/session.js";
 import { InvalidInputError, LakemergeError, present, StorageError } from "../errors.js";
 import type { FileReader } from "../scan/fetch.js";
-import { mapConcurrently } from "../util/collections.js";
+import { mapConcurrently, sum } from "../util/collections.js";
 import { formatByExtension, formatByMagic } from "./file-kinds.js";
 import { fetchFiles, listFiles, type Listing } from "./file-listing.js";
 import { folderColumnsOf, withFolderColumns } from "./folder-columns.js";
@@ -10,7 +10,7 @@ import { HeldSource } from "./held.js";
 import { checkSourcePages } from "./parquet-file.js";
 import { parquetRows, viewParquet } from "./parquet.js";
 import { checkOptionsApply, type FileFormat, type ReadOptions, unreadable } from "./read-options.js";
-import { firstBytes, type SourceFile } from "./source-file.js";
+import { firstBytes, sizeOf, type SourceFile } from "./source-file.js";
 import { checkColumnNames, type StagedSource, stageQuery } from "./staged.js";
 import { stageCsv } from "./text/csv.js";
 import type { KnownNames } from "./text/csv-header.js";
@@ -162,7 +162,7 @@ export async function stageFile(
   const listing = await listFiles(reader, input.path);
   if (listing.files.length === 0) return HeldSource.empty(session, { label: input.path, isBlankFile: true });
   const columns = folderColumnsOf(listing, options.tableColumns ?? []);
-  return reading(reader, input, listing, async (files, format) => {
+  const stage = async (files: readonly SourceFile[], format: FileFormat): Promise<HeldSource> => {
     const areTexts = files.length > 1 && (format === "csv" || format === "json");
     if (columns.length === 0 && !areTexts) return stageFormat(session, files, { ...input, format }, options);
     const counted = files.map((file) => ({ ...file, tally: { rows: 0 } }));
@@ -175,5 +175,9 @@ export async function stageFile(
     return held.names.length === 0 || columns.length === 0
       ? held
       : withFolderColumns(session, held, columns, counted);
+  };
+  return reading(reader, input, listing, async (files, format) => {
+    const bytes = session.onWork ? sum(await mapConcurrently(files, sizeOf), (size) => size) : 0;
+    return session.meter("bytes", bytes).during(bytes, () => stage(files, format));
   });
 }

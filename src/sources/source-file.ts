@@ -1,6 +1,6 @@
 // A source's bytes, as a plain file that can be read more than once.
 import { createReadStream } from "node:fs";
-import { appendFile, writeFile } from "node:fs/promises";
+import { appendFile, stat, writeFile } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { Session } from "../duckdb/session.js";
@@ -18,6 +18,10 @@ export interface SourceFile {
   readonly name: string;
   /** Present if whoever reads the file must note how many rows it has. */
   readonly tally?: { rows: number };
+}
+
+export async function sizeOf({ path, name }: SourceFile): Promise<number> {
+  return (await onDisk("read", name, () => stat(path))).size;
 }
 
 /** `start` must be absent for a pipe. */

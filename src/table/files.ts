@@ -130,3 +130,7 @@ export interface NewFile {
   /** Rows that were taken back after the file was written. It is committed with this vector. */
   readonly withdrawn?: Positions;
 }
+
+export function totalSize(files: readonly { readonly sizeBytes: number }[]): number {
+  return files.reduce((bytes, file) => bytes + file.sizeBytes, 0);
+}

@@ -11,6 +11,8 @@ export interface ExecutorSettings extends TaskServices {
   readonly dryRun: boolean;
   /** Whether all new rows must be at hand afterwards, as they are in a dry run. */
   readonly keepsRows?: boolean;
+  /** By which progress is told. */
+  readonly expectedRows?: number;
 }
 
 /** The touch set as it now stands. */

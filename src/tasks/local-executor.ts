@@ -7,6 +7,7 @@ import { withFetched } from "../scan/fetch.js";
 import { openFile, type ParquetFile } from "../scan/parquet-file.js";
 import { withVariants } from "../scan/projection.js";
 import { POSITION, withLenientText } from "../scan/scan.js";
+import { totalSize } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import { chunked, mapConcurrently, sum } from "../util/collections.js";
 import { ChangeFiles } from "./apply/change-files.js";
@@ -100,10 +101,11 @@ export class LocalExecutor implements Executor {
   async probe(files: readonly ProbeFile[]): Promise<ProbeResult> {
     const { context } = this;
     const results: ProbeResult[] = [];
+    const meter = context.session.meter("bytes", totalSize(files));
     for (const task of chunked(files, this.settings.filesPerTask)) {
       const run = async (): Promise<ProbeResult> =>
         runProbeTask(context, await this.open(task), this.#indexProbe);
-      results.push(await readingFiles(context, task, run));
+      results.push(await meter.during(totalSize(task), () => readingFiles(context, task, run)));
     }
     const reports = results.flatMap((result) => result.reports);
     this.#bytesRead += sum(reports, (report) => report.bytesRead);

@@ -8,7 +8,7 @@ import { readDeleted } from "../scan/deleted-rows.js";
 import { fetchColumns, withFetched } from "../scan/fetch.js";
 import { openFiles, type ParquetFile } from "../scan/parquet-file.js";
 import { droppingRows, leafSql, orderedScanQuery, POSITION, SLOT } from "../scan/scan.js";
-import type { NewFile } from "../table/files.js";
+import { type NewFile, totalSize } from "../table/files.js";
 import type { Positions } from "../table/positions.js";
 import type { RowOrder } from "../table/row-order.js";
 import { exactColumns, type Field, type Leaf } from "../table/schema.js";
@@ -101,6 +101,7 @@ export class LocalRewriter implements Rewriter {
     for (const group of groups) {
       results.push(await this.#rewrite(group));
       this.services.onTasks?.({ done: results.length, total: groups.length });
+      this.services.meter?.add(totalSize(group.files));
     }
     return results;
   }

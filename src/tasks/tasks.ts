@@ -1,3 +1,4 @@
+import type { Meter } from "../duckdb/meter.js";
 import { blameFile } from "../scan/blame.js";
 import type { FileReader } from "../scan/fetch.js";
 import { bySlot, type ScanFile, SLOT } from "../scan/scan.js";
@@ -78,6 +79,8 @@ export interface TaskServices extends FileReader {
 
 export interface ReportingServices extends TaskServices {
   readonly onTasks?: (progress: TaskProgress) => void;
+  /** Of a compaction, which may have more groups than one rewriter gets. */
+  readonly meter?: Meter;
 }
 
 /** What the tasks of one statement run with. */

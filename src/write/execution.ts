@@ -29,7 +29,7 @@ export interface ExecutionSettings extends ExecutorSettings, ReportingServices {
 }
 
 async function startExecutor(
-  { plan, sourceRows, returning }: BoundStatement,
+  { plan, sourceRows, expectedRows, returning }: BoundStatement,
   snapshot: Snapshot,
   settings: ExecutionSettings,
 ): Promise<{ executor: Executor; use: DeviceChoice["use"] }> {
@@ -50,6 +50,7 @@ async function startExecutor(
     ambient,
     filesPerTask,
     dryRun,
+    expectedRows,
     keepsRows: dryRun || returning !== undefined,
   };
   return { executor: new LocalExecutor(plan, local, matchers), use };

@@ -48,6 +48,9 @@ export class Write {
   ) {
     this.#owned = new OwnedFiles(services.storage);
     this.#phases = new Phases((phase) => settings.onProgress?.({ phase, attempt: this.#attempts }));
+    if (settings.onProgress)
+      opened.workspace.session.onWork = (work) =>
+        settings.onProgress?.({ phase: this.#phases.current, attempt: this.#attempts, work });
   }
 
   static async open(services: WriteServices, request: WriteRequest, settings: WriteSettings): Promise<Write> {

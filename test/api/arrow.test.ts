@@ -36,7 +36,7 @@ test("nested values with NULLs go out in several batches, and come back the same
       nullif(repeat('é', i % 20), 'éé') AS text,
       CASE WHEN i % 5 > 0 THEN [{a: nullif(j, 1), b: [j::TEXT, NULL]} FOR j IN range(i % 4)] END AS list,
       CASE WHEN i % 7 > 0 THEN MAP {i: nullif(i % 2, 0), -1: 0} END AS map,
-      CASE WHEN i % 11 > 0 THEN {inner: CASE WHEN i % 2 > 0 THEN {day: DATE '2026-01-01' + i::INT} END} END AS struct
+      CASE WHEN i % 11 > 0 THEN {child: CASE WHEN i % 2 > 0 THEN {day: DATE '2026-01-01' + i::INT} END} END AS struct
     FROM range(100000) r(i) WHERE i % 13 > 0 ORDER BY hash(i)`;
   const given = await tableOf(lake.queryBatches(query));
   expect(given.batches.length).toBe(2);
@@ -59,18 +59,25 @@ test("a reader that stops ends the query, and a failure is the query's error", a
   await expect(collect(lake.queryBatches("SELECT nope"))).rejects.toThrow(/nope/);
 });
 
-test.each(oneFormat("delta"))("%s: a scan and the feed give the rows that they give as objects", async (format) => {
-  const { table } = await tableWith(format, "id BIGINT, v VARCHAR", {
-    changeFeed: true,
-    files: [[1, 2, 3].map((id) => ({ id, v: "a" }))],
-  });
-  await table.update({ set: { v: null }, where: "id = 2" });
-  const rowsOf = async (batches) => (await tableOf(batches)).toArray().map((row) => row.toJSON());
-  const scan = { where: "id > 1", columns: ["v", "id"] };
-  expect(new Set(await rowsOf(table.scanBatches(scan)))).toEqual(new Set(await collect(table.scan(scan))));
-  const changes = await collect(table.changes({ from: 1 }));
-  expect(changes.length).toBe(5);
-  expect(await rowsOf(table.changeBatches({ from: 1 }))).toEqual(
-    changes.map((row) => ({ ...row, _commit_timestamp: Date.parse(row._commit_timestamp) })),
-  );
-});
+test.each(oneFormat("delta"))(
+  "%s: a scan and the feed give the rows that they give as objects",
+  async (format) => {
+    const { table } = await tableWith(format, "id BIGINT, v VARCHAR", {
+      changeFeed: true,
+      files: [[1, 2, 3].map((id) => ({ id, v: "a" }))],
+    });
+    await table.update({ set: { v: null }, where: "id = 2" });
+    const rowsOf = async (batches) => (await tableOf(batches)).toArray().map((row) => row.toJSON());
+    const scan = { where: "id > 1", columns: ["v", "id"] };
+    expect(new Set(await rowsOf(table.scanBatches(scan)))).toEqual(new Set(await collect(table.scan(scan))));
+    const changes = await collect(table.changes({ from: 1 }));
+    expect(changes.length).toBe(5);
+    expect(await rowsOf(table.changeBatches({ from: 1 }))).toEqual(
+      changes.map((row) => ({
+        ...row,
+        _commit_version: BigInt(row._commit_version),
+        _commit_timestamp: Date.parse(row._commit_timestamp),
+      })),
+    );
+  },
+);

@@ -46,7 +46,12 @@ test.each([
   [["spreadsheet"], `\uFEFF'=a,n\n'=1+1,-1.5\n' @x,-1.5\n'-5,-1.5\n'007,-1.5\n"",-1.5\n,-1.5\n"a;=b",-1.5\n`],
 ])("text in CSV, with the mode %j", async (modes, expected) => {
   const query = `SELECT unnest(['=1+1', ' @x', '-5', '007', '', NULL, 'a;=b']) AS "=a", -1.5 AS n`;
-  const { text, printed } = await written("o.csv", "sql", query, ...modes.flatMap((own) => ["--csv-text", own]));
+  const { text, printed } = await written(
+    "o.csv",
+    "sql",
+    query,
+    ...modes.flatMap((own) => ["--csv-text", own]),
+  );
   expect(text).toBe(expected);
   expect(printed.includes("3 texts would run as a formula")).toBe(modes.length === 0);
 });
@@ -76,7 +81,7 @@ test.each([
   [["sql", "SELECT 1", "--output", "s3://b/out.csv"], /local disk/],
   [["sql", "SELECT 1; SELECT 2", "--output", "out.csv"], /exactly one query/],
   [["sql", "SELECT 1", "--csv-text", "exact"], /needs --output/],
-  [["changes", "t", "--follow", "--output", "out.csv"], /--follow does not go/],
+  [["changes", "t", "--from", "1", "--follow", "--output", "out.csv"], /--follow does not go/],
 ])("%j is refused, as JSON", async (args, cause) => {
   const { code, stdout, stderr } = await runInProcess([...args, "--json"]);
   expect([code, stdout, JSON.parse(stderr)]).toEqual([

@@ -154,7 +154,11 @@ describe("Arrow", () => {
       type: new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8()),
       nullValues: [null],
     });
-    const batches = [["a", null], ["b", "a"], ["a", "c", null, "b"]];
+    const batches = [
+      ["a", null],
+      ["b", "a"],
+      ["a", "c", null, "b"],
+    ];
     const parts = batches.map((values) => {
       for (const value of values) builder.append(value);
       return builder.flush();

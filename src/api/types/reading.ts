@@ -1,6 +1,7 @@
 // What the calls that read take.
 import type { CommitMark } from "../../changes/feed.js";
 import type { ChangeType } from "../../table/feed.js";
+import type { Progress } from "../../tasks/progress.js";
 import type { Duration } from "../../util/durations.js";
 import type { Row, SqlOptions, SqlText, Version } from "./values.js";
 import type { WriteOptions } from "./writing.js";
@@ -65,4 +66,5 @@ export type Change<T extends object = Row> = T & {
 /** Which version `table.verify` reads. */
 export interface VerifyOptions extends DescribeOptions {
   readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
 }

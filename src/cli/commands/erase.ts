@@ -1,5 +1,6 @@
 import { LakemergeError } from "../../errors.js";
 import type { EraseResult } from "../../maintenance/types.js";
+import { countText } from "../../util/amounts.js";
 import type { Command } from "../command.js";
 import {
   EXECUTOR_FLAGS,
@@ -10,7 +11,6 @@ import {
   TABLE_FLAGS,
   taskOptions,
 } from "../options.js";
-import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 
 function advice({ retryAfter, since, rowsLeft, leftovers }: EraseResult): string {

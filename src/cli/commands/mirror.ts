@@ -1,12 +1,12 @@
 import { LakemergeError } from "../../errors.js";
 import type { MirrorOptions, MirrorResult, MirrorStatus, MirrorWarning } from "../../mirror/types.js";
+import { countText } from "../../util/amounts.js";
 import type { Arguments } from "../arguments.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { COMMON_FLAGS } from "../options.js";
 import { checksumLines, statusLines, totalLines } from "../output/mirror-status.js";
 import { OutputClosed } from "../output/terminal.js";
-import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 
 /** Without news, a log gets a line only so often. */

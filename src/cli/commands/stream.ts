@@ -1,5 +1,6 @@
 import { existsSync, fstatSync, statSync } from "node:fs";
 import type { StreamResult, StreamWarning } from "../../streaming/types.js";
+import { countText } from "../../util/amounts.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../failures.js";
 import { linesOf } from "../lines.js";
@@ -12,7 +13,6 @@ import {
   TABLE_FLAGS,
 } from "../options.js";
 import { OutputClosed } from "../output/terminal.js";
-import { countText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 
 function summary(totals: StreamResult): string {

@@ -1,8 +1,8 @@
 import { CorruptTableError } from "../../errors.js";
+import { countText, sizeText } from "../../util/amounts.js";
 import type { Command } from "../command.js";
-import { BRANCH_FLAGS, openTable, TABLE_FLAGS } from "../options.js";
+import { BRANCH_FLAGS, openTable, TABLE_FLAGS, taskOptions } from "../options.js";
 import { factLines } from "../output/layout.js";
-import { countText, sizeText } from "../output/text.js";
 import { jsonText } from "../output/values.js";
 import { readVersion, VERSION_DETAILS } from "../versions.js";
 
@@ -22,8 +22,8 @@ export const verify: Command = {
   examples: ["verify lake/orders"],
 
   async run(invocation) {
-    const { args, terminal, signal } = invocation;
-    const options = { ...args.options("verify"), signal };
+    const { args, terminal } = invocation;
+    const options = { ...args.options("verify"), ...taskOptions(invocation) };
     const table = await openTable(invocation);
     terminal.showProgress("verifying");
     const result = await table.verify(options);

@@ -1,7 +1,7 @@
 import type { TableDescription } from "../../maintenance/types.js";
+import { countText, sizeText } from "../../util/amounts.js";
 import type { Invocation } from "../command.js";
 import { factLines, tableLines } from "./layout.js";
-import { countText, sizeText } from "./text.js";
 import { jsonText } from "./values.js";
 
 function indexText(columns: readonly string[], share: number): string {

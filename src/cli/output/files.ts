@@ -10,12 +10,12 @@ import type { ResultChunk } from "../../duckdb/result-chunk.js";
 import { TypeId } from "../../duckdb/types.js";
 import { onDisk, withFile } from "../../storage/local.js";
 import { scratchIn } from "../../storage/scratch.js";
+import { countText } from "../../util/amounts.js";
 import { loadArrow } from "../../util/arrow.js";
 import type { Invocation } from "../command.js";
 import { UsageError } from "../failures.js";
 import { CsvPrinter } from "./csv.js";
 import type { FileTarget } from "./file-target.js";
-import { countText } from "./text.js";
 import { jsonText } from "./values.js";
 
 type Chunks = AsyncIterable<ResultChunk>;
@@ -48,17 +48,14 @@ async function* arrowPieces(chunks: Chunks): AsyncGenerator<Uint8Array> {
   const writer = new (await loadArrow("An Arrow file")).RecordBatchFileWriter();
   const pieces = writer[Symbol.asyncIterator]();
   let taken = 0;
-  async function* written(): AsyncGenerator<Uint8Array> {
+  for await (const batch of asArrow<Arrow.RecordBatch>(chunks)) {
+    writer.write(batch);
     // The writer queues its bytes without a limit, so each batch's are taken before the next is given.
     for (let piece; taken < (writer as unknown as { _position: number })._position; taken += piece.length)
       yield (piece = (await pieces.next()).value as Uint8Array);
   }
-  for await (const batch of asArrow<Arrow.RecordBatch>(chunks)) {
-    writer.write(batch);
-    yield* written();
-  }
   writer.finish();
-  yield* written();
+  yield* pieces;
 }
 
 /** A link stays one, and a file that is replaced keeps its permissions. */

@@ -1,7 +1,7 @@
 // A mirror's status and result, for people.
 import type { MirrorResult, MirrorStatus } from "../../mirror/types.js";
+import { countText, sizeText } from "../../util/amounts.js";
 import { tableLines } from "./layout.js";
-import { countText, sizeText } from "./text.js";
 
 /** The tables that lag most come first, since a terminal may not hold all. */
 export async function statusLines({ name, state, slotBytes, tables }: MirrorStatus): Promise<string[]> {

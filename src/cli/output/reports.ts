@@ -1,6 +1,6 @@
 // What maintenance has done, in words.
 import type { CompactResult, DropResult, RestoreResult, VacuumResult } from "../../maintenance/types.js";
-import { countText, sizeText } from "./text.js";
+import { countText, sizeText } from "../../util/amounts.js";
 import { jsonText } from "./values.js";
 
 function listed(title: string, items: readonly string[]): string[] {

@@ -1,7 +1,7 @@
 import type { Row } from "../../api/types/values.js";
+import { countText } from "../../util/amounts.js";
 import type { Invocation } from "../command.js";
 import { type Column, factLines, fitColumns, rowLines, tableLines } from "./layout.js";
-import { countText } from "./text.js";
 import { jsonText } from "./values.js";
 
 /** Holds one batch at a time, so that a result need not fit in memory. */

@@ -1,7 +1,7 @@
+import { countText, sizeText } from "../../util/amounts.js";
 import type { WriteResult } from "../../write/result.js";
 import type { Invocation } from "../command.js";
 import { factLines, tableLines } from "./layout.js";
-import { countText, sizeText } from "./text.js";
 import { jsonText } from "./values.js";
 
 function headline({ inserted, updated, deleted, skipped, version }: WriteResult, isDryRun: boolean): string {

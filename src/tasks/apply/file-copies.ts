@@ -1,5 +1,6 @@
 // The copies of the files that copy-on-write changes. Where it can, a copy is spliced. Otherwise it is a low shuffle
 // merge: the rows that stay stream past a bitmap, in their order, with no join.
+import type { Meter } from "../../duckdb/meter.js";
 import { outsideTest } from "../../duckdb/positions.js";
 import type { Session } from "../../duckdb/session.js";
 import { withSessionPool } from "../../duckdb/session-pool.js";
@@ -7,7 +8,7 @@ import { invariant } from "../../errors.js";
 import { fetchInParts } from "../../scan/fetch.js";
 import type { ParquetFile } from "../../scan/parquet-file.js";
 import { droppingRows, orderedScanQuery, POSITION } from "../../scan/scan.js";
-import type { NewFile } from "../../table/files.js";
+import { type NewFile, totalSize } from "../../table/files.js";
 import { Positions } from "../../table/positions.js";
 import { exactColumns, type Field } from "../../table/schema.js";
 import { mapConcurrently, sum } from "../../util/collections.js";
@@ -65,19 +66,20 @@ export class FileCopies {
       staying.has(file.id) || isWorthSplicing(session, plan.write, file, file.gone);
     const [spliced, rewritten] = [pending.filter(isSpliced), pending.filter((file) => !isSpliced(file))];
 
+    const meter = session.meter("bytes", totalSize(pending));
     const requestFor = (file: File): { file: File; columns: Field[] } => ({
       file,
       columns: this.#columnsOf(file),
     });
     for await (const part of fetchInParts(context, rewritten.map(requestFor)))
-      await readingFiles(context, part, () => this.#rewrite(part));
+      await readingFiles(context, part, () => this.#rewrite(part, meter));
     // A splice verifies each page itself, as it copies or decodes it.
     const requests = spliced.map((file) => ({ ...requestFor(file), checked: { columns: [] } }));
     await inPlace.withUpdates(staying, async (updates) => {
       for await (const part of fetchInParts(context, requests))
-        await readingFiles(context, part, () => this.#splice(part, updates));
+        await readingFiles(context, part, () => this.#splice(part, updates, meter));
     });
-    return sum(pending, (file) => file.sizeBytes);
+    return totalSize(pending);
   }
 
   #columnsOf(file: ActedFile): Field[] {
@@ -89,7 +91,7 @@ export class FileCopies {
     return firstRowId === undefined ? [] : lineageColumns(this.context.plan.write);
   }
 
-  #splice(files: readonly File[], updatesById: ReadonlyMap<number, Updates>): Promise<unknown> {
+  #splice(files: readonly File[], updatesById: ReadonlyMap<number, Updates>, meter: Meter): Promise<unknown> {
     const { session } = this.context;
     const atOnce = spliceConcurrency(session);
     return withSessionPool(session, atOnce, (pool) => {
@@ -100,13 +102,14 @@ export class FileCopies {
         const parts = [{ file, updates, dropped: file.gone.minus(updated) }];
         const copy = await this.#splicer.splice(pool, { parts, hidden: this.#hiddenColumns(file) });
         this.#batches.add({ acted: [file], files: [{ ...copy, updatedRows: updated.size }] });
+        meter.add(file.sizeBytes);
       };
       return mapConcurrently(files, splice, atOnce);
     });
   }
 
   /** One copy in order keeps the threads only partly busy, so large ones are made two at a time. */
-  #rewrite(files: readonly ActedFile[]): Promise<unknown> {
+  #rewrite(files: readonly ActedFile[], meter: Meter): Promise<unknown> {
     const { session } = this.context;
     const isPaired =
       session.threads > 1 &&
@@ -118,7 +121,14 @@ export class FileCopies {
       files.filter(({ recordCount }) => recordCount >= PAIRED_FROM_ROWS).length > 1;
     const atOnce = isPaired ? 2 : 1;
     return withSessionPool(session, atOnce, (pool) =>
-      mapConcurrently(files, (file) => pool((own) => this.#copy(own, file)), atOnce),
+      mapConcurrently(
+        files,
+        async (file) => {
+          await pool((own) => this.#copy(own, file));
+          meter.add(file.sizeBytes);
+        },
+        atOnce,
+      ),
     );
   }
 

@@ -46,7 +46,7 @@ export abstract class RowWriter {
   abstract repair(request: RowRequest, redoesInserts: boolean): Promise<void>;
 }
 
-type RowSettings = Pick<ExecutorSettings, "filesPerTask" | "dryRun" | "keepsRows">;
+type RowSettings = Pick<ExecutorSettings, "filesPerTask" | "dryRun" | "keepsRows" | "expectedRows">;
 
 function requestsForUpdates(
   plan: Plan,
@@ -63,7 +63,7 @@ function requestsForUpdates(
 /** For a statement that reads no target. Its rows go straight to files, and a repair writes them all again. */
 class AppendWriter extends RowWriter {
   async write({ origins }: RowRequest): Promise<void> {
-    await this.output.write(insertedRows(this.context.plan, []), origins);
+    await this.output.write(insertedRows(this.context.plan, []), origins, this.settings.expectedRows);
     this.inserts = { count: this.output.rowCount };
   }
 
@@ -157,7 +157,7 @@ class SourceCopyWriter extends ClauseWriter {
       if (this.settings.keepsRows || plan.write.changeFolder !== undefined) {
         await output.add(rows);
       } else {
-        await output.write(rows, origins);
+        await output.write(rows, origins, this.settings.expectedRows);
         const touches = output.rowCount > 0 ? touchSet.snapshot() : undefined;
         this.#unkeptRows = touches && (() => copiedRows(plan, touches.table, files, idTable));
       }

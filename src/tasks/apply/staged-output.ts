@@ -107,21 +107,28 @@ export class StagedOutput {
   /** Writes the rows that are in no file yet. */
   async flush(origins: readonly OriginFile[]): Promise<void> {
     if (this.#unwrittenRows > 0)
-      await this.write(`SELECT * FROM ${this.table} WHERE batch >= ${this.#firstUnwrittenBatch}`, origins);
+      await this.write(
+        `SELECT * FROM ${this.table} WHERE batch >= ${this.#firstUnwrittenBatch}`,
+        origins,
+        this.#unwrittenRows,
+      );
     this.#noteWritten();
   }
 
   /** Writes rows without keeping them. `origins` are the files whose rows the statement replaces. */
-  async write(rowsQuery: string, origins: readonly OriginFile[]): Promise<void> {
+  async write(rowsQuery: string, origins: readonly OriginFile[], expectedRows = 0): Promise<void> {
     const { session, plan, owned, ambient } = this.context;
     const columns = [namedColumns(plan.read.schema), ...this.#rowIds.map(({ name }) => `row_id AS ${name}`)];
-    const files = await writeDataFiles(session, owned, {
+    const write = {
       layout: plan.write,
       query: `SELECT ${columns.join(", ")}, CAST(file AS INTEGER) AS ${ORIGIN_FILE} FROM (${rowsQuery})`,
       origins,
       hidden: this.#rowIds,
       namePrefix: `part-${ambient.uuid()}`,
-    });
+    };
+    const files = await session
+      .meter("rows", expectedRows)
+      .during(expectedRows, () => writeDataFiles(session, owned, write));
     this.#files = this.#files.concat(files);
   }
 
