@@ -39,7 +39,7 @@ async function upsertTimes({ workload, source, expected }, location, setting) {
     restoreTable(location);
     return ms;
   };
-  const lake = await connect({ keyIndexSize: 0 });
+  const lake = await connect({ keyIndexSize: "0KB" });
   const table = await lake.openTable(location);
   const own = await medianOf(setting.runs, async () => (await timed(() => workload.run(table, source))).ms);
   await lake.close();

@@ -46,7 +46,7 @@ export class Conversation {
   /** Python answers in order. */
   readonly #waiting: ((body: Buffer) => void)[] = [];
 
-  constructor(private readonly send: (message: object, body?: Uint8Array) => void) {}
+  constructor(private readonly send: (message: object, body?: readonly Uint8Array[]) => void) {}
 
   get signal(): AbortSignal {
     return this.#stop.signal;
@@ -73,7 +73,7 @@ export class Conversation {
     return undefined;
   }
 
-  async #ask(question: object, body?: Uint8Array): Promise<Buffer> {
+  async #ask(question: object, body?: readonly Uint8Array[]): Promise<Buffer> {
     this.signal.throwIfAborted();
     const answer = new Promise<Buffer>((settle) => this.#waiting.push(settle));
     this.send(question, body);
@@ -83,7 +83,7 @@ export class Conversation {
   }
 
   /** A failure shows where the answer is awaited, which it may never be. */
-  #askAhead(question: object, body?: Uint8Array): Promise<Buffer> {
+  #askAhead(question: object, body?: readonly Uint8Array[]): Promise<Buffer> {
     const answer = this.#ask(question, body);
     answer.catch(() => undefined);
     return answer;
@@ -114,7 +114,9 @@ export class Conversation {
     for await (const batch of batches) {
       const writer = new RecordBatchStreamWriter();
       writer.write(batch);
-      unread.push(this.#askAhead({ batch: true }, writer.finish().toUint8Array(true)));
+      const pieces: Uint8Array[] = [];
+      for await (const piece of writer.finish()) pieces.push(piece);
+      unread.push(this.#askAhead({ batch: true }, pieces));
       if (unread.length > BATCHES_AHEAD) await unread.shift();
     }
   }

@@ -1,6 +1,7 @@
 // The messages between the Python package and its engine. Each is two 32-bit lengths, JSON, and a body of Arrow's IPC stream.
 import type { Writable } from "node:stream";
 import { present } from "../errors.js";
+import { sum } from "../util/collections.js";
 
 const PREFIX_BYTES = 8;
 
@@ -30,10 +31,14 @@ export async function* readFrames(input: AsyncIterable<Buffer>): AsyncGenerator<
   }
 }
 
-export function writeFrame(output: Writable, json: string, body: Uint8Array = new Uint8Array()): void {
+export function writeFrame(output: Writable, json: string, body: readonly Uint8Array[] = []): void {
   const [prefix, header] = [Buffer.alloc(PREFIX_BYTES), Buffer.from(json)];
   prefix.writeUInt32LE(header.length);
-  prefix.writeUInt32LE(body.length, 4);
-  output.write(Buffer.concat([prefix, header]));
-  if (body.length > 0) output.write(body);
+  prefix.writeUInt32LE(
+    sum(body, ({ length }) => length),
+    4,
+  );
+  output.cork();
+  for (const piece of [prefix, header, ...body]) output.write(piece);
+  output.uncork();
 }

@@ -98,7 +98,7 @@ class Server {
   }
 
   async #serve(id: number, request: Request): Promise<void> {
-    const send = (message: object, body?: Uint8Array): void => {
+    const send = (message: object, body?: readonly Uint8Array[]): void => {
       writeFrame(this.output, JSON.stringify({ id, ...message }), body);
     };
     const conversation = new Conversation(send);

@@ -75,7 +75,7 @@ export async function* keyChunks(
     const vectors = transports.map(([sql, wordsEach], column): KeyVector => {
       if (wordsEach === undefined)
         return {
-          ...stringsOf(bindings.data_chunk_get_vector(chunk.chunk, column), 0, rows),
+          ...stringsOf(bindings.data_chunk_get_vector(chunk.chunk, column), rows),
           isText: sql === "VARCHAR",
         };
       const { buffer, byteOffset } = dataOf(chunk, column, wordsEach);

@@ -66,6 +66,8 @@ interface ScratchLeaf extends Levels {
   readonly physical: number;
   readonly path: readonly string[];
   pieces: Uint8Array[];
+  /** They come after `pieces`, and are still the caller's. */
+  borrowed: Uint8Array[];
   count: number;
 }
 
@@ -141,7 +143,7 @@ export class ScratchFile {
     target.output.add(MAGIC);
   }
 
-  /** `leaf` counts the leaves of all columns. The page is copied. */
+  /** `leaf` counts the leaves of all columns. The bytes must stay as they are until `release` has ended. */
   addPage(leaf: number, { definitions, repetitions, values }: LeafPage): void {
     const own = present(this.#leaves[leaf]);
     const levels = [
@@ -160,10 +162,10 @@ export class ScratchFile {
         [DATA_PAGE.repetitionEncoding]: i32(RLE),
       }),
     });
-    const page = Buffer.concat([header.bytes, ...levels, ...values]);
-    own.pieces.push(page);
+    const page = [header.bytes, ...levels, ...values];
+    own.borrowed.push(...page);
     own.count += definitions.length;
-    this.#heldBytes += page.length;
+    this.#heldBytes += sum(page, ({ length }) => length);
   }
 
   /** Once every leaf has had its pages of so many more rows. */
@@ -171,6 +173,12 @@ export class ScratchFile {
     this.rows += rows;
     this.#heldRows += rows;
     if (this.#heldRows >= GROUP_ROWS || this.#heldBytes >= GROUP_BYTES) await this.#writeGroup();
+  }
+
+  /** Writes the pages so far, or copies them if they are too few for a row group. */
+  async release(): Promise<void> {
+    if (this.#heldRows >= GROUP_ROWS / 4) return this.#writeGroup();
+    for (const leaf of this.#leaves) leaf.pieces.push(Buffer.concat(leaf.borrowed.splice(0)));
   }
 
   async finish(): Promise<void> {
@@ -200,7 +208,7 @@ export class ScratchFile {
     if (isPrimitive(type)) {
       const [physical, annotation] = storageOf(type);
       add(name, REPETITIONS.OPTIONAL, { [ELEMENT.type]: i32(physical), ...annotation });
-      this.#leaves.push({ ...levels, physical, path, pieces: [], count: 0 });
+      this.#leaves.push({ ...levels, physical, path, pieces: [], borrowed: [], count: 0 });
       return;
     }
     const count = { [ELEMENT.children]: i32(children.length) };
@@ -222,7 +230,7 @@ export class ScratchFile {
   async #writeGroup(): Promise<void> {
     const chunks = this.#leaves.map((leaf) => {
       const { offset } = this.target.output;
-      for (const piece of leaf.pieces) this.target.output.add(piece);
+      for (const piece of [...leaf.pieces, ...leaf.borrowed]) this.target.output.add(piece);
       const size = i64(this.target.output.offset - offset);
       const metadata = struct({
         [COLUMN.type]: i32(leaf.physical),
@@ -234,7 +242,7 @@ export class ScratchFile {
         [COLUMN.storedBytes]: size,
         [COLUMN.dataPage]: i64(offset),
       });
-      [leaf.pieces, leaf.count] = [[], 0];
+      [leaf.pieces, leaf.borrowed, leaf.count] = [[], [], 0];
       return struct({ [CHUNK.offset]: i64(0), [CHUNK.metadata]: metadata });
     });
     this.#groups.push(

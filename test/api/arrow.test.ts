@@ -46,6 +46,18 @@ test("nested values with NULLs go out in several batches, and come back the same
   );
 });
 
+test("strings keep their bytes, wherever they lie in memory", async () => {
+  const text =
+    "SELECT i, repeat(md5((hash(i) % 3000)::TEXT), 1 + (i % 97 = 0)::INT * 300)[1 + i % 40:] AS text";
+  const { table } = await tableWith("delta", "i BIGINT, text VARCHAR");
+  await lake.execute(`INSERT INTO t ${text} FROM range(20000) r(i)`, { tables: { t: table } });
+  for (const query of ["FROM t", "FROM t WHERE i % 50 = 0", "FROM t ORDER BY text, i"]) {
+    const given = await tableOf(lake.queryBatches(query, { tables: { t: table } }));
+    const rows = await lake.query(query, { tables: { t: table } });
+    expect(given.getChild("text").toArray()).toEqual(rows.map((row) => row.text));
+  }
+});
+
 test("large values end a batch early", async () => {
   const { batches } = await tableOf(lake.queryBatches("SELECT repeat('a', 5000) || i FROM range(8192) r(i)"));
   expect(batches.map(({ numRows }) => numRows)).toEqual([4096, 4096]);

@@ -149,6 +149,20 @@ describe("Arrow", () => {
     expect((await target.describe()).columns.map(({ type }) => type)).toEqual(["DECIMAL(38,2)", "TIMESTAMP"]);
   });
 
+  test("a source may use its buffers again for the next batch", async () => {
+    const ids = new Int32Array(40_000);
+    async function* batches() {
+      for (const [value, length] of [
+        [1, 10],
+        [2, 40_000],
+        [3, 10],
+        [4, 10],
+      ])
+        yield arrow.makeTable({ id: ids.fill(value).subarray(0, length) });
+    }
+    expect(await query(batches(), "SELECT sum(id)::INT AS n FROM s")).toEqual([{ n: 80_080 }]);
+  });
+
   test("a dictionary that has grown from batch to batch keeps its values", async () => {
     const builder = arrow.makeBuilder({
       type: new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8()),

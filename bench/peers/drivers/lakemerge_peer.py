@@ -13,7 +13,7 @@ class Peer:
     version = metadata.version("lakemerge")
 
     def __init__(self, **_):
-        self.lake = lakemerge.connect(key_index_size=0, progress=False)
+        self.lake = lakemerge.connect(key_index_size="0KB", progress=False)
         self.lake.query("SELECT 1")
 
     def prepare(self, location, source, statement, **_):

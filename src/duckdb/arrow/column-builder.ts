@@ -63,6 +63,8 @@ export interface Content {
 export interface Layout {
   readonly type: Arrow.DataType;
   sizeBytes(): number;
+  /** Makes room for so many times what it has, which spares the copies of growing. */
+  expect?(times: number): void;
   add(range: VectorRange, isValid: Uint8Array | undefined): void;
   content(): Content;
 }

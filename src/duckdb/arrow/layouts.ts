@@ -2,10 +2,9 @@
 import { DuckDBTypeId as Id, type DuckDBType, DuckDBVector } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
 import type * as Arrow from "apache-arrow";
-import { joinStrings, totalBytes } from "../../util/byte-strings.js";
 import { ByteWriter } from "../../util/bytes.js";
 import { sum } from "../../util/collections.js";
-import { stringsOf } from "../string-vectors.js";
+import { appendStrings } from "../string-vectors.js";
 import { fromValue } from "../values.js";
 import { ColumnBuilder, type Layout, Offsets, packBits, type VectorRange } from "./column-builder.js";
 
@@ -31,6 +30,9 @@ function fixed(
   return {
     type,
     sizeBytes: () => values.length,
+    expect(times) {
+      values.reserve(Math.ceil(times * values.length));
+    },
     add(range, isValid) {
       const first = values.length;
       values.append(convert(range));
@@ -56,37 +58,30 @@ function widened(range: VectorRange, digits: number): Uint8Array {
   return new Uint8Array(wide.buffer);
 }
 
-function variable(type: Arrow.DataType, strings: typeof stringsOf = stringsOf): Layout {
+function variable(type: Arrow.DataType, append: typeof appendStrings = appendStrings): Layout {
   const [offsets, values] = [new Offsets(), new ByteWriter()];
   return {
     type,
     sizeBytes: () => values.length,
-    add({ vector, start, count }, isValid) {
-      const own = strings(vector, start, count, isValid);
-      const total = totalBytes(own.lengths);
-      offsets.add(own.lengths);
-      values.reserve(total);
-      joinStrings(own, values.buffer, values.length);
-      values.length += total;
+    expect(times) {
+      values.reserve(Math.ceil(times * values.length));
+    },
+    add(range, isValid) {
+      offsets.add(append(values, range, isValid));
     },
     content: () => ({ data: values.bytes, valueOffsets: offsets.values }),
   };
 }
 
 /** For a type that not every reader of Arrow has: the text that a row would hold. */
-function textsOf(type: DuckDBType): typeof stringsOf {
-  return (vector, start, count, isValid) => {
+function textsOf(type: DuckDBType): typeof appendStrings {
+  return (writer, { vector, start, count }, isValid) => {
     const values = DuckDBVector.create(vector, start + count, type);
     const texts = Array.from({ length: count }, (_, at) =>
       isValid?.[at] === 0 ? "" : String(fromValue(values.getItem(start + at), type)),
     );
-    const lengths = Uint32Array.from(texts, (text) => Buffer.byteLength(text));
-    let end = 0;
-    return {
-      bytes: Buffer.from(texts.join("")),
-      lengths,
-      starts: lengths.map((length) => (end += length) - length),
-    };
+    writer.append(Buffer.from(texts.join("")));
+    return Uint32Array.from(texts, (text) => Buffer.byteLength(text));
   };
 }
 

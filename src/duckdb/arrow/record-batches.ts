@@ -17,17 +17,27 @@ class BatchBuilder {
   constructor(
     private readonly arrow: typeof Arrow,
     private readonly first: ResultChunk,
+    /** Those of the batch before. */
+    private readonly expectedRows = 0,
   ) {
     this.#columns = first.columns.map(({ type }) => builderFor(arrow, type));
   }
 
   get isFull(): boolean {
-    return this.rows >= BATCH_ROWS || sum(this.#columns, ({ layout }) => layout.sizeBytes()) >= BATCH_BYTES;
+    return this.rows >= BATCH_ROWS || this.#sizeBytes >= BATCH_BYTES;
+  }
+
+  get #sizeBytes(): number {
+    return sum(this.#columns, ({ layout }) => layout.sizeBytes());
   }
 
   add({ data, start, length: count }: ResultChunk): void {
     for (const [index, column] of this.#columns.entries())
       column.add({ vector: bindings.data_chunk_get_vector(present(data).chunk, index), start, count });
+    if (this.rows === 0 && this.expectedRows > count) {
+      const times = Math.min(this.expectedRows / count, BATCH_BYTES / this.#sizeBytes);
+      for (const { layout } of this.#columns) layout.expect?.(times);
+    }
     this.rows += count;
   }
 
@@ -51,14 +61,14 @@ export async function* recordBatches(
 ): AsyncGenerator<Arrow.RecordBatch> {
   let batch: BatchBuilder | undefined;
   let lastEmpty: ResultChunk | undefined;
-  let hasRows = false;
+  let lastRows = 0;
   for await (const chunk of chunks) {
-    if (chunk.length > 0) (batch ??= new BatchBuilder(arrow, chunk)).add(chunk);
+    if (chunk.length > 0) (batch ??= new BatchBuilder(arrow, chunk, lastRows)).add(chunk);
     else lastEmpty = chunk;
     if (!batch || (chunk.length > 0 && !batch.isFull)) continue;
     const finished = batch.finish();
-    [batch, hasRows] = [undefined, true];
+    [batch, lastRows] = [undefined, batch.rows];
     yield finished;
   }
-  if (batch ?? !hasRows) yield (batch ?? new BatchBuilder(arrow, present(lastEmpty))).finish();
+  if (batch ?? lastRows === 0) yield (batch ?? new BatchBuilder(arrow, present(lastEmpty))).finish();
 }

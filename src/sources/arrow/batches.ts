@@ -11,7 +11,7 @@ import type { DataType } from "../../table/schema.js";
 import { HeldSource } from "../held.js";
 import type { SourceFile } from "../source-file.js";
 import { checkColumnNames } from "../staged.js";
-import { leafCount, shredRows } from "./shredding.js";
+import { leafCount, shredderOf } from "./shredding.js";
 import { type ArrowData, type ArrowField, isArrowNull, nameOf, typeOfArrow } from "./types.js";
 
 const PAGE_ROWS = 16_384;
@@ -66,9 +66,10 @@ async function addBatch(
   const arrays = new Map(schema.fields.map(({ name }, place) => [name, data.children[place]]));
   for (let start = 0; start < numRows; start += PAGE_ROWS) {
     const end = Math.min(numRows, start + PAGE_ROWS);
+    const shred = shredderOf(start, end);
     let leaf = 0;
     for (const { name, type } of columns) {
-      shredRows(present(arrays.get(name)), type, [start, end], leaf, {
+      shred(present(arrays.get(name)), type, leaf, {
         column: name,
         addPage: file.addPage.bind(file),
       });
@@ -109,6 +110,7 @@ async function writeParts(
           : `The batches of ${label} do not all have the same columns`,
       );
     for (const batch of rows.batches ?? [rows]) await addBatch(session, first.file, first.columns, batch);
+    await first.file.release();
     if (file?.tally) file.tally.rows += rows.numRows;
   }
   const { columns, file } = present(first);

@@ -1,5 +1,5 @@
 // Some values of a flat Arrow array, in the bytes that a scratch file has for their table type.
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { InvalidInputError } from "../../errors.js";
 import { lengthsPrefix, NARROW_DIGITS, WIDE_BYTES } from "../../parquet/scratch-file.js";
 import type { PrimitiveType } from "../../table/schema.js";
@@ -20,12 +20,16 @@ function unfit(column: string, what: string): InvalidInputError {
   return new InvalidInputError("BAD_CAST", `Column "${column}" of the Arrow source has ${what}`);
 }
 
+function areInRow(places: Int32Array): boolean {
+  const first = places[0] ?? 0;
+  for (let at = 1; at < places.length; at++) if (places[at] !== first + at) return false;
+  return true;
+}
+
 /** Values of so many bytes each. If they lie in a row, nothing is copied. */
 function picked(values: Numbers, width: number, places: Int32Array): Uint8Array {
   const [bytes, first] = [bytesOf(values), places[0] ?? 0];
-  let inRow = 0;
-  while (inRow < places.length && places[inRow] === first + inRow) inRow++;
-  if (inRow === places.length) return bytes.subarray(first * width, (first + inRow) * width);
+  if (areInRow(places)) return bytes.subarray(first * width, (first + places.length) * width);
   const into = new Uint8Array(width * places.length);
   for (let at = 0; at < places.length; at++)
     copyBytes(bytes, width * (places[at] ?? 0), width, into, width * at);
@@ -89,6 +93,25 @@ function viewedStrings(
   return [lengths, into];
 }
 
+/** Strings that lie in a row already, as most do, need no copy. Undefined for others. */
+function stringsInRow(
+  { values, valueOffsets }: ArrowData,
+  places: Int32Array,
+): [Uint32Array, Uint8Array] | undefined {
+  const first = places[0] ?? 0;
+  if (!(valueOffsets instanceof Int32Array) || !areInRow(places)) return undefined;
+  const [lengths, start] = [new Uint32Array(places.length), valueOffsets[first] ?? -1];
+  let end = start;
+  for (let at = 0; at < lengths.length; at++) {
+    const next = valueOffsets[first + at + 1] ?? -1;
+    if (next < end) throw pastTheEnd();
+    lengths[at] = next - end;
+    end = next;
+  }
+  if (start < 0 || end > values.byteLength) throw pastTheEnd();
+  return end - start > MAX_PAGE_BYTES ? undefined : [lengths, bytesOf(values).subarray(start, end)];
+}
+
 function listedStrings(
   { type, values, valueOffsets }: ArrowData,
   places: Int32Array,
@@ -111,6 +134,7 @@ function listedStrings(
 
 /** Each alone: the whole may be UTF-8 though a character is cut between two of them. */
 function areUtf8(lengths: Uint32Array, bytes: Uint8Array): boolean {
+  if (isAscii(bytes)) return true;
   for (let index = 0, at = 0; index < lengths.length; at += lengths[index++] ?? 0)
     if (((bytes[at] ?? 0) & 0xc0) === 0x80) return false;
   return isUtf8(bytes);
@@ -118,7 +142,9 @@ function areUtf8(lengths: Uint32Array, bytes: Uint8Array): boolean {
 
 function strings(data: ArrowData, isText: boolean, places: Int32Array, column: string): Uint8Array[] {
   const isViewed = data.type.typeId === Id.utf8View || data.type.typeId === Id.binaryView;
-  const [lengths, bytes] = (isViewed ? viewedStrings : listedStrings)(data, places, column);
+  const [lengths, bytes] = isViewed
+    ? viewedStrings(data, places, column)
+    : (stringsInRow(data, places) ?? listedStrings(data, places, column));
   if (isText && !areUtf8(lengths, bytes))
     throw new InvalidInputError(
       "INVALID_SOURCE",
@@ -141,10 +167,25 @@ function decimals(
   const isSigned = type.typeId === Id.decimal;
   const width = precision > NARROW_DIGITS ? WIDE_BYTES : 8;
   const into = new DataView(new ArrayBuffer(width * places.length));
+  const isNarrow = width === 8 && each === 4;
   const [nearLimit, limit] = [0.999 * 10 ** precision, 10n ** BigInt(precision)];
   for (let at = 0; at < places.length; at++) {
     const first = each * (places[at] ?? 0);
     const sign = isSigned && (words[first + each - 1] ?? 0) < 0 ? -1 : 0;
+    const low = words[first] ?? 0;
+    // Most fit one word, with the others all sign.
+    if (
+      isNarrow &&
+      low >> 31 === sign &&
+      words[first + 1] === sign &&
+      words[first + 2] === sign &&
+      words[first + 3] === sign &&
+      Math.abs(low) < nearLimit
+    ) {
+      into.setInt32(8 * at, low, true);
+      into.setInt32(8 * at + 4, sign, true);
+      continue;
+    }
     // Of the complement, for a negative one, so that no digits cancel out.
     let size = 0;
     for (let word = each - 1; word >= 0; word--)

@@ -132,21 +132,20 @@ function shred(data: ArrowData, type: DataType, given: Slots, firstLeaf: number,
   }
 }
 
-/** Gives the sink the pages of the rows from `start` to `end`. */
-export function shredRows(
-  data: ArrowData,
-  type: DataType,
-  [start, end]: readonly [number, number],
-  firstLeaf: number,
-  sink: PageSink,
-): void {
+/** Takes the rows from `start` to `end` of one array after another apart, and gives the sink their pages. */
+export function shredderOf(
+  start: number,
+  end: number,
+): (data: ArrowData, type: DataType, firstLeaf: number, sink: PageSink) => void {
   const places = new Int32Array(end - start);
   for (let row = start; row < end; row++) places[row - start] = row;
-  shred(
-    data,
-    type,
-    { places, definitions: new Uint16Array(places.length), repetitions: undefined, depth: 0 },
-    firstLeaf,
-    sink,
-  );
+  const rows = { places, definitions: new Uint16Array(places.length), repetitions: undefined, depth: 0 };
+  const whole = { definitions: new Uint16Array(places.length).fill(1), repetitions: undefined };
+  return (data, type, firstLeaf, sink) => {
+    const isStored = data.type.typeId !== Id.dictionary && data.type.typeId !== Id.null;
+    // Most columns are flat and have no NULL, so that all have the same levels and places.
+    if (isPrimitive(type) && isStored && data.nullCount === 0 && end <= data.length)
+      sink.addPage(firstLeaf, { ...whole, values: leafValues(data, type, places, sink.column) });
+    else shred(data, type, rows, firstLeaf, sink);
+  };
 }
