@@ -51,6 +51,37 @@ def test_pyarrow_reads_the_files_of_the_command(lake, tmp_path, kind):
     assert read.to_pydict() == lake.query(query).to_pydict()
 
 
+@pytest.mark.parametrize(
+    "once", [lambda t: (t for _ in "a"), lambda t: iter(t.to_pylist()), pa.Table.to_reader]
+)
+def test_a_source_that_was_used_is_refused(orders, once):
+    merge = orders.merge(once(orders.scan()), "t.id = s.id").when_not_matched_by_source_delete()
+    assert merge.execute(dry_run=True).deleted == 0
+    with pytest.raises(lakemerge.InvalidInputError, match="given before"):
+        merge.execute()
+
+
+def test_a_moment_needs_a_zone_and_a_version_may_be_numpys(orders):
+    with pytest.raises(lakemerge.InvalidInputError, match="needs a time zone"):
+        orders.scan(version=datetime.now())
+    assert orders.changes(from_=pa.array([1]).to_numpy()[0]).num_rows == 3
+
+
+def test_errors_keep_the_users_names(lake):
+    with pytest.raises(lakemerge.InvalidInputError, match='"dryRun"'):
+        lake.query("SELECT dryRun FROM range(1)")
+
+
+def test_a_catalog_stays_where_it_was_at_connect(tmp_path, monkeypatch):
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with lakemerge.connect(catalogs={"c": {"uri": "sqlite:///c.db", "warehouse": "w"}}) as lake:
+        monkeypatch.chdir("other")
+        lake.catalog("c").create_table("a.b", schema="id INT")
+    assert {path.name for path in tmp_path.glob("*")} >= {"c.db", "w"}
+    assert list((tmp_path / "other").iterdir()) == []
+
+
 def test_writes(lake, orders, tmp_path):
     result = orders.upsert(
         [{"id": 3, "n": 1}, {"id": 4, "status": "paid"}], partial=True, txn={"app_id": "a", "version": 1}

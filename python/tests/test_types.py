@@ -111,6 +111,50 @@ def test_pandas_with_its_own_types(lake, tmp_path):
         table.append(pandas.DataFrame({"mixed": [1, "a"]}))
 
 
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (polars.DataFrame({"c": [UUID(ID)]}), "column c holds Python objects"),
+        (pandas.DataFrame({"c": pandas.period_range("2024-01", periods=2, freq="M")}), "pandas.period"),
+        *(
+            (pandas.DataFrame({"c": pandas.Series(values, dtype=object)}), words)
+            for values, words in [
+                ([date(2020, 1, 1), datetime(2020, 1, 2, 13, 30)], "column c are of different kinds"),
+                ([date(2020, 1, 1), 45000], "45000 would become"),
+                ([NANOS], "would become"),
+                ([[{"x": 1}], [{"y": 2}]], "would become"),
+                ([time(12, tzinfo=UTC)], "would become"),
+                ([2**70], "no table of Arrow"),
+            ]
+        ),
+    ],
+)
+def test_values_that_would_be_bent_are_refused(lake, frame, words):
+    with pytest.raises(lakemerge.InvalidInputError, match=words):
+        lake.query("FROM f", tables={"f": frame})
+
+
+def test_objects_of_one_kind_and_indexes(lake):
+    columns = {
+        "id": [1, 2],
+        "day": [date(2020, 1, 1), numpy.nan],
+        "at": [{"x": [datetime(2020, 1, 1, 1)], "y": numpy.nan}, None],
+    }
+    frame = pandas.DataFrame(columns).set_index("id", drop=False).set_index(pandas.Index([5, 6]), append=True)
+    assert lake.query("FROM f", tables={"f": frame}).to_pydict() == {
+        "id": [1, 2],
+        "day": [date(2020, 1, 1), None],
+        "at": [{"x": [datetime(2020, 1, 1, 1)], "y": None}, None],
+    }
+
+
+def test_nan_in_a_row_is_null_as_in_its_frame(orders):
+    orders.overwrite(
+        pandas.DataFrame({"id": [1, 2], "status": ["a", None], "n": [None, 1]}).to_dict("records")
+    )
+    assert orders.scan().sort_by("id").to_pydict() == {"id": [1, 2], "status": ["a", None], "n": [None, 1]}
+
+
 def test_arrow_types_that_no_table_has(lake):
     texts = ["short", None, "a text that is longer than twelve bytes"]
     given = {

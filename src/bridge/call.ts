@@ -2,7 +2,7 @@
 import type * as Arrow from "apache-arrow";
 import { type Call, optionNames } from "../api/options.js";
 import { isPlainObject, TypedText } from "../duckdb/js-values.js";
-import { InvalidInputError, messageOf } from "../errors.js";
+import { InvalidInputError, invalidOption, messageOf } from "../errors.js";
 import { type Progress, progressText } from "../tasks/progress.js";
 import { loadArrow } from "../util/arrow.js";
 import { decode, encode } from "./values.js";
@@ -35,6 +35,9 @@ const BATCHES_AHEAD = 2;
 
 /** Python has one kind of integer, and its own kind of moment. */
 function asVersion(value: unknown): unknown {
+  // Python takes it for local time, and a table for UTC.
+  if (value instanceof TypedText && /^timestamp(_ns)?$/.test(value.type.kind))
+    throw invalidOption("A datetime that names a version needs a time zone, as datetime.now(UTC) has");
   if (value instanceof TypedText) return value.text;
   if (!isPlainObject(value)) return value;
   if (typeof value.snapshotId === "number") return { snapshotId: String(value.snapshotId) };
@@ -115,7 +118,7 @@ export class Conversation {
       const writer = new RecordBatchStreamWriter();
       writer.write(batch);
       const pieces: Uint8Array[] = [];
-      for await (const piece of writer.finish()) pieces.push(piece);
+      for await (const piece of writer.finish() as AsyncIterable<Uint8Array>) pieces.push(piece);
       unread.push(this.#askAhead({ batch: true }, pieces));
       if (unread.length > BATCHES_AHEAD) await unread.shift();
     }

@@ -49,10 +49,12 @@ const CAMEL_CASED = new Set([
 ]);
 
 /** A message, with options as Python spells them, and without the command line's flags. */
-export function inPythonTerms(message: string): string {
+export function inPythonTerms(message: string, code: string): string {
+  // In other errors, what is quoted is the user's own.
+  const words = code === "INVALID_OPTION" ? /\b[a-z]+[A-Z]\w*/g : /"[^"]*"|'[^' ]*'|\b[a-z]+[A-Z]\w*/g;
   return message
     .replace(/^"(\w+)"(?= is not an option)/, pythonName)
-    .replace(/\b[a-z]+[A-Z]\w*/g, (word) => (CAMEL_CASED.has(word) ? pythonName(word) : word))
+    .replace(words, (word) => (CAMEL_CASED.has(word) ? pythonName(word) : word))
     .replace(/ \((\w+ )?--[a-z-]+( [^)]*)?\)/g, "")
     .replace(/(?<=It takes: .*), signal\b/, "");
 }

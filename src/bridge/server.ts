@@ -110,7 +110,7 @@ class Server {
         error instanceof LakemergeError
           ? (error as LakemergeError)
           : { name: "LakemergeError", code: "INTERNAL" };
-      send({ error: { name, code, message: inPythonTerms(messageOf(error)) } });
+      send({ error: { name, code, message: inPythonTerms(messageOf(error), code) } });
     } finally {
       this.#conversations.delete(id);
     }

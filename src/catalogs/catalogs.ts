@@ -18,10 +18,21 @@ export type TablePlace =
   | { readonly location: string; readonly format?: TableFormat }
   | { readonly catalog: string; readonly table: TableName };
 
+/** A folder that has been deleted must not keep a lake from starting. */
+function currentFolder(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return ".";
+  }
+}
+
 /** A lake's catalogs. Each is reached on first use. */
 export class Catalogs {
   readonly #named: readonly NamedCatalog[];
   readonly #s3: S3Options;
+  /** Relative paths count from here, whenever a catalog is first used. */
+  readonly #folder = currentFolder();
   readonly #opened = new Map<string, Promise<TableCatalog>>();
 
   constructor(
@@ -44,7 +55,13 @@ export class Catalogs {
     return getOrCreate(this.#opened, name, async () =>
       options.type === "unity"
         ? (await import("./unity/unity.js")).openUnity(this.context, this.tables, name, options)
-        : (await import("./iceberg/open.js")).openCatalog(this.context, name, options, this.#s3),
+        : (await import("./iceberg/open.js")).openCatalog(
+            this.context,
+            name,
+            options,
+            this.#s3,
+            this.#folder,
+          ),
     );
   }
 

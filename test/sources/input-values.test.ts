@@ -1,4 +1,5 @@
 // JavaScript values and Arrow data as sources.
+import { Readable } from "node:stream";
 import * as arrow from "apache-arrow";
 import { describe, expect, test } from "vitest";
 import { inputBench } from "../support/input.js";
@@ -6,6 +7,43 @@ import { inputBench } from "../support/input.js";
 const { create, query, loaded } = await inputBench();
 
 describe("JavaScript values", () => {
+  const rows = [{ id: 1 }, { id: 2 }];
+  test.each([
+    [
+      "generator",
+      () =>
+        (function* () {
+          yield* rows;
+        })(),
+    ],
+    [
+      "asynchronous generator",
+      () =>
+        (async function* () {
+          yield* rows;
+        })(),
+    ],
+    ["stream", () => Readable.from(rows)],
+  ])("a %s that a dry run has read does not empty the table", async (_, once) => {
+    const table = await create({ from: rows });
+    const merge = table.merge(once(), "t.id = s.id").whenNotMatchedBySourceDelete();
+    expect((await merge.execute({ dryRun: true })).deleted).toBe(0);
+    await expect(merge.execute()).rejects.toThrow(/has been read before/);
+  });
+
+  test("the rest of an iterator is refused, and a set or a queue may be given again", async () => {
+    const rest = [{ id: 1 }, 5, { id: 2 }].values();
+    await expect(query(rest)).rejects.toThrow();
+    await expect(query(rest)).rejects.toThrow(/has been read before/);
+    const [set, waiting] = [new Set(rows), []];
+    const next = () => ({ done: waiting.length === 0, value: waiting.shift() });
+    const queue = { next, [Symbol.iterator]: () => queue };
+    for (const source of [set, set, queue, queue]) {
+      waiting.splice(0, Infinity, ...rows);
+      expect(await query(source)).toHaveLength(2);
+    }
+  });
+
   test("keep their value in a new table", async () => {
     const kept = {
       id: 2n ** 63n - 1n,
@@ -193,6 +231,10 @@ describe("Arrow", () => {
   test("refuses a type that no table has, and batches that differ", async () => {
     const wait = stored(new arrow.DurationSecond(), BigInt64Array.of(1n));
     await expect(query(new arrow.Table({ wait }))).rejects.toThrow(/"wait".*Duration/);
-    await expect(query([table.select(["s"]), table.select(["us"])])).rejects.toThrow(/same columns/);
+    await expect(query([table.select(["s"]), table.select(["us"])])).rejects.toThrow(
+      /same columns: "s" is first TIMESTAMP, and then missing/,
+    );
+    const beside = new arrow.Table({ wait, long: columns.long[0] });
+    expect(await query(beside, "SELECT count(long) AS n FROM s")).toEqual([{ n: 2n }]);
   });
 });

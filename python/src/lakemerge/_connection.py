@@ -56,6 +56,7 @@ def _settle(engine: Engine, inbox: Inbox, method: str, stop: BaseException) -> N
 class Connection:
     def __init__(self, options: Mapping[str, Any], shows_progress: bool) -> None:
         self._options = Request((), ()).argument(Options(options))
+        self._environment, self._folder = dict(os.environ), _current_folder()
         self._shows_progress = shows_progress
         self._lock = threading.Lock()
         self._engine: Engine | None = None
@@ -98,7 +99,7 @@ class Connection:
             if self._is_closed:
                 raise errors.InvalidInputError("CLOSED", "The lake is closed")
             if not (self._engine and self._engine.is_running):
-                self._engine = Engine(revive)
+                self._engine = Engine(revive, self._environment, self._folder)
                 weakref.finalize(self, self._engine.stop)
                 self._engine.send(
                     {"connect": {"options": self._options, "hasLostSession": self._has_session}}

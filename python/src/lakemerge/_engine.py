@@ -42,7 +42,9 @@ def _widened(pipe: IO[bytes] | None) -> io.FileIO:
 class Engine:
     """One child process. Threads of its own do all reading and writing, so Ctrl-C cuts no message in two."""
 
-    def __init__(self, revive: Callable[[dict[str, Any]], Any]) -> None:
+    def __init__(
+        self, revive: Callable[[dict[str, Any]], Any], environment: dict[str, str], folder: str
+    ) -> None:
         self._process = subprocess.Popen(
             # With a small heap, each few megabytes of Arrow would cost a full collection.
             command_for("bridge.js", "--initial-old-space-size=256"),
@@ -50,7 +52,8 @@ class Engine:
             stdout=subprocess.PIPE,
             bufsize=0,
             # Each query holds one of these threads, and Node has only four.
-            env={"UV_THREADPOOL_SIZE": "32", **os.environ},
+            env={"UV_THREADPOOL_SIZE": "32", **environment},
+            cwd=folder if os.path.isdir(folder) else None,
             start_new_session=True,
         )
         self._input, self._output = _widened(self._process.stdin), _widened(self._process.stdout)

@@ -1,5 +1,6 @@
 """Frames as Arrow's IPC streams, and back."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,9 +16,14 @@ def _reader_of(frame: Any) -> Any:
     library = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
     try:
         if "pandas" in library and hasattr(frame, "columns"):
-            # An index without a name only numbers the rows.
-            frame = pyarrow.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+            from ._pandas import table_from
+
+            frame = table_from(frame)
         elif "polars" in library:
+            for name, kind in getattr(frame, "schema", {}).items():
+                # Arrow would get their addresses.
+                if "Object" in re.sub("'.*?'", "", repr(kind)):
+                    raise TypeError(f"column {name} holds Python objects. Convert it to a type of Polars")
             # Its own layout of strings cannot be cut into pieces.
             frame = frame.to_arrow()
         return (
@@ -25,7 +31,7 @@ def _reader_of(frame: Any) -> Any:
             if isinstance(frame, pyarrow.RecordBatchReader)
             else pyarrow.RecordBatchReader.from_stream(frame)
         )
-    except (pyarrow.ArrowException, TypeError, ValueError) as error:
+    except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
         words = "; ".join(map(str, error.args))
         raise InvalidInputError("INVALID_SOURCE", f"The source is no table of Arrow: {words}") from error
 

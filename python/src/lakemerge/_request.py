@@ -2,9 +2,13 @@
 
 import dataclasses
 import itertools
+import math
 import os
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
+from numbers import Integral
 from typing import Any
 
 from . import results
@@ -34,6 +38,33 @@ def _is_frame(value: Any) -> bool:
     return hasattr(value, "__arrow_c_stream__")
 
 
+_used: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# The last few of those to which no weak reference can be made.
+_used_and_held: deque[Any] = deque(maxlen=32)
+
+
+def _use_once(source: Any) -> None:
+    """What is left of an iterator is not the source: a sync would delete the rows that it lacks."""
+    if not isinstance(source, Iterator) and not hasattr(source, "read_next_batch"):
+        return
+    if id(source) in _used or any(own is source for own in tuple(_used_and_held)):
+        raise InvalidInputError(
+            "INVALID_SOURCE",
+            "The source is an iterator that has been given before. Give a new one, or a list",
+        )
+    try:
+        _used[id(source)] = source
+    except TypeError:
+        _used_and_held.append(source)
+
+
+def _row(row: Any) -> Any:
+    """pandas' rows have NaN for a missing value of any type."""
+    if isinstance(row, Mapping):
+        row = {name: None if isinstance(own, float) and math.isnan(own) else own for name, own in row.items()}
+    return encode(row)
+
+
 class Request:
     def __init__(self, route: Iterable[Step], steps: Iterable[Step]) -> None:
         self.sources: list[Iterator[memoryview]] = []
@@ -58,7 +89,8 @@ class Request:
         if (
             name == "from_"
             and value is not None
-            and not isinstance(value, int | Mapping)
+            and not isinstance(value, Integral)
+            and not (isinstance(value, Mapping) and {"snapshot_id", "tag", "timestamp"} & value.keys())
             and not hasattr(value, "isoformat")
         ):
             return self._source(value)
@@ -84,15 +116,17 @@ class Request:
         if isinstance(source, Handle):
             self._tables.append(self._steps(source._route))
             return tagged("table", len(self._tables) - 1)
+        _use_once(source)
         if _is_frame(source):
             return self._frames([source])
         if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
             raise InvalidInputError(
                 "INVALID_SOURCE",
                 f"A {type(source).__name__} is no source. Give a frame that has __arrow_c_stream__, "
-                "a list of dicts, a path, a table or sql(…)",
+                "a list of dicts, a path, a table or sql(…)"
+                + (". Call its collect() first" if hasattr(source, "collect") else ""),
             )
         items = iter(source)
         first = list(itertools.islice(items, 1))
         every = itertools.chain(first, items)
-        return self._frames(every) if first and _is_frame(first[0]) else [encode(row) for row in every]
+        return self._frames(every) if first and _is_frame(first[0]) else [_row(row) for row in every]

@@ -131,6 +131,7 @@ export function openCatalog(
   name: string,
   options: CatalogOptions,
   s3: S3Options,
+  folder: string,
 ): TableCatalog {
   const { uri = "" } = options;
   const isRest = /^https?:\/\//i.test(uri);
@@ -140,6 +141,6 @@ export function openCatalog(
   if (foreign) throw badCatalog(name, `is a ${isRest ? "REST" : "SQL"} catalog, which takes no ${foreign}`);
   const client = isRest
     ? new RestClient(context.ambient, name, { ...options, uri }, s3)
-    : new SqlClient(context, name, { ...options, uri });
+    : new SqlClient(context, name, { ...options, uri, folder });
   return icebergCatalog(context, name, client);
 }

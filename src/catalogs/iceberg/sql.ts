@@ -1,4 +1,5 @@
 // The two tables that Java's JdbcCatalog and PyIceberg's SqlCatalog keep.
+import { resolve } from "node:path";
 import { CommitUnknownError, messageOf, present } from "../../errors.js";
 import type { FormatContext } from "../../formats/format.js";
 import { metadataFolder } from "../../formats/iceberg/commit/write-layout.js";
@@ -24,7 +25,7 @@ import type { CatalogClient, LoadedTable, CommitRequest, CommitReply, Staged } f
 import type { Database, StatementResult } from "./database.js";
 import { holdsMetadata, refuseOccupied } from "./occupied.js";
 
-type SqlOptions = CatalogOptions & { readonly uri: string };
+type SqlOptions = CatalogOptions & { readonly uri: string; readonly folder: string };
 type Rows = StatementResult["rows"];
 
 const LAYOUT = [
@@ -46,9 +47,9 @@ function onlyTables(rows: Rows): Rows {
   return rows.filter((row) => (row.iceberg_type ?? "TABLE") === "TABLE");
 }
 
-async function openDatabase(catalog: string, { uri, password }: SqlOptions): Promise<Database> {
+async function openDatabase(catalog: string, { uri, password, folder }: SqlOptions): Promise<Database> {
   return /^(jdbc:)?sqlite/i.test(uri)
-    ? (await import("./sqlite.js")).openSqlite(catalog, uri)
+    ? (await import("./sqlite.js")).openSqlite(catalog, uri, folder)
     : (await import("./postgres.js")).openPostgres(catalog, uri, password);
 }
 
@@ -241,7 +242,8 @@ export class SqlClient implements CatalogClient {
     const own = row?.property_value;
     const root = own ?? this.#options.warehouse;
     if (!root) throw badCatalog(this.catalog, "has no warehouse, so a new table needs a location");
-    return [await recordedUri(this.context.storage, root), ...(own ? [] : namespace), name].join("/");
+    const whole = /^\w{2,}:/.test(root) ? root : resolve(this.#options.folder, root);
+    return [await recordedUri(this.context.storage, whole), ...(own ? [] : namespace), name].join("/");
   }
 
   async #writeMetadata(metadata: TableMetadata, number: number, files: OwnedFiles): Promise<string> {

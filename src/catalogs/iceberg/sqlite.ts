@@ -23,11 +23,11 @@ function fileOf(catalog: string, uri: string): string {
     .replace(/\?.*$/s, "");
   if (/^(\/\/.*|:memory:|)$/s.test(file))
     throw badCatalog(catalog, "needs a file, as in sqlite:///catalog.db");
-  return path.resolve(file);
+  return file;
 }
 
-export function openSqlite(catalog: string, uri: string): Database {
-  const file = fileOf(catalog, uri);
+export function openSqlite(catalog: string, uri: string, folder: string): Database {
+  const file = path.resolve(folder, fileOf(catalog, uri));
   let connection: Libsql.Database | undefined;
 
   const execute = (statement: string, values: readonly (string | null)[]): StatementResult | undefined => {

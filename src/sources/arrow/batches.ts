@@ -12,7 +12,7 @@ import { HeldSource } from "../held.js";
 import type { SourceFile } from "../source-file.js";
 import { checkColumnNames } from "../staged.js";
 import { leafCount, shredderOf } from "./shredding.js";
-import { type ArrowData, type ArrowField, isArrowNull, nameOf, typeOfArrow } from "./types.js";
+import { type ArrowData, type ArrowField, isArrowNull, nameOf, nulls, typeOfArrow } from "./types.js";
 
 const PAGE_ROWS = 16_384;
 /** Fewer are as quick to load into a table. */
@@ -38,6 +38,8 @@ interface ArrowColumn {
   readonly type: DataType;
   /** Whether it has the type that holds only NULL. It is stored as text. */
   readonly isNull: boolean;
+  /** Why it cannot be used. It is then stored as NULLs, so that a statement that ignores it can run. */
+  readonly refusal?: InvalidInputError;
 }
 
 export function isArrow(value: unknown): value is ArrowRows {
@@ -46,15 +48,30 @@ export function isArrow(value: unknown): value is ArrowRows {
 }
 
 function columnsOf({ schema }: ArrowRows): ArrowColumn[] {
-  return schema.fields.map((field) => ({
-    name: nameOf(field),
-    type: typeOfArrow(field, field.name),
-    isNull: isArrowNull(field),
-  }));
+  return schema.fields.map((field) => {
+    const name = nameOf(field);
+    try {
+      return { name, type: typeOfArrow(field, name), isNull: isArrowNull(field) };
+    } catch (refusal) {
+      if (!(refusal instanceof InvalidInputError)) throw refusal;
+      return { name, type: { kind: "string" }, isNull: true, refusal };
+    }
+  });
 }
 
-function columnsText(columns: readonly ArrowColumn[]): string {
-  return JSON.stringify(columns.map(({ name, type, isNull }) => [name, isNull || sqlType(type)]).sort());
+/** In words, if there is one. */
+function differenceOf(first: readonly ArrowColumn[], later: readonly ArrowColumn[]): string | undefined {
+  const typesOf = (columns: readonly ArrowColumn[]): Map<string, string> =>
+    new Map(
+      columns.map(({ name, type, isNull, refusal }) => [
+        name,
+        refusal ? "of a type that no table has" : isNull ? "without a type" : sqlType(type),
+      ]),
+    );
+  const [before, after] = [typesOf(first), typesOf(later)];
+  const name = [...before.keys(), ...after.keys()].find((own) => before.get(own) !== after.get(own));
+  if (name === undefined) return later.length > after.size ? "a name comes twice" : undefined;
+  return `"${name}" is first ${before.get(name) ?? "missing"}, and then ${after.get(name) ?? "missing"}`;
 }
 
 async function addBatch(
@@ -68,8 +85,8 @@ async function addBatch(
     const end = Math.min(numRows, start + PAGE_ROWS);
     const shred = shredderOf(start, end);
     let leaf = 0;
-    for (const { name, type } of columns) {
-      shred(present(arrays.get(name)), type, leaf, {
+    for (const { name, type, isNull } of columns) {
+      shred(isNull ? nulls(numRows) : present(arrays.get(name)), type, leaf, {
         column: name,
         addPage: file.addPage.bind(file),
       });
@@ -86,7 +103,7 @@ async function writeParts(
   parts: AsyncIterable<ArrowPart>,
   label: string,
 ): Promise<{ columns: ArrowColumn[]; rows: number }> {
-  let first: { columns: ArrowColumn[]; text: string; file: ScratchFile } | undefined;
+  let first: { columns: ArrowColumn[]; file: ScratchFile } | undefined;
   for await (const { rows, file } of parts) {
     const columns = isArrow(rows) ? columnsOf(rows) : [];
     if (!first) {
@@ -95,19 +112,19 @@ async function writeParts(
       checkColumnNames(columns, label);
       first = {
         columns,
-        text: columnsText(columns),
         file: new ScratchFile(
           target,
           columns.map(({ type }) => type),
         ),
       };
     }
-    if (!isArrow(rows) || columnsText(columns) !== first.text)
+    const difference = differenceOf(first.columns, columns);
+    if (!isArrow(rows) || difference !== undefined)
       throw new InvalidInputError(
         "INVALID_SOURCE",
         file
-          ? `${file.name} has other columns or types than what comes before it in ${label}`
-          : `The batches of ${label} do not all have the same columns`,
+          ? `${file.name} has other columns or types than what comes before it in ${label}: ${present(difference)}`
+          : `The batches of ${label} do not all have the same columns: ${present(difference)}`,
       );
     for (const batch of rows.batches ?? [rows]) await addBatch(session, first.file, first.columns, batch);
     await first.file.release();
@@ -161,6 +178,7 @@ export async function stageArrow(
     { label },
     async (places) => {
       const used = places.map((place) => present(columns[place]));
+      for (const { refusal } of used) if (refusal) throw refusal;
       const cells = places
         .map((place, index) => `${present(used[index]).isNull ? "NULL" : `c${place}`} AS c${index}`)
         .join(", ");

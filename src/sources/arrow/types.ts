@@ -70,6 +70,8 @@ export const NANOSECOND = 3;
 const DOUBLE_PRECISION = 2;
 const MAX_DIGITS = 38;
 const UUID_BYTES = 16;
+/** Their stored values are what they mean. A period of pandas, for one, is stored as its number. */
+const PLAIN_EXTENSIONS = ["arrow.json", "geoarrow.wkb", "geoarrow.wkt"];
 
 function primitiveOf(type: ArrowType): PrimitiveType | undefined {
   switch (type.typeId) {
@@ -118,10 +120,18 @@ export function isArrowNull({ type }: ArrowField): boolean {
   return type.typeId === Id.null;
 }
 
+export function nulls(length: number): ArrowData {
+  return { type: { typeId: Id.null }, length, nullCount: length } as ArrowData;
+}
+
 export function typeOfArrow({ type, metadata }: Omit<ArrowField, "name">, column: string): DataType {
   const typeOf = (child: ArrowField | undefined): DataType => typeOfArrow(present(child), column);
-  if (type.byteWidth === UUID_BYTES && metadata?.get("ARROW:extension:name") === "arrow.uuid")
-    return { kind: "uuid" };
+  const extension = metadata?.get("ARROW:extension:name");
+  if (type.byteWidth === UUID_BYTES && extension === "arrow.uuid") return { kind: "uuid" };
+  if (extension !== undefined && !PLAIN_EXTENSIONS.includes(extension))
+    throw invalidSchema(
+      `Column "${column}" has the Arrow extension type ${extension}, which no table can hold. Convert it first`,
+    );
   switch (type.typeId) {
     case Id.dictionary:
       return typeOfArrow({ type: type.dictionary }, column);

@@ -11,7 +11,7 @@ import { droppingRows, orderedScanQuery, POSITION } from "../../scan/scan.js";
 import { type NewFile, totalSize } from "../../table/files.js";
 import { Positions } from "../../table/positions.js";
 import { exactColumns, type Field } from "../../table/schema.js";
-import { mapConcurrently, sum } from "../../util/collections.js";
+import { mapConcurrently } from "../../util/collections.js";
 import { writeFileInOrder } from "../output/write-files.js";
 import { lineageColumns } from "../plan.js";
 import { isWorthSplicing } from "../splice/eligibility.js";
