@@ -97,7 +97,7 @@ export function retainSnapshots(
   );
   const snapshots = json.snapshots?.filter(isKept);
   const unusedKeys = new Set(json.snapshots?.map((snapshot) => snapshot["key-id"]));
-  for (const snapshot of snapshots ?? []) unusedKeys.delete(snapshot["key-id"]);
+  snapshots?.forEach((snapshot) => unusedKeys.delete(snapshot["key-id"]));
   return {
     ...json,
     ...Object.fromEntries(statistics),
