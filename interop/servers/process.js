@@ -6,6 +6,8 @@ import net from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const START_TIMEOUT_MS = 120_000;
+/** A longer turn is another server's install, which blocks this process, and says nothing of this one. */
+const LONGEST_TURN_MS = 5000;
 
 export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -31,12 +33,11 @@ export async function startServer(program, args, { log, isReady, stopSignal = "S
     process.off("exit", kill);
     ending = `ended (${how})`;
   });
-  for (
-    const deadline = Date.now() + START_TIMEOUT_MS;
-    !(await isReady().catch(() => false));
-    await sleep(100)
-  ) {
-    if (ending === undefined && Date.now() < deadline) continue;
+  let [waitedMs, turnMs] = [0, Date.now()];
+  for (; !(await isReady().catch(() => false)); await sleep(100)) {
+    waitedMs += Math.min(LONGEST_TURN_MS, Date.now() - turnMs);
+    turnMs = Date.now();
+    if (ending === undefined && waitedMs < START_TIMEOUT_MS) continue;
     kill();
     throw new Error(`${program} ${ending ?? "did not start"}:\n${fs.readFileSync(log, "utf8").slice(-4000)}`);
   }
