@@ -30,6 +30,8 @@ function outcomesOfCall(call: Call, { commits }: History) {
 export function outcomesOf(history: History) {
   return history.calls.flatMap((call) => [
     ...outcomesOfCall(call, history),
+    ...(call.result?.filesLookedUp ? ["looked up in an index"] : []),
+    ...(call.result?.bytesCopied ? ["spliced"] : []),
     ...[...new Set(call.faults)].map((fault) => `fault: ${fault}`),
   ]);
 }

@@ -87,6 +87,8 @@ test(
         "repaired",
         "repaired, with copies",
         "repaired, an overwrite",
+        "looked up in an index",
+        "spliced",
         "several retries",
         "skipped at once",
         "skipped after a race",
