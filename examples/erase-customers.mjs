@@ -17,23 +17,17 @@ if (list === undefined) {
 const lake = await connect();
 try {
   const table = await lake.openTable(location);
-  const { deleted } = await table.delete({
+  const { deleted, leftovers, isErased, retryAfter } = await table.erase({
     where: "customer_id IN (SELECT customer_id FROM list)",
     tables: { list },
+    // Beside other writers, young files must stay for some days: they may be part of a commit under way.
+    orphanGrace: values["no-other-writers"] ? "0" : undefined,
   });
   console.log(`Deleted ${deleted} rows.`);
-
-  // A delete may only hide rows. This writes their files, and metadata that holds their values, again without them.
-  await table.compact({ purge: true });
-
-  // Beside other writers, young files must stay for some days: they may be part of a commit under way.
-  const orphanGrace = values["no-other-writers"] ? "0" : undefined;
-  const { filesDeleted, leftovers } = await table.vacuum({ retain: "0", orphanGrace });
-  console.log(`Deleted ${filesDeleted} files.`);
-
   for (const { message } of leftovers) console.log(`Not yet erased: ${message}`);
-  if (leftovers.length > 0) process.exitCode = 1;
-  else console.log("No file holds their rows.");
+  if (retryAfter) console.log(`Run it again after ${retryAfter}.`);
+  if (isErased) console.log("No file holds their rows.");
+  else process.exitCode = 1;
 } finally {
   await lake.close();
 }

@@ -281,7 +281,7 @@ export const OPTION_RULES = {
     where: required(sqlText),
     maxDeleted: countFromZero,
     orphanGrace: duration,
-    since: text,
+    dryRun: flag,
   },
   dropTable: { purge: flag, ifExists: flag },
   script: { ...script, onStep: callback },

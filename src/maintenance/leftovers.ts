@@ -60,7 +60,7 @@ export function leftoversOf({
       remnants,
     ),
     ...leftover("versions", expiry.keptVersions, `earlier version(s) are kept; ${WITHOUT_RETENTION}`),
-    ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files", expiry.refs),
+    ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files until they are dropped (alter --drop-branch, --drop-tag)", expiry.refs),
     ...leftover(
       "sideFiles",
       inventory.sideFiles.length,
@@ -70,7 +70,7 @@ export function leftoversOf({
     ...leftover(
       "logFiles",
       old.waiting.length,
-      `log file(s) of expired versions hold least and greatest values; ${WHEN_AGED}`,
+      `log file(s) of expired versions hold minimum and maximum values; ${WHEN_AGED}`,
     ),
     ...old.held.flatMap(({ files, reason }) =>
       leftover(

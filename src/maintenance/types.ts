@@ -142,18 +142,18 @@ export interface DropResult {
   readonly filesLeft: readonly string[];
 }
 
-/** What an erasure has done, and what is still to do. */
+/** What an erasure has done, and what is still to do. A dry run gives only `deleted` and `versionsExpired`. */
 export interface EraseResult {
   readonly version: number;
   /** By this call. */
   readonly deleted: number;
+  /** None if it is certain that no version holds such a row. */
+  readonly versionsExpired: number;
   /** Whether no row meets the condition, and no file of the table may hold one that did. */
   readonly isErased: boolean;
   /** Rows that meet it, which another writer has added meanwhile. */
   readonly rowsLeft: number;
   readonly leftovers: readonly Leftover[];
-  /** ISO 8601: when the rows were gone from the newest version's files. Give it to the next call for the same rows. */
-  readonly since: string;
   /** ISO 8601: when the leftovers that only time removes will be old enough. */
   readonly retryAfter?: string;
 }

@@ -13,9 +13,6 @@ import { withStrayValues } from "./stray-values.js";
 import { checksumsOf, type Folders, listFolders, locationsOf, planSweep } from "./sweep.js";
 import type { VacuumOptions, VacuumResult } from "./types.js";
 
-/** With `madeBeforeMs`, later files are no leftovers, since what is being erased was gone by then. */
-type Request = VacuumOptions & { readonly madeBeforeMs?: number };
-
 interface Expired {
   /** The state that the expiry was planned on. */
   readonly snapshot: Snapshot;
@@ -61,7 +58,7 @@ async function expire(
 /** What one start of a vacuum works on. */
 interface Pass {
   readonly services: MaintenanceServices;
-  readonly options: Request;
+  readonly options: VacuumOptions;
   readonly folders: Folders;
   readonly agedBeforeMs: number;
   /** Why the folders could not be listed. */
@@ -103,9 +100,7 @@ function withoutSweep({ removed }: Pass, expired: Expired, reason: string): Vacu
 async function sweep(pass: Pass, expired: Expired, earlier: Deleted): Promise<VacuumResult> {
   const { services, folders, agedBeforeMs } = pass;
   const { storage, engine } = services;
-  const { dryRun = false, signal, madeBeforeMs = Infinity } = pass.options;
-  const early = (some: readonly StoredFile[]): StoredFile[] =>
-    some.filter(({ modifiedMs }) => modifiedMs <= madeBeforeMs);
+  const { dryRun = false, signal } = pass.options;
   const { snapshot, expiry, versionsExpired, refsExpired, version = snapshot.version } = expired;
   const inventory = await expiry.inventory();
   const { files: live } = await snapshot.listFiles();
@@ -142,12 +137,8 @@ async function sweep(pass: Pass, expired: Expired, earlier: Deleted): Promise<Va
       remnants,
       expiry,
       inventory,
-      old: {
-        ...old,
-        waiting: early(old.waiting),
-        held: old.held.map((own) => ({ ...own, files: early(own.files) })),
-      },
-      files: { ...files, young: early(files.young) },
+      old,
+      files,
     }),
   };
 }
@@ -194,7 +185,7 @@ function stillFull(
 export function vacuum(
   services: MaintenanceServices,
   store: TableStore,
-  options: Request,
+  options: VacuumOptions,
 ): Promise<VacuumResult> {
   return actingFor(services.storage, store, () => vacuumTable(services, store, options));
 }
@@ -202,7 +193,7 @@ export function vacuum(
 async function vacuumTable(
   services: MaintenanceServices,
   store: TableStore,
-  options: Request,
+  options: VacuumOptions,
 ): Promise<VacuumResult> {
   const inPass = <T>(work: (pass: Pass, first: Snapshot) => Promise<T>): Promise<T> =>
     onNewest(store, async (first) => {

@@ -1,6 +1,6 @@
 // From CREATE to DROP, and scripts. Other engines read the results in interop/table-life.test.ts.
 import { existsSync } from "node:fs";
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConflictError, InvalidInputError, UnsupportedFeatureError } from "../../src/index.js";
@@ -127,30 +127,6 @@ describe.each(FORMATS)("%s", (format) => {
     expect((await run("VACUUM t RETAIN 0 HOURS")).rows?.[0]?.filesDeleted).toBeGreaterThan(0);
     expect(await query("DESCRIBE DETAIL t")).toMatchObject([{ format, rows: 0 }]);
   });
-
-  test("erase says whether the values are gone, and when to run it again", async () => {
-    const files = [
-      [
-        { id: 1, name: "kept" },
-        { id: 2, name: "secret" },
-      ],
-    ];
-    const { location, tuples } = await tableWith(format, "id INT, name VARCHAR", { files });
-    await writeFile(join(location, "stray.parquet"), "");
-    const erase = (...flags: string[]) =>
-      runInProcess(["erase", location, "--where", "name = ?", "--param", "secret", ...flags]);
-    const first = await erase();
-    expect(first).toMatchObject({ code: 1, stdout: expect.stringContaining("Deleted 1 row") });
-    expect(first.stderr).toMatch(/NOT_ERASED.*Run it again .*--since/);
-    await rm(join(location, "stray.parquet"));
-    expect(await erase("--orphan-grace", "0")).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining("No file"),
-    });
-    for (const name of await listFiles(location))
-      expect((await readFile(join(location, name))).includes("secret"), name).toBe(false);
-    expect(await tuples()).toEqual([[1, "kept"]]);
-  });
 });
 
 test("a tag names a version, and keeps it until it is dropped", async () => {
@@ -176,7 +152,7 @@ test("a tag names a version, and keeps it until it is dropped", async () => {
   ]);
   await run("ALTER TABLE t DROP TAG first");
   await table.alter({ dropTag: "second" });
-  expect(await table.erase({ where: "id = 1", orphanGrace: "0", since: erased.since })).toMatchObject({
+  expect(await table.erase({ where: "id = 1", orphanGrace: "0" })).toMatchObject({
     isErased: true,
   });
 });

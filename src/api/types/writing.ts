@@ -53,10 +53,8 @@ export interface ScriptOptions extends Omit<WriteOptions, "txn" | "dryRun"> {
 
 /** Which rows `table.erase` erases. */
 export interface EraseOptions
-  extends SqlOptions, TaskOptions, Pick<WriteOptions, "maxDeleted">, Pick<VacuumOptions, "orphanGrace"> {
+  extends SqlOptions, TaskOptions, Pick<WriteOptions, "maxDeleted">, Pick<VacuumOptions, "orphanGrace" | "dryRun"> {
   readonly where: SqlText;
-  /** The `since` of an earlier call for the same rows. Log files that other writes have made after it are then no leftovers. */
-  readonly since?: string;
 }
 
 /** Which rows `table.overwrite` replaces. */
