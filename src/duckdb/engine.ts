@@ -25,6 +25,8 @@ const SETTINGS = [
   "TimeZone = 'UTC'",
   "Calendar = 'gregorian'",
   "enable_geoparquet_conversion = false",
+  // It caches no local bytes, yet keeps an entry for every file that was ever read.
+  "enable_external_file_cache = false",
   // A division by zero is then an error, and no infinity that a write would store.
   "ieee_floating_point_ops = false",
 ];

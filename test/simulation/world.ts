@@ -41,8 +41,6 @@ export class World {
 
   static async create() {
     const world = new World(await Engine.start({ threads: 1 }));
-    // It would keep the files of every past history in memory.
-    await world.engine.withSession((session) => session.run("SET GLOBAL enable_external_file_cache = false"));
     for (const layout of LAYOUTS) await world.#createTable(layout);
     return world;
   }
