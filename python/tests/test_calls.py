@@ -180,3 +180,12 @@ def test_a_relative_path_follows_the_current_folder_and_a_table_does_not(lake, t
     assert lake.query("FROM 't'").num_rows == 1
     monkeypatch.chdir(ROOT)
     assert tuples(table) == [(1,)]
+
+
+def test_a_part_whose_column_is_all_null_fits_the_others(lake, tmp_path):
+    parts = tmp_path / "parts"
+    parts.mkdir()
+    parquet.write_table(pa.table({"id": [1], "name": pa.nulls(1)}), parts / "a.parquet")
+    parquet.write_table(pa.table({"id": [2], "name": ["b"]}), parts / "b.parquet")
+    table = lake.create_table(tmp_path / "t", format="delta", from_=parts)
+    assert tuples(table) == [(1, None), (2, "b")]

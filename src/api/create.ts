@@ -33,7 +33,7 @@ import type { Runner } from "./runner.js";
 import type { CreateTableOptions } from "./types/opening.js";
 
 async function schemaOfSource({ session, inputs }: Workspace, input: Input): Promise<Schema> {
-  const typed = await typeSource(session, await inputs.stage(input));
+  const typed = await typeSource(session, await inputs.stage(input, { addsColumns: true }));
   const types = await tableTypesOf(session, typed, typed.columns);
   return finishSchema(
     typed.columns.map(({ name }, index) => newField(name, types[index] ?? { kind: "string" })),
@@ -100,7 +100,7 @@ async function definitionOf(workspace: Workspace, options: NewTable): Promise<Ta
     const mayRefuse = ({ name, type }: Field): boolean =>
       holdsTemporal(type) && !findNamed(staged.columns, name)?.guess;
     const doubtful = columns !== undefined || rules.checks.length > 0 ? schema : schema.filter(mayRefuse);
-    if (doubtful.length > 0) await checkLoad(session, staged, { ...rules, schema: doubtful });
+    if (doubtful.length > 0) await checkLoad(session, staged, { ...rules, schema: doubtful }, key);
     if (!options.isAtomic && (await session.count(staged.table)) > 0)
       properties.set(PENDING_LOAD, columnsDigest(schema));
   }
@@ -140,10 +140,15 @@ async function existing(
 
 async function inWorkspace<T>(
   runner: Runner,
-  { scope, input }: NewTable,
+  { scope, input, settings: { onProgress } = {} }: NewTable,
   work: (workspace: Workspace) => Promise<T>,
 ): Promise<T> {
   const workspace = await openWorkspace(runner.services, scope, sqlOf(input));
+  workspace.session.onWork =
+    onProgress &&
+    ((done) => {
+      onProgress({ phase: "bind", attempt: 1, work: done });
+    });
   try {
     return await work(workspace);
   } catch (error) {

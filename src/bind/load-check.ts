@@ -9,10 +9,34 @@ import { fillsItself, findNamed } from "../table/schema.js";
 import { SOURCE_ROW } from "../tasks/plan.js";
 import { defaultSql } from "./defaults.js";
 import { rowSteps, type RowRules } from "./row-rules.js";
-import { numberedQuery } from "./upsert/upsert-rows.js";
+import { describeColumnsSql, numberedQuery } from "./upsert/upsert-rows.js";
+
+/** Every later upsert would keep both rows. */
+async function refuseRepeatedKey(
+  session: Session,
+  typed: StagedSource,
+  key: readonly string[],
+): Promise<void> {
+  const columns = key.flatMap((name) => findNamed(typed.columns, name) ?? []);
+  if (key.length === 0 || columns.length < key.length) return;
+  const [repeated] = await session.rows<{ words: string }>(
+    `SELECT ${describeColumnsSql(typed, key)} AS words FROM ${typed.table}
+     GROUP BY ${columns.map((column) => `c${typed.columns.indexOf(column)}`).join(", ")} HAVING count(*) > 1 LIMIT 1`,
+  );
+  if (!repeated) return;
+  throw new InvalidInputError(
+    "DUPLICATE_KEY",
+    `The key ${repeated.words} is repeated in ${typed.label}. Create the table without rows, and upsert them with orderBy (--order-by) to say which row wins`,
+  );
+}
 
 /** Makes every row once, so that bad input is found before there is a table to leave behind. */
-export async function checkLoad(session: Session, staged: StagedSource, table: RowRules): Promise<void> {
+export async function checkLoad(
+  session: Session,
+  staged: StagedSource,
+  table: RowRules,
+  key: readonly string[],
+): Promise<void> {
   const { schema } = table;
   if (staged.columns.length === 0) return;
   const typed = await typeSource(session, staged, ({ name, guess }) =>
@@ -46,4 +70,6 @@ export async function checkLoad(session: Session, staged: StagedSource, table: R
       row: SOURCE_ROW,
     });
   });
+  const isGiven = (name: string): boolean => !findNamed(schema, name)?.identity;
+  await refuseRepeatedKey(session, typed, key.every(isGiven) ? key : []);
 }

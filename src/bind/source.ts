@@ -147,7 +147,11 @@ export async function stageSource(
           session,
           await stageQuery(session, await valuesQuery(session, inputs, input, listed, format), "VALUES"),
         )
-      : await inputs.hold(input, { notesAbsence: statement.upsert?.isPartial, verifiesLate: true });
+      : await inputs.hold(input, {
+          notesAbsence: statement.upsert?.isPartial,
+          verifiesLate: true,
+          addsColumns: statement.evolvesSchema,
+        });
   const source = await stageUsed(session, held, statement, schema);
   const { softDelete } = statement.upsert ?? {};
   if (softDelete === undefined || source.names.length === 0) return source;

@@ -2,7 +2,7 @@
 
 /** How far the work at hand has come. A step may be several pieces of work, each of which counts from 0. */
 export interface WorkDone {
-  readonly unit: "rows" | "bytes";
+  readonly unit: "rows" | "bytes" | "files";
   readonly done: number;
   readonly total: number;
   /** At the speed so far. */
@@ -18,7 +18,7 @@ export interface QueryWatch {
 
 const REPORT_INTERVAL_MS = 1000;
 /** Less is done in a moment, and not worth the query that starts the watch. */
-const WATCHED_FROM = { rows: 100_000, bytes: 5e6 };
+const WATCHED_FROM = { rows: 100_000, bytes: 5e6, files: Infinity };
 
 export class Meter {
   readonly #startMs = performance.now();

@@ -7,6 +7,7 @@ import type { FileReader } from "../scan/fetch.js";
 import { onDisk } from "../storage/local.js";
 import { isRemote, storageLocation } from "../storage/locations.js";
 import { mapConcurrently } from "../util/collections.js";
+import { refuseUncommitted } from "./databricks-markers.js";
 import { unreadable } from "./read-options.js";
 import { download, findRemote, type PathMatch, WILDCARD } from "./remote-files.js";
 import { copied, type SourceFile, unpacked } from "./source-file.js";
@@ -131,6 +132,11 @@ export async function listFiles(reader: FileReader, given: string): Promise<List
   const files = all
     .filter(({ inner }) => !LITTER.test(inner) && !(kind === "folder" && HIDDEN.test(inner)))
     .map(({ name, inner }) => ({ location: name, name, folders: inner.split("/").slice(0, -1) }));
+  await refuseUncommitted(
+    reader.storage,
+    locations,
+    files.map(({ name }) => name),
+  );
   // That is all that Spark leaves of a partitioned result without rows.
   if (files.length > 0 || all.some(({ inner }) => inner === "_SUCCESS")) return { files, namedFolders };
   throw new InvalidInputError(
@@ -142,9 +148,12 @@ export async function listFiles(reader: FileReader, given: string): Promise<List
 /** The files on the local disk, unpacked. */
 export function fetchFiles(reader: FileReader, { files }: Listing): Promise<SourceFile[]> {
   const { session, storage } = reader;
+  const meter = session.meter("files", files.length);
   return mapConcurrently(files, async ({ location, name, isPipe }) => {
     const remote = isRemote(location) ? storage.remoteFor?.(location) : undefined;
     const file = { path: remote ? await download(session, remote, location) : location, name };
-    return unpacked(session, isPipe ? await copied(session, file) : file);
+    const plain = await unpacked(session, isPipe ? await copied(session, file) : file);
+    if (files.length > 1) meter.add(1);
+    return plain;
   });
 }

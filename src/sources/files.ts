@@ -3,6 +3,7 @@ import type { Session } from "../duckdb/session.js";
 import { InvalidInputError, LakemergeError, present, StorageError } from "../errors.js";
 import type { FileReader } from "../scan/fetch.js";
 import { mapConcurrently, sum } from "../util/collections.js";
+import type { ColumnRules } from "./common-columns.js";
 import { formatByExtension, formatByMagic } from "./file-kinds.js";
 import { fetchFiles, listFiles, type Listing } from "./file-listing.js";
 import { folderColumnsOf, withFolderColumns } from "./folder-columns.js";
@@ -22,7 +23,7 @@ export interface FileInput extends ReadOptions {
   readonly path: string;
 }
 
-export interface StagingOptions extends KnownNames {
+export interface StagingOptions extends KnownNames, ColumnRules {
   /** Whether a field that a row lacks is told from one that is NULL. */
   readonly notesAbsence?: boolean;
   /** Whether the caller will call `verify` if a query fails. */
@@ -102,11 +103,12 @@ async function stageParquet(
   files: readonly SourceFile[],
   input: FileInput,
   mayView: boolean,
+  rules: ColumnRules,
 ): Promise<StagedSource> {
   await checkSourcePages(session, files);
   const [only, another] = files;
   const view = mayView && only && !another ? await viewParquet(session, only) : undefined;
-  if (!view) return stageQuery(session, await parquetRows(session, files), input.path);
+  if (!view) return stageQuery(session, await parquetRows(session, files, rules), input.path);
   const { table, columns, copy } = view;
   checkColumnNames(columns, input.path);
   const verify = (): Promise<unknown> =>
@@ -128,7 +130,7 @@ export async function parquetQuery(
   return reading(reader, input, listing, async (files, format) => {
     if (format !== "parquet") return undefined;
     if (!reader.onlyReads) await checkSourcePages(reader.session, files);
-    return parquetRows(reader.session, files);
+    return parquetRows(reader.session, files, { tableColumns });
   });
 }
 
@@ -140,7 +142,7 @@ async function stageFormat(
 ): Promise<HeldSource> {
   const { format, path: label } = input;
   if (format === "parquet")
-    return HeldSource.of(session, await stageParquet(session, files, input, verifiesLate));
+    return HeldSource.of(session, await stageParquet(session, files, input, verifiesLate, knownNames));
   if (format === "avro") return (await import("./avro.js")).stageAvro(session, files, label);
   if (format === "arrow")
     return (await import("./arrow/ipc-files.js")).stageArrowFiles(session, files, label);
@@ -177,6 +179,8 @@ export async function stageFile(
       : withFolderColumns(session, held, columns, counted);
   };
   return reading(reader, input, listing, async (files, format) => {
+    // Those are read, and counted, one by one.
+    if (files.length > 1 && (format === "csv" || format === "json")) return stage(files, format);
     const bytes = session.onWork ? sum(await mapConcurrently(files, sizeOf), (size) => size) : 0;
     return session.meter("bytes", bytes).during(bytes, () => stage(files, format));
   });

@@ -119,13 +119,14 @@ function alikeRows([first, ...others]: readonly ParquetSource[], extra: readonly
   return `SELECT ${columns.join(", ")} FROM read_parquet(${paths}, ${READ_OPTIONS})`;
 }
 
-/** A query for the files' rows, in their order. They must have the same columns. */
+/** A query for the files' rows, in their order. One read would cut its files down to the first one's columns and types. */
 export function sourceRows(files: readonly ParquetSource[], ...extra: string[]): string {
   const runs: ParquetSource[][] = [];
   for (const file of files) {
     const [{ decoding }, last] = [file, runs.at(-1)];
     const before = last?.[0]?.decoding;
-    const isAlike = before === decoding || (before !== undefined && isPlain(before) && isPlain(decoding));
+    const isAlike =
+      before === decoding || (before?.layout === decoding.layout && isPlain(before) && isPlain(decoding));
     if (last && isAlike) last.push(file);
     else runs.push([file]);
   }

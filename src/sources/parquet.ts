@@ -1,10 +1,14 @@
 import { constants, copyFile, stat } from "node:fs/promises";
 import { quotePaths } from "../duckdb/quote.js";
 import type { EngineColumn, Session } from "../duckdb/session.js";
-import { InvalidInputError, present } from "../errors.js";
+import { isNullType } from "../duckdb/types.js";
+import { present } from "../errors.js";
 import { onDisk } from "../storage/local.js";
 import { foldName } from "../table/schema.js";
-import { openParquet, type ParquetSource, sourceRows } from "./parquet-file.js";
+import { getOrCreate } from "../util/collections.js";
+import { type ColumnRules, commonColumns } from "./common-columns.js";
+import { openParquet, sourceRows } from "./parquet-file.js";
+import { unreadable } from "./read-options.js";
 import type { SourceFile } from "./source-file.js";
 import type { StagedSource } from "./staged.js";
 
@@ -23,35 +27,41 @@ async function unlikeFiles(session: Session, paths: string): Promise<string[]> {
   return rows.map(({ file }) => file);
 }
 
-/** DuckDB would cut every file down to the first one's columns and types. */
-async function checkColumnsAgree(session: Session, files: readonly ParquetSource[]): Promise<void> {
-  const byPath = new Map(files.map((file) => [file.path, file]));
-  const unlike = await unlikeFiles(session, quotePaths([...byPath.keys()]));
-  const [first, ...others] = unlike.map((path) => present(byPath.get(path)));
-  if (!first || others.length === 0) return;
-  const columnsOf = async (file: ParquetSource): Promise<string[]> =>
-    (await session.columns(sourceRows([file]))).map(
-      ({ name, type }) => `${foldName(name)} ${type.toString()}`,
-    );
-  const expected = await columnsOf(first);
-  for (const other of others) {
-    const found = await columnsOf(other);
-    const [surplus, lacking] = [
-      found.find((column) => !expected.includes(column)),
-      expected.find((column) => !found.includes(column)),
-    ];
-    if (surplus === undefined && lacking === undefined) continue;
-    throw new InvalidInputError(
-      "INVALID_SOURCE",
-      `${other.name} ${surplus ? `has the column ${surplus}` : `lacks the column ${String(lacking)}`}, unlike ${first.name}. Write them one by one, or unite them in SQL with read_parquet's union_by_name`,
-    );
+/** A column that is all NULL, as pandas writes one, fits any type. */
+function checkTypesAgree(files: readonly { name: string; columns: readonly EngineColumn[] }[]): void {
+  const seen = new Map<string, { file: string; type: string }>();
+  for (const { name: file, columns } of files) {
+    for (const { name, type } of columns.filter((column) => !isNullType(column.type))) {
+      const first = getOrCreate(seen, foldName(name), () => ({ file, type: type.toString() }));
+      if (first.type === type.toString()) continue;
+      throw unreadable(
+        file,
+        `its column "${name}" is ${type.toString()}, but ${first.type} in ${first.file}. Write the two kinds of file one after the other`,
+      );
+    }
   }
 }
 
 /** A query for the files' rows. */
-export async function parquetRows(session: Session, files: readonly SourceFile[]): Promise<string> {
+export async function parquetRows(
+  session: Session,
+  files: readonly SourceFile[],
+  rules: ColumnRules,
+): Promise<string> {
   const opened = await openParquet(session, files);
-  if (files.length > 1) await checkColumnsAgree(session, opened);
+  const byPath = new Map(opened.map((file) => [file.path, file]));
+  const unlike = files.length > 1 ? await unlikeFiles(session, quotePaths([...byPath.keys()])) : [];
+  if (unlike.length <= 1) return sourceRows(opened);
+  const kinds = [];
+  for (const file of unlike.map((path) => present(byPath.get(path))))
+    kinds.push({ name: file.name, columns: await session.columns(sourceRows([file])) });
+  const namesIn = ({ columns }: { columns: readonly EngineColumn[] }): string[] =>
+    columns.map(({ name }) => name);
+  commonColumns(
+    kinds.map((kind) => ({ name: kind.name, columns: namesIn(kind) })),
+    rules,
+  );
+  checkTypesAgree(kinds);
   return sourceRows(opened);
 }
 

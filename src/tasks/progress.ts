@@ -34,9 +34,9 @@ const PHASE_WORK: Readonly<Record<Phase, string>> = {
 
 function workText({ unit, done, total, secondsLeft }: WorkDone): string {
   const amounts =
-    unit === "rows"
-      ? `${countText(done)} of ${countText(total, "row")}`
-      : `${sizeText(done)} of ${sizeText(total)}`;
+    unit === "bytes"
+      ? `${sizeText(done)} of ${sizeText(total)}`
+      : `${countText(done)} of ${countText(total, unit === "rows" ? "row" : "file")}`;
   return done < total ? `${amounts}, about ${secondsText(secondsLeft)} left` : amounts;
 }
 

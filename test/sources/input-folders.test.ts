@@ -124,3 +124,83 @@ test("a statement may use only a folder's column, or a few columns of a very wid
   expect(await query(root, "SELECT n7 FROM s")).toEqual([{ n7: 7n }, { n7: null }]);
   await expect(loaded(root, "n7 INT, n2499 INT")).rejects.toThrow(/"n2499".*'x' \(line 3 of .*k=1\/a\.csv/);
 });
+
+describe.each<[string, (columns: string, ...rows: string[]) => string | Promise<Buffer>]>([
+  ["csv", (columns, ...rows) => [columns, ...rows, ""].join("\n")],
+  ["parquet", (columns, ...rows) => parquetOf(folder, `FROM (VALUES (${rows.join("), (")})) v(${columns})`)],
+])("a folder of %s whose export has gained a column", (format, write) => {
+  const exports = async (later = "b,id,a") =>
+    tree({
+      [`1.${format}`]: await write("id,a", "1,10"),
+      [`2.${format}`]: await write(later, "200,2,20"),
+      [`3.${format}`]: await write("id,a", "3,30"),
+    });
+  const QUERY = "SELECT id::INT AS id, a::INT AS a, b::INT AS b FROM s ORDER BY id";
+  const rows = [
+    { id: 1, a: 10, b: null },
+    { id: 2, a: 20, b: 200 },
+    { id: 3, a: 30, b: null },
+  ];
+
+  test("gives it to a new table, or to one that evolves", async () => {
+    const root = await exports();
+    expect(await query(await create({ from: root }), QUERY)).toEqual(rows);
+    const table = await create({ schema: "id INT PRIMARY KEY, a INT" });
+    await expect(table.upsert(root)).rejects.toThrow(/1\.\w+: it lacks the column "b".*evolveSchema/);
+    await table.upsert(root, { evolveSchema: true });
+    expect(await query(table, QUERY)).toEqual(rows);
+  });
+
+  test("never clears a column that the table has, and is not taken for a renamed one", async () => {
+    const table = await create({ schema: "id INT PRIMARY KEY, a INT, b INT" });
+    await expect(table.upsert(await exports(), { evolveSchema: true })).rejects.toThrow(
+      /lacks the column "b"/,
+    );
+    await expect(create({ from: await exports("b,id,c") })).rejects.toThrow(/it has the column "a"/);
+  });
+});
+
+test.each([
+  [
+    "json",
+    '{"id":1}\n{"id":2,"name":"b"}\n',
+    '{"files":["a"],"rows":2}',
+    /manifest: it has none of the keys/,
+  ],
+  ["csv", "id,name\n1,a\n", "file,rows\na,1\n", /manifest: its first row has none of the columns/],
+])("a manifest among parts of %s is no row", async (format, part, manifest, cause) => {
+  await expect(loaded(await tree({ [`data/a.${format}`]: part, manifest }))).rejects.toThrow(cause);
+});
+
+test("rows of JSON that share no key are taken if their files do", async () => {
+  const root = await tree({ "a.json": '{"a":1}\n{"b":2}\n', "b.json": '{"b":3}\n', "c.json": "" });
+  expect(await query(root, "SELECT count(*) AS n FROM s")).toEqual([{ n: 3n }]);
+});
+
+test("Databricks' markers say which parts count", async () => {
+  const part = (job: number) => `part-00000-tid-${job}-1b2c-7-1-c000.csv`;
+  const committed = (job: number, ...removed: string[]) => ({
+    [`_started_${job}`]: "",
+    [`_committed_${job}`]: JSON.stringify({ added: [part(job)], removed }),
+    [part(job)]: `id\n${job}\n`,
+  });
+  expect(await query(await tree({ ...committed(1), ...committed(2, part(0)) }))).toEqual([
+    { id: 1n },
+    { id: 2n },
+  ]);
+  const failed = await tree({ ...committed(1), _started_2: "", [part(2)]: "id\n2\n" });
+  await expect(query(failed)).rejects.toThrow(/tid-2-.*has not committed/);
+  expect(await query(`${failed}/*tid-1-*`)).toEqual([{ id: 1n }]);
+  await expect(query(await tree({ ...committed(1), ...committed(2, part(1)) }))).rejects.toThrow(
+    /tid-1-.*has overwritten it/,
+  );
+});
+
+test("a first load that repeats the table's key leaves no table", async () => {
+  const from = await tree({ "a.csv": "id,v\n1,a\n2,b\n", "b.csv": "id,v\n01,c\n" });
+  await expect(create({ schema: "id INT PRIMARY KEY, v VARCHAR", from })).rejects.toMatchObject({
+    code: "DUPLICATE_KEY",
+    message: expect.stringContaining("id = 1"),
+  });
+  expect(await loaded(from, "id INT, v VARCHAR, PRIMARY KEY (id, v)")).toHaveLength(3);
+});

@@ -115,7 +115,7 @@ describe("CSV", () => {
       { a: 4, b: 3 },
     ]);
     await file("2.csv", "b,c\n1,2\n");
-    await expect(table.append(join(folder, "*.csv"))).rejects.toThrow(/2\.csv: its header has other columns/);
+    await expect(table.append(join(folder, "*.csv"))).rejects.toThrow(/2\.csv: it has the column "c"/);
   });
 });
 
@@ -126,9 +126,9 @@ test("Parquet files of a glob that differ in columns or types are refused, and n
   const append = () => table.append(join(folder, "*.parquet"));
   await save("0.parquet", "1 AS id, 1 AS v");
   for (const [values, cause] of [
-    ["2 AS id, 1.6::DOUBLE AS v", /1\.parquet has the column v DOUBLE, unlike .*0\.parquet/],
-    ["2 AS id, 2 AS v, 3 AS w", /has the column w INTEGER/],
-    ["2 AS id", /lacks the column v INTEGER/],
+    ["2 AS id, 1.6::DOUBLE AS v", /1\.parquet: its column "v" is DOUBLE, but INTEGER in .*0\.parquet/],
+    ["2 AS id, 2 AS v, 3 AS w", /0\.parquet: it lacks the column "w"/],
+    ["2 AS id", /1\.parquet: it lacks the column "v"/],
   ]) {
     await save("1.parquet", values);
     await expect(append()).rejects.toMatchObject({

@@ -90,7 +90,7 @@ async function rankingOfRepeats(
       `The key ${row?.words ?? ""} is repeated (${places.join(", and ")}). ` +
         (cannotFold
           ? "A partial upsert with a guard takes one row for each key"
-          : "Give orderBy to say which row wins"),
+          : "Give orderBy (--order-by) to say which row wins"),
     );
   }
   const sortKeys: string[] = [];

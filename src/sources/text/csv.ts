@@ -3,6 +3,7 @@ import type { Session } from "../../duckdb/session.js";
 import { TEXT } from "../../duckdb/types.js";
 import { present } from "../../errors.js";
 import { foldName } from "../../table/schema.js";
+import { type ColumnRules, commonColumns } from "../common-columns.js";
 import { HeldSource } from "../held.js";
 import { type ReadOptions, unreadable } from "../read-options.js";
 import { copied, type SourceFile, writeTemporary } from "../source-file.js";
@@ -41,11 +42,12 @@ function isRowSql({ places }: CsvFile, nullText: string): string {
   return `CASE WHEN c0 >= '!' OR ${isEmptyText} THEN true ELSE trim(concat(${cells.join(", ")}), ' \t') <> '' END`;
 }
 
-function inPlace(csv: CsvFile, nullTexts: readonly string[]): FileRead | undefined {
+function inPlace(csv: CsvFile, nullTexts: readonly string[], width: number): FileRead | undefined {
   const { file, delimiter, quote, header, places, hasQuotedNulls } = csv;
   const [nullText, anotherNull] = nullTexts;
   const isPlain =
     isCleanUtf8(file) &&
+    places.length === width &&
     csv.skipLines === 0 &&
     csv.escape === "" &&
     !csv.isSpaced &&
@@ -73,11 +75,12 @@ async function* cleanText(
   used: readonly number[],
 ): AsyncGenerator<string> {
   const cellOf = new Map(csv.places.map((place, at) => [place, at]));
-  const cellPlaces = used.map((place) => present(cellOf.get(place)));
+  const cellPlaces = used.map((place) => cellOf.get(place));
   const cleanLine = (record: CsvRecord): string => {
     checkRecord(record, csv);
     let quoted: Set<number> | undefined;
     const cells = cellPlaces.map((at) => {
+      if (at === undefined) return "";
       const cell = present(record.cells[at]);
       if (
         nullTexts.includes(cell) &&
@@ -120,22 +123,32 @@ async function locate(
       const found = rows[remaining];
       remaining -= rows.length;
       if (!found) continue;
-      const before = found.cells.slice(0, column === undefined ? 0 : csv.places.indexOf(column));
+      const before = found.cells.slice(0, column === undefined ? 0 : Math.max(csv.places.indexOf(column), 0));
       return `line ${found.line + countLineEnds(before.join())} of ${csv.file.name}`;
     }
   }
   return undefined;
 }
 
-/** Files may order their columns differently. */
-function placed(layout: QuotedLayout, first: QuotedLayout): CsvFile {
-  const known = new Map(first.names.map((name, place) => [foldName(name), place]));
-  const places = layout.names.map((name) => known.get(foldName(name)) ?? -1);
-  if (places.toSorted((a, b) => a - b).join() !== [...known.values()].join())
-    throw unreadable(layout.file.name, `its header has other columns than that of ${first.file.name}`);
-  if (layout.header) checkRecord(layout.header, layout);
-  const hasBreakInFirstRecord = /[\r\n]/.test(sample(layout.file, layout, 1)[0]?.cells.join() ?? "");
-  return { ...layout, places, hasBreakInFirstRecord, tally: layout.file.tally };
+/** Its header is checked, and then it keeps no more of its text, since a glob's heads could fill the memory. */
+async function settled(session: Session, layout: QuotedLayout): Promise<Omit<CsvFile, "places">> {
+  const { file, header, names } = layout;
+  if (header) checkRecord(header, layout);
+  const hasBreakInFirstRecord = /[\r\n]/.test(sample(file, layout, 1)[0]?.cells.join() ?? "");
+  // A wide file is read when its columns are asked for, perhaps twice, and must not change meanwhile.
+  const { path } = names.length > WIDE_COLUMNS ? await copied(session, file) : file;
+  return { ...layout, hasBreakInFirstRecord, tally: file.tally, file: { ...file, path, head: "" } };
+}
+
+/** Names that one file has shown to be a header are one in the next. */
+function checkLaterHeader(layout: QuotedLayout, first: QuotedLayout): void {
+  const known = new Set(first.names.map(foldName));
+  if (layout.header && !layout.names.some((name) => known.has(foldName(name))))
+    throw unreadable(
+      layout.file.name,
+      `its first row has none of the columns of ${first.file.name}. If it is no part of the export, name the parts with a glob. If only the first part has a header, join them into one file`,
+    );
+  checkFirstRow(layout, { tableColumns: first.names });
 }
 
 export async function stageCsv(
@@ -143,31 +156,38 @@ export async function stageCsv(
   texts: AsyncIterable<TextFile>,
   options: ReadOptions,
   label: string,
-  knownNames: KnownNames,
+  knownNames: KnownNames & ColumnRules,
 ): Promise<HeldSource> {
-  const files: CsvFile[] = [];
+  const layouts: Omit<CsvFile, "places">[] = [];
   for await (const text of texts) {
     const layout = await quotedLayoutOf(text, options);
     if (!layout) continue;
-    // Names that one file has shown to be a header are one in the next.
-    if (options.header !== true)
-      checkFirstRow(layout, files[0] ? { tableColumns: files[0].names } : knownNames);
-    if (files.length === 0) checkColumnNames(layout.names, label);
-    // A wide file is read when its columns are asked for, perhaps twice, and must not change meanwhile.
-    const { path } = layout.names.length > WIDE_COLUMNS ? await copied(session, text) : text;
-    // A glob's heads could fill the memory.
-    files.push({ ...placed(layout, files[0] ?? layout), file: { ...text, path, head: "" } });
+    const [first] = layouts;
+    if (options.header !== true) {
+      if (first) checkLaterHeader(layout, first);
+      else checkFirstRow(layout, knownNames);
+    }
+    if (layout.names.join() !== first?.names.join()) checkColumnNames(layout.names, label);
+    layouts.push(await settled(session, layout));
   }
-  const [first] = files;
-  if (!first) return HeldSource.empty(session, { label });
+  if (layouts.length === 0) return HeldSource.empty(session, { label });
+  const names = commonColumns(
+    layouts.map((layout) => ({ name: layout.file.name, columns: layout.names })),
+    knownNames,
+  );
+  // Files may order their columns differently.
+  const placeOf = new Map(names.map((name, place) => [foldName(name), place]));
+  const files = layouts.map((layout): CsvFile => ({
+    ...layout,
+    places: layout.names.map((name) => present(placeOf.get(foldName(name)))),
+  }));
   // One part of an export may show how all of them write NULL.
   const shared = files.find(({ nullTexts }) => nullTexts)?.nullTexts ?? [""];
-  const { names } = first;
   const held = new HeldSource(session, names, { label }, async (used, usedNames): Promise<StagedSource> => ({
     table: await readFiles(
       session,
       files,
-      (csv) => (used.length < names.length ? undefined : inPlace(csv, csv.nullTexts ?? shared)),
+      (csv) => (used.length < names.length ? undefined : inPlace(csv, csv.nullTexts ?? shared, names.length)),
       (csv) => fromCopy(session, csv, csv.nullTexts ?? shared, used),
     ),
     label,

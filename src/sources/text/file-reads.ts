@@ -36,8 +36,11 @@ async function readCounted(
   files: readonly Counted[],
 ): Promise<string> {
   const table = await session.materialize("source", `FROM (${unionOf(reads.slice(0, 1))}) LIMIT 0`);
-  for (const [index, read] of reads.entries())
+  const meter = session.meter("files", reads.length);
+  for (const [index, read] of reads.entries()) {
     present(files[index]?.tally).rows = await session.run(`INSERT INTO ${table} BY NAME ${unionOf([read])}`);
+    meter.add(1);
+  }
   return table;
 }
 

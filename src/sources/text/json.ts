@@ -108,6 +108,27 @@ async function locate(files: readonly TextFile[], row: number, key?: string): Pr
   return undefined;
 }
 
+/** A manifest beside an export's parts would otherwise become a row of NULLs. */
+async function refuseStranger(
+  session: Session,
+  documents: string,
+  files: readonly TextFile[],
+): Promise<void> {
+  let [start, first]: [number, { name: string; keys: Set<string> } | undefined] = [0, undefined];
+  for (const { name, tally: { rows } = { rows: 0 } } of files) {
+    const found = await session.rows<{ key: string }>(
+      `SELECT DISTINCT lower(unnest(json_keys(json))) AS key FROM ${documents} WHERE rowid >= ${start} AND rowid < ${(start += rows)}`,
+    );
+    if (found.length === 0) continue;
+    const own = (first ??= { name, keys: new Set(found.map(({ key }) => key)) });
+    if (!found.some(({ key }) => own.keys.has(key)))
+      throw unreadable(
+        name,
+        `it has none of the keys of ${own.name}, so one of them is no part of the export. Name the parts with a glob`,
+      );
+  }
+}
+
 /** Every row is looked at, so a late column is not missed. */
 async function shapesOfColumns(
   session: Session,
@@ -116,6 +137,7 @@ async function shapesOfColumns(
   label: string,
 ): Promise<Map<string, Shape>> {
   const shapes = new Map<string, Shape>();
+  let [firstKeys, hasUnlike]: [Set<string> | undefined, boolean] = [undefined, false];
   const structures = `SELECT json_structure(json) AS structure, len(json_keys(json)) AS keys, starts_with(json, '{') AS "isObject",
     min(rowid) AS first FROM ${documents} GROUP BY ALL ORDER BY first`;
   for await (const batch of session.batches(structures)) {
@@ -131,8 +153,11 @@ async function shapesOfColumns(
         );
       }
       for (const [name, field] of fields) shapes.set(name, mergeShapes(shapes.get(name), field));
+      const known = (firstKeys ??= new Set(fields.keys()));
+      hasUnlike ||= ![...fields.keys()].some((name) => known.has(name));
     }
   }
+  if (hasUnlike && files.length > 1) await refuseStranger(session, documents, files);
   return shapes;
 }
 

@@ -1,5 +1,6 @@
 // Azure's blob service, which also serves the accounts that have a hierarchical namespace.
 import { createHash, randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import type * as Blobs from "@azure/storage-blob";
 import { invalidOption, present, UnsupportedFeatureError } from "../../errors.js";
 import { getOrCreate } from "../../util/collections.js";
@@ -108,6 +109,8 @@ export const openStore: OpenStore = async (options, access, agents) => {
         : { sizeBytes: contentLength, modifiedMs: lastModified?.getTime() ?? 0 };
     },
     async get(name, range, abortSignal) {
+      // The SDK listens once for each request, and Node warns of more than ten.
+      if (abortSignal) setMaxListeners(0, abortSignal);
       const answer = await (
         await blobOf(name)
       ).download(range?.offset, range?.length, { abortSignal, maxRetryRequests: 0 });
