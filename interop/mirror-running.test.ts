@@ -23,7 +23,7 @@ test("what cannot be mirrored is named, and nothing is made on the server", asyn
     ALTER TABLE leaf REPLICA IDENTITY NOTHING`);
   const mirror = source.mirror("delta", {
     tables: ["public.*", "Missing"],
-    exclude: ["user"],
+    except: ["user"],
     perTable: { fine: { exclude: ["emial"] }, "public.c*": { exclude: ["pasword"] } },
   });
   const { problems } = await mirror.run({ check: true });
@@ -31,10 +31,10 @@ test("what cannot be mirrored is named, and nothing is made on the server", asyn
     [
       /^public.Missing matches no table/,
       /^No table of public.c\* has the column "pasword"/,
-      /^public.user is excluded, but there is no such table/,
+      /^public.user is in except .*, but there is no such table/,
       /^public.bare has no primary key/,
       /^public.cased would have two columns named "ID"/,
-      /^public.computed has the generated column "x".*--exclude-column public.computed.x/,
+      /^public.computed has the generated column "x".*--exclude public.computed.x/,
       /^public.deferred has no primary key that is not deferrable/,
       /^public.fine has no column "emial"/,
       /^public.parted .* ALTER TABLE public.leaf REPLICA IDENTITY DEFAULT/,
@@ -217,7 +217,7 @@ test("a table that is put back from a backup, or is not the job's, stops it too"
 
 test("the slot moves on while the tables are idle, with no commit to them, and --drop removes it", async () => {
   const source = await SourceDatabase.create(`${TWO_TABLES}; CREATE TABLE busy (v text)`);
-  const mirror = source.mirror("iceberg", { exclude: ["busy"] });
+  const mirror = source.mirror("iceberg", { except: ["busy"] });
   await mirror.sync();
   const history = await (await mirror.open("public.t")).history();
   const [{ position }] = (await source.run(
@@ -249,6 +249,44 @@ test.each(FORMATS)("%s: the tables are compacted and vacuumed unasked", async (f
   expect((await table.describe()).files).toBeLessThan(20);
   await expect(table.scan({ version: 2 }).next()).rejects.toThrow(/version 2/i);
   expect(mirror.warnings).toEqual([]);
+});
+
+test.each(FORMATS)("--verify takes %s's newest columns, and counts what only appends", async (format) => {
+  const source = await SourceDatabase.create(
+    `${TWO_TABLES}; CREATE TABLE log (n int); INSERT INTO log VALUES (1), (2)`,
+  );
+  const mirror = source.mirror(format, { keyless: "append" });
+  await mirror.sync();
+  await source.run(
+    "ALTER TABLE t ADD COLUMN c int",
+    "ALTER TABLE t RENAME n TO m",
+    "DELETE FROM log WHERE n = 1",
+  );
+  await mirror.sync();
+  const { problems, tables } = await mirror.run({ verify: true });
+  expect(problems).toEqual([]);
+  expect(tables.find((table) => table.source === "public.log")?.checksums?.surplusRows).toBe(1);
+});
+
+test("a bare numeric is text with a warning, or the DECIMAL that it is given, which never rounds", async () => {
+  const source = await SourceDatabase.create(
+    "CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (1, 99.5000), (2, 333), (3, NULL)",
+  );
+  const mirror = source.mirror("delta");
+  await mirror.sync();
+  expect(mirror.takeWarnings("NUMBERS_AS_TEXT")).toEqual([expect.stringContaining("as text: n.")]);
+  const typed = (schema: string) => mirror.sync({ perTable: { t: { schema } } });
+  await expect(typed("id DECIMAL(9,2)")).rejects.toThrow(/only makes a bare numeric a DECIMAL/);
+  await typed("n DECIMAL(9,2)");
+  expect(await mirror.rows("public.t", "SELECT max(n) AS n FROM t")).toEqual([{ n: "333.00" }]);
+  await source.run("INSERT INTO t VALUES (4, 0.125)");
+  await expect(typed("n DECIMAL(9,2)")).rejects.toThrow(/"n" holds 0.125/);
+  await source.run("DELETE FROM t WHERE id = 4; INSERT INTO t VALUES (5, 1e9)");
+  await expect(typed("n DECIMAL(10,3)")).rejects.toThrow(/"n" holds 1000000000/);
+  await typed("n DECIMAL(20,3)");
+  expect(await mirror.sparkRows("public.t", "CAST(sum(n) AS STRING) AS n")).toEqual([
+    { n: "1000000432.500" },
+  ]);
 });
 
 test("--verify finds a wrong row, and none while the source is being written", async () => {

@@ -249,7 +249,7 @@ export const EXACT = list`
   double(w); float(w); round(w, 17); floor(w); w > 0; w = h; h > 0.5; h >= 1.4; coalesce(w, h); h + 1; h * 2; h % 7; bigint(w); ceil(h)
   year(d); quarter(d); month(d); day(d); dayofmonth(d); dayofweek(d); dayofyear(d); weekofyear(d); hour(d); timestamp(d)
   trunc(d, 'YEAR'); trunc(d, 'quarter'); trunc(d, 'MM'); trunc(d, 'week'); date_trunc('month', d); unix_timestamp(d)
-  datediff(d, '2000-01-01'); year(date_add(d, - 400)); dayofyear(date_sub(d, 366)); month(d + 1); day(31 + d); day(d - 1)
+  datediff(d, '2000-01-01'); year(date_add(d, - 400)); dayofyear(date_sub(d, 366)); day(date_sub(d, '3')); day(date_add(d, '-40')); month(d + 1); day(31 + d); day(d - 1)
   d > '1970-01-01'; d IN ('2024-02-29', DATE '1970-01-01'); d = ts; d < ntz; coalesce(d, ts); datediff(ts, d); date_format(d, 'yyyyMMdd')
   year(ts); dayofweek(ts); hour(ts); minute(ts); second(ts); date(ts); to_date(ts); CAST(ts AS TIMESTAMP_NTZ); unix_timestamp(ts)
   date_trunc('YEAR', ts); date_trunc('quarter', ts); date_trunc('week', ts); date_trunc('DD', ts); date_trunc('hour', ts)

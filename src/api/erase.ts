@@ -22,7 +22,10 @@ const OF_KEPT_VERSIONS = new Set(["versions", "deletedRows", "strayValues", "rem
 /** No version is retained here, so those that stay are a branch's or a tag's. */
 function withoutVacuumAdvice(leftover: Leftover): Leftover {
   const message = leftover.message
-    .replace(WHEN_AGED, 'erase again later, or stop all writers and set orphanGrace to "0" (--orphan-grace 0)')
+    .replace(
+      WHEN_AGED,
+      'erase again later, or stop all writers and set orphanGrace to "0" (--orphan-grace 0)',
+    )
     .replace(WITHOUT_RETENTION, "a branch, a tag or the table's own settings keep them");
   return { ...leftover, message };
 }
@@ -85,7 +88,12 @@ class Erasure {
   async #keptVersions(): Promise<HistoryEntry[]> {
     const nowMs = this.runner.services.ambient.nowMs();
     const newest = await this.store.snapshot();
-    const { keptVersions } = await newest.planExpiry({ nowMs, retainMs: 0, versions: EVERY_VERSION, stored: [] });
+    const { keptVersions } = await newest.planExpiry({
+      nowMs,
+      retainMs: 0,
+      versions: EVERY_VERSION,
+      stored: [],
+    });
     return this.store.history(keptVersions + 1);
   }
 
@@ -103,7 +111,8 @@ class Erasure {
     const has = (wanted: Leftover["kind"]): boolean => leftovers.some(({ kind }) => kind === wanted);
     if (!has("logFiles") && !has("youngFiles")) return undefined;
     const { properties } = await this.store.snapshot();
-    const waitMs = CLOCK_SKEW_MS + (durationMsOf(this.options.orphanGrace ?? "") ?? orphanGraceMs(properties));
+    const waitMs =
+      CLOCK_SKEW_MS + (durationMsOf(this.options.orphanGrace ?? "") ?? orphanGraceMs(properties));
     const nowMs = this.runner.services.ambient.nowMs();
     const dueMs = oldest && !has("youngFiles") ? Date.parse(oldest.timestamp) + waitMs : -Infinity;
     return new Date(dueMs > nowMs ? dueMs : nowMs + waitMs).toISOString();

@@ -15,6 +15,7 @@ import type { SqlExpression } from "../sql/tree.js";
 import type { Field } from "../table/schema.js";
 import { checkConstants } from "./constants.js";
 import { orDefault } from "./defaults.js";
+import { refuseUnpaddedText } from "./padded-text.js";
 import type { Inputs } from "./query/inputs.js";
 import type { Scope } from "./scope.js";
 import { volatileFunction } from "./volatility.js";
@@ -72,6 +73,7 @@ export class Expressions {
       );
     }
     await this.session.columns(`SELECT 1 FROM ${this.#relations(scope)} WHERE ${expression.sql}`);
+    if (typeof sql === "string") refuseUnpaddedText(scope, expression.node);
     const { session, sourceRelation, isSettled } = this;
     await checkConstants({ session, scope, sourceRelation, isSettled }, expression.node);
     return expression;

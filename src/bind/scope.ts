@@ -61,6 +61,10 @@ export class Scope {
     ];
   }
 
+  get hasPaddedText(): boolean {
+    return this.#leaves.some(({ field }) => field.textLength?.isPadded);
+  }
+
   /** The field of the target that the node is, if it is no more than that. */
   leaf(node: SyntaxNode): Leaf | undefined {
     const { target, source } = this.#resolve(node);

@@ -4,6 +4,7 @@ import type { S3Options } from "../storage/s3/options.js";
 import { findNamed } from "../table/schema.js";
 import type { TableFormat, TableStore } from "../table/snapshot.js";
 import { getOrCreate } from "../util/collections.js";
+import { suggestion } from "../util/suggestion.js";
 import type { CatalogOptions, TableCatalog, TableName } from "./catalog.js";
 import { parseName, printName, qualifiedName, tableNameOf } from "./table-names.js";
 import type { Tables } from "./tables.js";
@@ -66,11 +67,14 @@ export class Catalogs {
   }
 
   async openTable(catalog: string, table: TableName): Promise<TableStore> {
-    const store = await (await this.open(catalog)).find(table);
+    const opened = await this.open(catalog);
+    const store = await opened.find(table);
     if (store) return store;
+    const others = await opened.tables(table.namespace).catch(() => []);
+    const hint = suggestion(table.name, others);
     throw new InvalidInputError(
       "TABLE_NOT_FOUND",
-      `There is no table ${qualifiedName(this.nameOf(catalog), table)}`,
+      `There is no table ${qualifiedName(this.nameOf(catalog), table)}${hint && `.${hint}`}`,
     );
   }
 

@@ -48,6 +48,7 @@ function findCommand(name: string): Command {
   const names = COMMANDS.map((candidate) => candidate.name);
   let hint = suggestion(name, names);
   if (/^(select|insert|merge|update|delete|explain|query)\b/i.test(name)) hint = " Did you mean sql?";
+  else if (/^(optimi[sz]e|reorg)$/i.test(name)) hint = " Did you mean compact?";
   else if (name.startsWith("-")) hint = " Flags go after the command.";
   throw new UsageError(`There is no command "${name}".${hint}\nThe commands are ${names.join(", ")}.`);
 }

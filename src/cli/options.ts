@@ -55,7 +55,7 @@ export const PARAMETER_FLAGS: Flags = {
     option: "params",
     excludes: "param",
     repeats: true,
-    help: "The value for $NAME",
+    help: "The value for $NAME, or for :NAME in Spark's dialect",
   },
 };
 

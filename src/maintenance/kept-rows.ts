@@ -5,6 +5,7 @@ import type { Storage } from "../storage/storage.js";
 import type { FeedCommit } from "../table/feed.js";
 import { filterBySummary } from "../table/file-groups.js";
 import { type DataFile, hasDeletes } from "../table/files.js";
+import { pinnedAt } from "../table/pinned.js";
 import type { Snapshot, TableStore } from "../table/snapshot.js";
 import { withStrayValues } from "./stray-values.js";
 
@@ -16,7 +17,11 @@ function filesBroughtBy({ content }: FeedCommit): readonly DataFile[] | undefine
   return content.files.flatMap(({ before, after }) => (after && !before ? after : []));
 }
 
-async function keptFiles(store: TableStore, oldest: Snapshot, newest: Snapshot): Promise<DataFile[] | undefined> {
+async function keptFiles(
+  store: TableStore,
+  oldest: Snapshot,
+  newest: Snapshot,
+): Promise<DataFile[] | undefined> {
   const files = new Map((await oldest.listFiles()).files.map((file) => [file.path, file]));
   if (oldest.version === newest.version) return [...files.values()];
   const timeline = await store.changeLog().timeline();
@@ -28,18 +33,13 @@ async function keptFiles(store: TableStore, oldest: Snapshot, newest: Snapshot):
   return [...files.values()];
 }
 
-function storeOf(store: TableStore, newest: Snapshot, all: readonly DataFile[]): TableStore {
-  const snapshot: Snapshot = {
-    ...newest,
-    listFiles: async (filter) => ({ files: await filterBySummary(filter, all, (file) => file), total: all.length }),
-  };
-  const { format, location, name, branch } = store;
+function withFiles(snapshot: Snapshot, all: readonly DataFile[]): Snapshot {
   return {
-    ...{ format, location, name, branch },
-    snapshot: () => Promise.resolve(snapshot),
-    onBranch: (other) => store.onBranch(other),
-    history: (limit) => store.history(limit),
-    changeLog: () => store.changeLog(),
+    ...snapshot,
+    listFiles: async (filter) => ({
+      files: await filterBySummary(filter, all, (file) => file),
+      total: all.length,
+    }),
   };
 }
 
@@ -61,7 +61,7 @@ export async function keptRows(
     const files = await keptFiles(store, oldest, newest);
     if (!files || files.some(hasDeletes)) return undefined;
     const stray = await withStrayValues(storage, oldest, (await oldest.listFiles()).files, signal);
-    return stray.length > 0 ? undefined : storeOf(store, newest, files);
+    return stray.length > 0 ? undefined : pinnedAt(store, withFiles(newest, files));
   } catch (error) {
     if (isBrokenHistory(error)) return undefined;
     throw error;

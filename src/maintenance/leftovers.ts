@@ -60,7 +60,12 @@ export function leftoversOf({
       remnants,
     ),
     ...leftover("versions", expiry.keptVersions, `earlier version(s) are kept; ${WITHOUT_RETENTION}`),
-    ...leftover("refs", expiry.refs.length, "branch(es) or tag(s) keep their files until they are dropped (alter --drop-branch, --drop-tag)", expiry.refs),
+    ...leftover(
+      "refs",
+      expiry.refs.length,
+      "branch(es) or tag(s) keep their files until they are dropped (alter --drop-branch, --drop-tag)",
+      expiry.refs,
+    ),
     ...leftover(
       "sideFiles",
       inventory.sideFiles.length,

@@ -6,7 +6,7 @@ import type { MirrorMode, MirrorOptions, MirrorTableOptions } from "./types.js";
 
 const ONLY_FOR = {
   PostgreSQL: ["tables", "verify", "drop", "recopy", "slotWarning"],
-  Kafka: ["topics", "eventFormat", "schemaRegistry", "deadLetter", "skipExpired"],
+  Kafka: ["topics", "eventFormat", "toastedNulls", "schemaRegistry", "deadLetter", "skipExpired"],
 } as const;
 const ACTIONS = ["once", "check", "verify", "drop"] as const;
 
@@ -24,10 +24,8 @@ function kindOf(source: string | undefined): SourceKind {
 
 function checkCombination(options: MirrorOptions, kind: SourceKind): void {
   const other = kind === "Kafka" ? "PostgreSQL" : "Kafka";
-  const ofTable = kind === "Kafka" ? "asText" : "schema";
-  const misplaced =
-    ONLY_FOR[other].find((name) => options[name]) ??
-    (Object.values(options.perTable ?? {}).some((own) => own[ofTable]) ? ofTable : undefined);
+  const hasText = kind === "Kafka" && Object.values(options.perTable ?? {}).some(({ asText }) => asText);
+  const misplaced = ONLY_FOR[other].find((name) => options[name]) ?? (hasText ? "asText" : undefined);
   if (misplaced !== undefined) throw invalidOption(`${misplaced} is for ${other}, and not for ${kind}`);
   const actions = ACTIONS.filter((name) => options[name]);
   if (actions.length > 1) throw invalidOption(`${actions.join(" and ")} do not go together`);
@@ -51,14 +49,14 @@ export class Job {
   readonly retainMs: number;
 
   constructor(readonly options: MirrorOptions) {
-    const { tables = ["*"], topics = tables, exclude = [], recopy = [], perTable = {} } = options;
+    const { tables = ["*"], topics = tables, except = [], recopy = [], perTable = {} } = options;
     this.kind = kindOf(options.source);
     checkCombination(options, this.kind);
     const whole = (pattern: string): string =>
       this.kind === "Kafka" || pattern === "*" || pattern.includes(".") ? pattern : `public.${pattern}`;
     this.source = present(options.source);
     this.patterns = topics.map(whole);
-    this.excluded = exclude.map(whole);
+    this.excluded = except.map(whole);
     this.recopied = recopy.map(whole);
     this.perTable = Object.entries(perTable).map(([pattern, own]) => [whole(pattern), own]);
     this.batchMs = present(durationMsOf(options.batchTime ?? "5s"));

@@ -61,19 +61,21 @@ class Mirror implements MirrorContext {
   async run(source: ChangeSource): Promise<MirrorResult> {
     const { check, verify, drop, metrics, onStatus } = this.job.options;
     const status = (): MirrorStatus => this.#statusOf(source);
-    let problems: string[] | undefined;
-    if (check) problems = await source.check();
-    else if (verify) problems = await source.verify?.();
-    else if (drop) await source.drop?.();
-    else {
-      const stopServing = metrics === undefined ? undefined : await serveMetrics(metrics, status);
+    const ticking = <T>(work: Promise<T>): Promise<T> => {
       const ticker = setInterval(() => {
         this.#notify(() => onStatus?.(status()));
       }, STATUS_INTERVAL_MS);
-      await this.#follow(source).finally(() => {
+      return work.finally(() => {
         clearInterval(ticker);
-        stopServing?.();
       });
+    };
+    let problems: string[] | undefined;
+    if (check) problems = await source.check();
+    else if (verify) problems = await ticking(Promise.resolve(source.verify?.()));
+    else if (drop) await source.drop?.();
+    else {
+      const stopServing = metrics === undefined ? undefined : await serveMetrics(metrics, status);
+      await ticking(this.#follow(source)).finally(stopServing);
     }
     return { ...status(), problems: problems ?? [], warnings: [...this.#warnings.values()] };
   }

@@ -13,10 +13,19 @@ export class Tally {
   checksums: MirrorTableStatus["checksums"];
   /** The rows of a copy that have been read, and are not committed yet. */
   reading = 0;
+  #expected: { readonly total: number; readonly startMs: number } | undefined;
   #rows = 0;
   readonly #counts = { inserted: 0, updated: 0, deleted: 0, eventsRejected: 0 };
   #recent: { readonly atMs: number; readonly rows: number }[] = [];
   readonly #startMs = Date.now();
+
+  startReading(estimatedRows: number): void {
+    this.#expected = { total: estimatedRows, startMs: Date.now() };
+  }
+
+  endReading(): void {
+    [this.state, this.reading, this.#expected] = ["waiting", 0, undefined];
+  }
 
   /** Adds what some totals have gained. */
   add(totals: Counts, before: Counts = {}): void {
@@ -35,8 +44,11 @@ export class Tally {
     const recent =
       sum(this.#recent, ({ atMs, rows }) => (atMs > nowMs - WINDOW_MS ? rows : 0)) + this.reading;
     const spanMs = Math.max(1000, Math.min(nowMs - this.#startMs, this.reading > 0 ? Infinity : WINDOW_MS));
+    const { total = 0, startMs = nowMs } = this.#expected ?? {};
+    const secondsLeft = Math.ceil((((nowMs - startMs) / 1000) * (total - this.reading)) / this.reading);
     return {
       state: this.state,
+      ...(this.reading > 0 && total > this.reading && { reading: { total, secondsLeft } }),
       rows: this.#rows + this.reading,
       ...counts,
       rejected,

@@ -15,7 +15,7 @@ export interface MirrorTableOptions {
   readonly exclude?: readonly string[];
   /** PostgreSQL: columns that are stored as text, since they hold values such as `infinity`. */
   readonly asText?: readonly string[];
-  /** Kafka: definitions of columns, whose types are otherwise inferred. */
+  /** Definitions of columns. Kafka's types are otherwise inferred. PostgreSQL takes only a `DECIMAL` for a bare `numeric`. */
   readonly schema?: string;
   /** For a table that the mirror creates, as are `properties`. */
   readonly partitionBy?: readonly string[];
@@ -36,7 +36,7 @@ export interface MirrorJob {
   /** Kafka: names, or patterns such as `shop.*`. */
   readonly topics?: readonly string[];
   /** Patterns of tables or topics that are left out. */
-  readonly exclude?: readonly string[];
+  readonly except?: readonly string[];
   /** A folder or, with `catalog`, a namespace. */
   readonly into?: string;
   /** Needed for a folder. */
@@ -54,6 +54,8 @@ export interface MirrorJob {
   readonly perTable?: Readonly<Record<string, MirrorTableOptions>>;
   /** Kafka: by default `"rows"`. */
   readonly eventFormat?: "rows" | "debezium";
+  /** Debezium: what becomes of a NULL over a long value of a type that has no placeholder. By default `"refuse"`. */
+  readonly toastedNulls?: "refuse" | "keep" | "store";
   /** Kafka: the URL of a registry with Confluent's API, for Avro. */
   readonly schemaRegistry?: string;
   /** Kafka: a local folder with a file of bad records for each topic. Without it, a bad record stops the job. */
@@ -104,6 +106,7 @@ export interface MirrorWarning {
     | "AWAITING_TRANSACTIONS"
     | "RECORDS_SKIPPED"
     | "TYPES_GUESSED"
+    | "NUMBERS_AS_TEXT"
     | "REPLAY_UNCHECKED"
     | "METADATA_GROWING"
     | "UPKEEP_FAILED";
@@ -122,7 +125,7 @@ export interface MirrorTableStatus {
   readonly source: string;
   /** Its folder, or `catalog.namespace.table`. */
   readonly table: string;
-  readonly state: "waiting" | "copying" | "following";
+  readonly state: "waiting" | "copying" | "following" | "comparing";
   /** The rows that were copied, and the changes that were committed. */
   readonly rows: number;
   readonly inserted: number;
@@ -134,8 +137,15 @@ export interface MirrorTableStatus {
   readonly rowsPerSecond: number;
   /** The age of the oldest change that the table may lack. */
   readonly lagSeconds: number;
+  /** While a table is read whole: its rows by the server's estimate, and the time that reading the rest will take. */
+  readonly reading?: { readonly total: number; readonly secondsLeft: number };
   /** With `verify`. */
-  readonly checksums?: { readonly source: MirrorChecksum; readonly table: MirrorChecksum };
+  readonly checksums?: {
+    readonly source: MirrorChecksum;
+    readonly table: MirrorChecksum;
+    /** Of a table that appends: its rows that the source no longer has, which `table` leaves out. */
+    readonly surplusRows?: number;
+  };
 }
 
 /** How a mirror stands. */

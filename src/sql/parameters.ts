@@ -13,10 +13,10 @@ import type { SqlExpression, SqlQuery } from "./tree.js";
 
 export type ParameterValues = readonly unknown[] | Readonly<Record<string, unknown>>;
 
-function valueToken(value: unknown, what: string): Token {
+function valueToken(value: unknown, what: string, advice = ""): Token {
   // An undefined is a slip more often than a NULL.
   if (value === undefined)
-    throw new InvalidInputError("INVALID_VALUE", `${what} has no value; use null for NULL`);
+    throw new InvalidInputError("INVALID_VALUE", `${what} has no value; ${advice}use null for NULL`);
   const text =
     value instanceof Date
       ? value.toJSON()
@@ -80,7 +80,10 @@ export class Parameters {
     for (const token of tokensOfTag(tag, this.dialect ?? "duckdb")) {
       // Spark would put a setting's value there, or nothing.
       if (this.dialect === "spark" && token.kind === "string" && /\$\{[^}\s]+\}/.test(token.sql))
-        refuse(`the variable in ${token.sql}`);
+        refuse(
+          `the variable in ${token.sql}`,
+          " Write a parameter such as :name, and give it in params (--named-param)",
+        );
       if (is(token, ";")) statements.push([]);
       else
         statements
@@ -129,10 +132,11 @@ export class Parameters {
 
   #bind(mark: string): Token {
     const key = mark === "?" ? String(++this.#anonymous) : mark.slice(1);
-    const what = `Parameter $${key}`;
+    const what = `Parameter ${mark === "?" ? `$${key}` : mark}`;
+    const advice = `give it in params (${/^\d/.test(key) ? "--param" : "--named-param"}), and `;
     if (!Array.isArray(this.values))
-      return valueToken(ownValue(this.values as Record<string, unknown>, key), what);
+      return valueToken(ownValue(this.values as Record<string, unknown>, key), what, advice);
     this.#highest = Math.max(this.#highest, Number(key) || 0);
-    return valueToken(this.values[Number(key) - 1], what);
+    return valueToken(this.values[Number(key) - 1], what, advice);
   }
 }

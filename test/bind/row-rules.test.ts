@@ -170,6 +170,16 @@ test("VARCHAR(n) limits characters at every level, and a CHAR(n) key finds its p
     [{ id: "abcd" }, /CHAR\(3\)/],
   ] as const)
     expectError(await failure(() => table.update({ set })), InvalidInputError, "BAD_CAST", cause);
+  for (const where of ["id <> 'a'", "id NOT IN ('abc', 'a')", "'a' < t.id", "id BETWEEN 'a' AND 'b'"])
+    expectError(
+      await failure(() => table.delete({ where })),
+      InvalidInputError,
+      "INVALID_STATEMENT",
+      /rtrim\(id\)/,
+    );
+  for (const where of ["rtrim(id) = 'a'", "id = 'a  '", "id LIKE 'a%'"])
+    expect((await table.delete({ where, dryRun: true })).deleted).toBe(1);
+  expect((await table.delete({ where: "id = 'a'", dialect: "spark", dryRun: true })).deleted).toBe(1);
   await table.alter({ widenColumns: { v: "VARCHAR(3)" } });
   expect((await table.update({ set: { v: "abc" } })).updated).toBe(1);
 });

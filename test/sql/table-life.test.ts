@@ -255,3 +255,16 @@ test("a script is parsed whole, stops at the first error, and says what was comm
   );
   expect(await (await anyLake()).query(`FROM '${location}'`)).toEqual([{ id: 1, s: "a;b" }]);
 });
+
+test("a Spark job may analyze its tables, and takes a number of days from the command line", async () => {
+  const { lake, table } = await tableWith("delta", "id INT", { files: IDS });
+  const steps = await lake.script(
+    `ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS id; ANALYZE TABLE t COMPUTE STATISTICS;
+     SELECT date_sub(DATE '2026-01-05', :days) AS day`,
+    { dialect: "spark", tables: { t: table }, params: { days: "3" } },
+  );
+  expect(steps.at(-1)?.rows).toEqual([{ day: "2026-01-02" }]);
+  await expect(lake.query("SELECT :days", { dialect: "spark", params: {} })).rejects.toThrow(
+    /:days .*--named-param/,
+  );
+});

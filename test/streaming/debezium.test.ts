@@ -84,6 +84,15 @@ describe("unavailable values", () => {
     ]);
   });
 
+  test("an array of addresses, whose schema is that of any text, is not cleared by such a NULL", async () => {
+    const files = [[{ id: 1, v: Array.from({ length: 250 }, (_, index) => `10.0.0.${index}`) }]];
+    const { table } = await tableWith("delta", "id INT, v VARCHAR[]", { lake, files });
+    for (const fields of [[ID, { field: "v", type: "array", items: { type: "string" } }], undefined]) {
+      const events = [event("u", { after: { id: 1, v: null }, fields })];
+      expect((await rejectionOf(table.upsertStream(events, OPTIONS))).message).toMatch(/"v" is NULL/);
+    }
+  });
+
   test("a NULL that may be an unchanged array replaces a long one only if that is asked for", async () => {
     const long = Array.from({ length: 300 }, (_, index) => index + 0.5);
     const files = [

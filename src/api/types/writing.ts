@@ -53,7 +53,11 @@ export interface ScriptOptions extends Omit<WriteOptions, "txn" | "dryRun"> {
 
 /** Which rows `table.erase` erases. */
 export interface EraseOptions
-  extends SqlOptions, TaskOptions, Pick<WriteOptions, "maxDeleted">, Pick<VacuumOptions, "orphanGrace" | "dryRun"> {
+  extends
+    SqlOptions,
+    TaskOptions,
+    Pick<WriteOptions, "maxDeleted">,
+    Pick<VacuumOptions, "orphanGrace" | "dryRun"> {
   readonly where: SqlText;
 }
 

@@ -21,7 +21,7 @@ const patternFlag = {
 function perTableOf(args: Arguments): MirrorOptions["perTable"] {
   const tables = new Map<string, { exclude?: string[]; asText?: string[] }>();
   for (const [flag, option] of [
-    ["exclude-column", "exclude"],
+    ["exclude", "exclude"],
     ["as-text", "asText"],
   ] as const) {
     for (const text of args.list(flag)) {
@@ -46,7 +46,14 @@ async function resultLines({ check, verify, drop }: MirrorOptions, result: Mirro
   if (!verify) return totalLines(result);
   return [
     ...(await checksumLines(result)),
-    ...(problems.length > 0 ? [] : ["Every table equals its source."]),
+    ...tables.flatMap(({ source, checksums: { surplusRows = 0 } = {} }) =>
+      surplusRows > 0
+        ? `${source} only appends, and also has ${countText(surplusRows, "row")} that its source no longer has.`
+        : [],
+    ),
+    ...(problems.length > 0
+      ? []
+      : ["Every table holds all of its source's rows, and no others unless it appends."]),
   ];
 }
 
@@ -62,7 +69,7 @@ export const mirror: Command = {
   flags: {
     tables: { ...patternFlag, help: "PostgreSQL: such as 'public.*'; by default all" },
     topics: { ...patternFlag, help: "Kafka: such as 'shop.*'" },
-    exclude: { ...patternFlag, help: "Tables or topics that are left out" },
+    except: { ...patternFlag, help: "Tables or topics that are left out" },
     into: { value: "PLACE", help: "A folder or, with --catalog, a namespace" },
     format: { value: "FORMAT", help: "iceberg or delta, for a folder" },
     name: {
@@ -80,9 +87,13 @@ export const mirror: Command = {
       value: "ACTION",
       help: "refuse (the default), or append the inserts of a table without a key",
     },
-    "exclude-column": { value: "TABLE.COLUMN", repeats: true, option: false, help: "Is never stored" },
+    exclude: { value: "TABLE.COLUMN", repeats: true, option: false, help: "A column that is never stored" },
     "as-text": { value: "TABLE.COLUMN", repeats: true, option: false, help: "PostgreSQL: is stored as text" },
     "event-format": { value: "FORMAT", help: "Kafka: rows (the default) or debezium" },
+    "toasted-nulls": {
+      value: "ACTION",
+      help: "Debezium: refuse (the default), keep or store, for a NULL over a long array",
+    },
     "schema-registry": { value: "URL", help: "Kafka: for Avro" },
     "dead-letter": { value: "FOLDER", help: "Kafka: add bad records to a file there, and go on" },
     "skip-expired": { help: "Kafka: go on although records have aged out unread" },

@@ -1,6 +1,6 @@
 // A mirror's status and result, for people.
 import type { MirrorResult, MirrorStatus } from "../../mirror/types.js";
-import { countText, sizeText } from "../../util/amounts.js";
+import { countText, secondsText, sizeText } from "../../util/amounts.js";
 import { tableLines } from "./layout.js";
 
 /** The tables that lag most come first, since a terminal may not hold all. */
@@ -10,7 +10,9 @@ export async function statusLines({ name, state, slotBytes, tables }: MirrorStat
     .toSorted((a, b) => Math.floor(b.lagSeconds / 10) - Math.floor(a.lagSeconds / 10))
     .map((table) => ({
       source: table.source,
-      state: table.state,
+      state: table.reading
+        ? `${table.state} about ${countText(table.reading.total, "row")}, ${secondsText(table.reading.secondsLeft)} left`
+        : table.state,
       rows: table.rows,
       "rows/s": Math.round(table.rowsPerSecond),
       "lag, s": table.lagSeconds.toFixed(1),

@@ -252,11 +252,12 @@ export class TopicTable {
       isAdopted: old ? old.isAdopted : true,
     };
     if (JSON.stringify(own) !== JSON.stringify(old)) await lake.alter([recordStep(own)]);
-    const [{ isDebezium }, { deadLetter }] = [this.decoder, context.job.options];
+    const [{ isDebezium }, { deadLetter, toastedNulls }] = [this.decoder, context.job.options];
     const flags = mode === "soft-delete" ? [DELETED_FLAG] : [];
     return {
       appId: record.job,
       eventFormat: isDebezium ? "debezium" : "rows",
+      toastedNulls: isDebezium ? toastedNulls : undefined,
       key,
       appends: mode === "append",
       evolveSchema: true,

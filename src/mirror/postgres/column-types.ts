@@ -48,6 +48,13 @@ export function lakeTypeOf(types: Catalog["types"], { type, modifier, dimensions
   return kind ? { kind } : type === NUMERIC ? decimalOf(modifier) : TEXT;
 }
 
+/** Whether it is a number that is kept as text, since no `DECIMAL` is sure to hold it. */
+export function isUnboundedNumber(types: Catalog["types"], { type, modifier }: TypeUse): boolean {
+  const own = present(types.get(type));
+  if (own.base !== null) return isUnboundedNumber(types, { ...own, type: own.base });
+  return type === NUMERIC && decimalOf(modifier) === TEXT;
+}
+
 /** Those of the type and of all within it. */
 export function spellingsOf(types: Catalog["types"], type: number): string[] {
   const { spellings, inner } = present(types.get(type));
@@ -93,7 +100,9 @@ function convertedSql(text: string, type: DataType, refuse: (text: string) => st
     case "binary":
       return String.raw`unhex(ltrim(${text}, '\x'))`;
     case "decimal":
-      return `CAST(CASE WHEN ${text} = 'NaN' THEN ${refuse(text)} ELSE ${text} END AS ${sqlType(type)})`;
+      // A cast would round.
+      return `CASE WHEN ${text} IS NOT NULL THEN coalesce(CASE WHEN strlen(rtrim(split_part(${text}, '.', 2), '0')) <= ${type.scale}
+        THEN TRY_CAST(${text} AS ${sqlType(type)}) END, ${refuse(text)}) END`;
     case "date":
     case "timestamp":
     case "timestamptz":

@@ -1,5 +1,6 @@
 // Copies one table as an exported snapshot has it.
 import { quoteName } from "../../duckdb/quote.js";
+import type { Tally } from "../tally.js";
 import { type Connection, type Database, stateBehind } from "./connection.js";
 import { readCatalog, type SourceTable, tableSql } from "./catalog.js";
 import { Spool } from "./spool.js";
@@ -37,6 +38,15 @@ async function lockAsPlanned(
   return shapeOf(tables.find(({ oid }) => oid === table.oid)) === shapeOf(table);
 }
 
+/** Zero if it was never analyzed. */
+async function estimatedRows(connection: Connection, { oid, parts }: SourceTable): Promise<number> {
+  const oids = [oid, ...parts.map((part) => part.oid)].join();
+  const [row] = await connection.rows(
+    `SELECT sum(greatest(reltuples, 0))::bigint AS rows FROM pg_catalog.pg_class WHERE relkind = 'r' AND oid IN (${oids})`,
+  );
+  return Number(row?.rows ?? 0);
+}
+
 /**
  * Calls `use` with the table's rows, unless it has changed since the plan. Each table has a transaction of its own, so
  * that the application's DDL waits only while that table is being read.
@@ -44,7 +54,7 @@ async function lockAsPlanned(
 export async function withCopy(
   { database, control, snapshot, tempFolder }: CopySource,
   plan: TablePlan,
-  onRow: () => void,
+  tally: Tally,
   use: (spool: Spool) => Promise<void>,
 ): Promise<boolean> {
   const spool = new Spool(tempFolder);
@@ -54,10 +64,11 @@ export async function withCopy(
         `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '${snapshot}'`,
       );
       if (!(await lockAsPlanned(connection, control, plan))) return false;
+      tally.startReading(await estimatedRows(connection, plan.table));
       const columns = plan.fields.map(({ name }) => quoteName(name)).join(", ");
       await connection.copy(`COPY (SELECT ${columns} FROM ${tableSql(plan.table)}) TO STDOUT`, (line) => {
         spool.addLine(line);
-        onRow();
+        tally.reading++;
       });
       return true;
     });
@@ -66,5 +77,6 @@ export async function withCopy(
     return isCopied;
   } finally {
     spool.remove();
+    tally.endReading();
   }
 }

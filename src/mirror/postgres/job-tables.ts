@@ -69,7 +69,7 @@ export async function idleExclusions({ context: { job }, server, ledger }: JobSe
   if (patterns.length === 0) return [];
   const names = (await readCatalog(server.connection, { patterns, excluded: [] })).tables.map(sourceName);
   return patterns.flatMap((name) =>
-    names.includes(name) ? [] : `${name} is excluded, but there is no such table`,
+    names.includes(name) ? [] : `${name} is in except (--except), but there is no such table`,
   );
 }
 
@@ -118,7 +118,7 @@ async function exposuresByRenaming(
     });
     return table && exposed
       ? [
-          `${table.name} would get the column "${exposed.name}", which was left out while the table was ${name}. Leave it out again (--exclude-column ${table.name}.${exposed.name}), or allow it with --recopy ${table.name}`,
+          `${table.name} would get the column "${exposed.name}", which was left out while the table was ${name}. Leave it out again (--exclude ${table.name}.${exposed.name}), or allow it with --recopy ${table.name}`,
         ]
       : [];
   });

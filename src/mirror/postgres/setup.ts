@@ -162,6 +162,11 @@ export class Setup {
   async #toCopy({ context, server }: JobSession, tables: readonly FollowedTable[]): Promise<FollowedTable[]> {
     for (const table of tables) {
       const { name, plan, record } = table;
+      if (!record && plan.numbersAsText.length > 0)
+        context.warn({
+          code: "NUMBERS_AS_TEXT",
+          message: `${name} has numbers that no DECIMAL is sure to hold, which are stored and sorted as text: ${plan.numbersAsText.join(", ")}. To store a DECIMAL, give its type as "schema" in perTable`,
+        });
       if (!record || this.#recopied?.has(name)) continue;
       table.copyReason = this.copyReasons.get(name);
       await table.judge(server.connection);
@@ -191,21 +196,12 @@ export class Setup {
       tempFolder: context.host.services.engine.tempFolder,
     };
     tally.state = "copying";
-    try {
-      return await withCopy(
-        source,
-        plan,
-        () => tally.reading++,
-        async (spool) => {
-          await table.load(spool, snapshot.position, this.#recopied?.has(name) ?? false);
-          tally.addRows(spool.rows);
-          this.isSlotUnused = false;
-          this.#recopied?.delete(name);
-          this.copyReasons.delete(name);
-        },
-      );
-    } finally {
-      [tally.state, tally.reading] = ["waiting", 0];
-    }
+    return withCopy(source, plan, tally, async (spool) => {
+      await table.load(spool, snapshot.position, this.#recopied?.has(name) ?? false);
+      tally.addRows(spool.rows);
+      this.isSlotUnused = false;
+      this.#recopied?.delete(name);
+      this.copyReasons.delete(name);
+    });
   }
 }

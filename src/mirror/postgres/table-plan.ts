@@ -1,12 +1,20 @@
 // Decides how each source table is mirrored: its key, its mode and its columns. Or why it cannot be.
 import { quoteName } from "../../duckdb/quote.js";
-import { type Field, isFloating, isPrimitive, newField, repeatedName } from "../../table/schema.js";
+import { parseColumns } from "../../sql/ddl.js";
+import {
+  type DataType,
+  type Field,
+  isFloating,
+  isPrimitive,
+  newField,
+  repeatedName,
+} from "../../table/schema.js";
 import type { TableFormat } from "../../table/snapshot.js";
 import { DELETED_FLAG, storableFields } from "../definitions.js";
 import type { Job, TableSettings } from "../job.js";
 import { isLiteral, matches, matchesAny } from "../patterns.js";
 import { type Catalog, type SourceColumn, sourceName, type SourceTable } from "./catalog.js";
-import { lakeTypeOf, spellingsOf } from "./column-types.js";
+import { isUnboundedNumber, lakeTypeOf, spellingsOf } from "./column-types.js";
 import { publicationOf } from "./publication-names.js";
 
 export interface PlannedColumn extends SourceColumn {
@@ -27,6 +35,8 @@ export interface TablePlan {
   readonly key: readonly string[];
   /** Whether it has a key now, and goes on appending as it began to without one. */
   readonly hasUnusedKey: boolean;
+  /** The columns of numbers that are stored as text, although nobody asked for that. */
+  readonly numbersAsText: readonly string[];
 }
 
 export interface Plans {
@@ -37,7 +47,7 @@ export interface Plans {
 
 class Refusal extends Error {}
 
-const APPEND_ADVICE = "or have only its inserts appended (--keyless append), or exclude it";
+const APPEND_ADVICE = "or have only its inserts appended (--keyless append), or leave it out (--except)";
 
 function isSameSet(left: readonly string[], right: readonly string[]): boolean {
   return left.length === right.length && left.every((name) => right.includes(name));
@@ -83,7 +93,7 @@ function checkColumns(table: SourceTable, stored: readonly SourceColumn[], { mod
   const generated = stored.find(({ isGenerated }) => isGenerated);
   if (generated)
     throw new Refusal(
-      `has the generated column "${generated.name}", which the log lacks. Leave it out (--exclude-column ${sourceName(table)}.${generated.name})`,
+      `has the generated column "${generated.name}", which the log lacks. Leave it out (--exclude ${sourceName(table)}.${generated.name})`,
     );
   if (stored.length === 0) throw new Refusal("has no column to store");
   const names = [...stored.map(({ name }) => name), ...(mode === "soft-delete" ? [DELETED_FLAG] : [])];
@@ -98,6 +108,16 @@ function checkColumns(table: SourceTable, stored: readonly SourceColumn[], { mod
     );
 }
 
+function givenDecimals(numbers: readonly string[], { schema }: TableSettings): Map<string, DataType> {
+  const fields = schema === undefined ? [] : parseColumns(schema).schema;
+  const odd = fields.find(({ name, type }) => type.kind !== "decimal" || !numbers.includes(name));
+  if (odd)
+    throw new Refusal(
+      `cannot take the type given for "${odd.name}": "schema" only makes a bare numeric a DECIMAL`,
+    );
+  return new Map(fields.map(({ name, type }) => [name, type]));
+}
+
 function planOf(
   job: Job,
   jobName: string,
@@ -109,7 +129,7 @@ function planOf(
   const given = job.settingsOf(name);
   if (table.parts.some(({ isLogged }) => !isLogged))
     throw new Refusal(
-      "is unlogged, or has an unlogged or foreign partition, so the log lacks its changes. Exclude it",
+      "is unlogged, or has an unlogged or foreign partition, so the log lacks its changes. Leave it out (--except)",
     );
   if (table.hidesRows)
     throw new Refusal("has row security, which could hide rows from the copy. Give the role BYPASSRLS");
@@ -127,10 +147,12 @@ function planOf(
     (column) => (given.columns?.includes(column.name) ?? true) && !given.exclude?.includes(column.name),
   );
   checkColumns(table, stored, settings);
+  const numbers = stored.filter((column) => isUnboundedNumber(types, column)).map((column) => column.name);
+  const decimals = givenDecimals(numbers, given);
   const columns = table.columns
     .filter(({ isGenerated }) => !isGenerated)
     .map((column) => {
-      const type = lakeTypeOf(types, column);
+      const type = decimals.get(column.name) ?? lakeTypeOf(types, column);
       // Floats and lists can be equal without being the same, so the formats take neither as a key.
       const isText =
         given.asText?.includes(column.name) ||
@@ -145,7 +167,8 @@ function planOf(
   if (unstored !== undefined)
     throw new Refusal(`needs its key's column "${unstored}", which the job leaves out`);
   const hasUnusedKey = keepsAppending && table.keys.some(({ isPrimary }) => isPrimary);
-  return { name, table, settings, columns, fields, key: key ?? [], hasUnusedKey };
+  const numbersAsText = numbers.filter((own) => !decimals.has(own) && !given.asText?.includes(own));
+  return { name, table, settings, columns, fields, key: key ?? [], hasUnusedKey, numbersAsText };
 }
 
 export function planTables(
@@ -159,7 +182,9 @@ export function planTables(
   for (const table of tables) {
     try {
       if (sourceName(table) === twice)
-        throw new Refusal("is the name of two tables, in schemas whose names have dots. Exclude them");
+        throw new Refusal(
+          "is the name of two tables, in schemas whose names have dots. Leave them out (--except)",
+        );
       plans.push(planOf(job, jobName, format, types, table));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

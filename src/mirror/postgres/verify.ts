@@ -5,6 +5,7 @@ import { quoteName } from "../../duckdb/quote.js";
 import type { Session } from "../../duckdb/session.js";
 import { present } from "../../errors.js";
 import type { Input } from "../../sql/tree.js";
+import { pinnedAt } from "../../table/pinned.js";
 import { DELETED_FLAG } from "../definitions.js";
 import type { MirrorChecksum } from "../types.js";
 import type { Batch } from "./batch.js";
@@ -44,7 +45,8 @@ async function compare(
   later: readonly MappedSpool[],
 ): Promise<void> {
   const { plan, lake, snapshot } = table;
-  const stored: Input = { kind: "table", store: lake.store, at: { version: present(snapshot).version } };
+  // Its version alone would not do: on Iceberg, that has the columns of the last commit of rows.
+  const stored: Input = { kind: "table", store: pinnedAt(lake.store, present(snapshot)) };
   const { session, inputs } = await openWorkspace(
     context.host.services,
     { namedInputs: [["t", stored]], signal: context.signal },
@@ -69,9 +71,11 @@ async function compare(
       changed ? `(FROM ${hashes} WHERE c0 NOT IN (SELECT c0 FROM ${changed}))` : hashes;
     // A table that appends keeps what its source has deleted, so it need only hold the source's rows.
     const shared = `(SELECT c1 FROM ${ours} INTERSECT ALL SELECT c1 FROM ${theirs})`;
+    const appends = plan.settings.mode === "append";
     lake.tally.checksums = {
       source: await checksumOf(session, settled(theirs)),
-      table: await checksumOf(session, plan.settings.mode === "append" ? shared : settled(ours)),
+      table: await checksumOf(session, appends ? shared : settled(ours)),
+      ...(appends && { surplusRows: (await session.count(ours)) - (await session.count(shared)) }),
     };
   } finally {
     await session.close();
@@ -96,17 +100,16 @@ async function problemOf(
     snapshot,
     tempFolder: context.host.services.engine.tempFolder,
   };
+  const { tally } = table.lake;
+  tally.state = "comparing";
   const isCompared =
     spools &&
     !changes?.steps.includes("truncate") &&
-    (await withCopy(
-      source,
-      table.plan,
-      () => undefined,
-      (copy) => context.host.track(() => compare(session, table, copy, spools)),
+    (await withCopy(source, table.plan, tally, (copy) =>
+      context.host.track(() => compare(session, table, copy, spools)),
     ));
   if (!isCompared) return "was altered or truncated during the comparison. Run it again";
-  const { source: theirs, table: ours } = present(table.lake.tally.checksums);
+  const { source: theirs, table: ours } = present(tally.checksums);
   return ours.rows === theirs.rows && ours.sum === theirs.sum
     ? undefined
     : `differs: it has ${theirs.rows} rows with the checksum ${theirs.sum}, and its table in the lake ${ours.rows} with ${ours.sum}`;

@@ -58,6 +58,15 @@ export function refresh(cursor: Cursor): Command {
   return { kind: "refresh", table: readPlainName(cursor) };
 }
 
+/** Every write records its files' statistics, so there is nothing to do. */
+export function analyze(cursor: Cursor): Command {
+  const command = refresh(cursor);
+  cursor.expect("COMPUTE STATISTICS");
+  if (cursor.accept("FOR COLUMNS")) cursor.tokensUntil("columns");
+  else cursor.acceptAny("NOSCAN", "FOR ALL COLUMNS");
+  return command;
+}
+
 export function show(cursor: Cursor): Command {
   const what = cursor.expectAny(
     "TABLES",

@@ -53,11 +53,12 @@ export class Placeholder {
   }
 }
 
+/** Arrays of network addresses and of ranges have the schema of `text[]`, and those of `oid` that of `bigint[]`. */
 const ITEMS_WITH_PLACEHOLDER = new Set([
-  ...["string", "bytes", "int32", "int64"],
+  ...["bytes", "int32"],
   ...["io.debezium.data.Json", "io.debezium.data.Uuid", `${TIME_PREFIX}Date`],
 ]);
-const COLUMN_ITEMS_WITH_PLACEHOLDER = new Set(["string", "binary", "int", "long", "uuid", "date"]);
+const COLUMN_ITEMS_WITH_PLACEHOLDER = new Set(["binary", "int", "uuid", "date"]);
 const OTHERS_WITHOUT_PLACEHOLDER = new Set([
   VARIABLE_DECIMAL,
   ...["Bits", "SparseDoubleVector", "geometry.Geometry", "geometry.Geography"].map(

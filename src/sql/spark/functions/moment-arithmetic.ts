@@ -138,7 +138,14 @@ function afterEpoch(microsInUnit: bigint): Rule {
   );
 }
 
-const dateAdd = upTo(2, (call) => shiftDays("+", call.moment(0, DATE), call.exactInt(1)));
+/** Spark takes a string only as a constant, which is what a parameter from the command line is. */
+function daysOf(call: Call): Value {
+  return /^-?\d{1,9}$/.test(String(call.any(1).literal)) && call.any(1).type.kind === "string"
+    ? call.int(1)
+    : call.exactInt(1);
+}
+
+const dateAdd = upTo(2, (call) => shiftDays("+", call.moment(0, DATE), daysOf(call)));
 const dateDiff = upTo(2, (call) =>
   partial(INT, [call.moment(0, DATE), call.moment(1, DATE)], (end, start) => `${end} - ${start}`),
 );
@@ -146,7 +153,7 @@ const dateDiff = upTo(2, (call) =>
 export const MOMENT_ARITHMETIC: Rules = {
   date_add: dateAdd,
   dateadd: dateAdd,
-  date_sub: upTo(2, (call) => shiftDays("-", call.moment(0, DATE), call.exactInt(1))),
+  date_sub: upTo(2, (call) => shiftDays("-", call.moment(0, DATE), daysOf(call))),
   datediff: dateDiff,
   date_diff: dateDiff,
   add_months: upTo(2, (call) => shiftMonths("+", call.moment(0, DATE), call.int(1))),

@@ -80,6 +80,7 @@ class QueryParser extends ExpressionParser {
 
   #refuseClauses(): void {
     const clause = REFUSED.find((phrase) => this.cursor.sees(phrase));
+    if (clause === "QUALIFY") refuse(clause, " Compute the window in a subquery, and filter it with WHERE");
     if (clause) refuse(clause.replace("| >", "|>"));
   }
 
