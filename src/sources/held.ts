@@ -3,7 +3,7 @@ import type { Session } from "../duckdb/session.js";
 import { InvalidInputError, present } from "../errors.js";
 import { checkColumnNames, type StagedSource } from "./staged.js";
 
-export const MAX_USED_COLUMNS = 10_000;
+const MAX_USED_COLUMNS = 10_000;
 
 /** Stages the columns at these places, which ascend, and of these names. */
 type Staging = (places: readonly number[], names: readonly string[]) => Promise<StagedSource>;

@@ -14,7 +14,7 @@ const RELATION = /^table_(changes(?:_by_path)?|files|partitions|snapshots|refs)$
 const DOTTED = /^(\w+|`[^`]+`)(\.(\w+|`[^`]+`))+$/;
 
 /** What an unaliased table goes by: `changes` for 'in/changes.csv'. */
-export function defaultAlias(name: string): string {
+function defaultAlias(name: string): string {
   return catalogNameParts(name)?.at(-1) ?? /([^/.]+)(\.[^/]*)?\/*$/.exec(name)?.[1] ?? name;
 }
 
