@@ -95,7 +95,10 @@ async function definitionOf(workspace: Workspace, options: NewTable): Promise<Ta
   properties.delete(PENDING_LOAD);
   if (input) {
     session.makesVariants = schema.some(holdsVariant);
-    const staged = await inputs.stage(input, { tableColumns: schema.map(({ name }) => name) });
+    const staged = await inputs.stage(input, {
+      tableColumns: schema.map(({ name }) => name),
+      addsColumns: true,
+    });
     // Columns that have the source's own types refuse nothing but typed moments that are out of range.
     const mayRefuse = ({ name, type }: Field): boolean =>
       holdsTemporal(type) && !findNamed(staged.columns, name)?.guess;

@@ -6,7 +6,7 @@ import type { EraseResult, Leftover } from "../maintenance/types.js";
 import { vacuum } from "../maintenance/vacuum.js";
 import { filteredStatement } from "../sql/shapes.js";
 import { actingFor } from "../storage/storage.js";
-import { orphanGraceMs } from "../table/expiry.js";
+import { type Expiry, orphanGraceMs } from "../table/expiry.js";
 import type { HistoryEntry, TableStore } from "../table/snapshot.js";
 import { durationMsOf } from "../util/durations.js";
 import type { Runner } from "./runner.js";
@@ -21,7 +21,9 @@ const OF_KEPT_VERSIONS = new Set(["versions", "deletedRows", "strayValues", "rem
 
 /** No version is retained here, so those that stay are a branch's or a tag's. */
 function withoutVacuumAdvice(leftover: Leftover): Leftover {
-  const message = leftover.message
+  const cause =
+    leftover.kind === "logFiles" ? ". Each erasure or vacuum that expires versions adds to them" : "";
+  const message = (leftover.message + cause)
     .replace(
       WHEN_AGED,
       'erase again later, or stop all writers and set orphanGrace to "0" (--orphan-grace 0)',
@@ -41,16 +43,16 @@ class Erasure {
     const { runner, store } = this;
     const { dryRun, orphanGrace, signal, executor, onProgress } = this.options;
     const { deleted, version: before } = await this.#delete(store, this.options);
-    const kept = await this.#track(() => this.#keptVersions());
     // Expiring versions that hold none of the rows would only lose them, and start the wait for the log anew.
-    const cleanSince = deleted === 0 ? await this.#oldestIfClean(kept) : undefined;
+    const cleanSince = deleted === 0 ? await this.#oldestIfClean() : undefined;
+    const retainVersions = cleanSince ? EVERY_VERSION : 1;
     if (dryRun) {
-      const versionsExpired = cleanSince ? 0 : Math.max(0, kept.length - Number(deleted === 0));
+      const versionsExpired = (await this.#expiry(retainVersions)).expiredVersions + Number(deleted > 0);
       return { version: before, deleted, versionsExpired, isErased: false, rowsLeft: deleted, leftovers: [] };
     }
     if (!cleanSince)
       await this.#track(() => compact(runner.services, store, { purge: true, signal, executor, onProgress }));
-    const request = { retain: "0", retainVersions: cleanSince ? EVERY_VERSION : 1, orphanGrace, signal };
+    const request = { retain: "0", retainVersions, orphanGrace, signal };
     const swept = await this.#track(() => vacuum(runner.services, store, request));
     const leftovers = swept.leftovers
       .filter(({ kind }) => !cleanSince || !OF_KEPT_VERSIONS.has(kind))
@@ -84,23 +86,19 @@ class Erasure {
     }));
   }
 
-  /** Newest first. Delta's log may still have the entries of expired ones. */
-  async #keptVersions(): Promise<HistoryEntry[]> {
+  #expiry(versions: number): Promise<Expiry> {
     const nowMs = this.runner.services.ambient.nowMs();
-    const newest = await this.store.snapshot();
-    const { keptVersions } = await newest.planExpiry({
-      nowMs,
-      retainMs: 0,
-      versions: EVERY_VERSION,
-      stored: [],
-    });
-    return this.store.history(keptVersions + 1);
+    return this.#track(async () =>
+      (await this.store.snapshot()).planExpiry({ nowMs, retainMs: 0, versions, stored: [] }),
+    );
   }
 
-  /** The oldest version, if it is certain that none of them holds such a row. */
-  async #oldestIfClean(kept: readonly HistoryEntry[]): Promise<HistoryEntry | undefined> {
+  /** The oldest version in the history, if it is certain that none from there on holds such a row. */
+  async #oldestIfClean(): Promise<HistoryEntry | undefined> {
     const { runner, store, options } = this;
-    const oldest = kept.at(-1);
+    // Delta's log may still have the entries of expired ones.
+    const { keptVersions } = await this.#expiry(EVERY_VERSION);
+    const oldest = (await this.#track(() => store.history(keptVersions + 1))).at(-1);
     const rows =
       oldest &&
       (await this.#track(() => keptRows(runner.services.storage, store, oldest.version, options.signal)));

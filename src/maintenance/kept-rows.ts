@@ -56,11 +56,11 @@ export async function keptRows(
 ): Promise<TableStore | undefined> {
   try {
     const [oldest, newest] = [await store.snapshot({ version: oldestVersion }), await store.snapshot()];
-    if (!isDeepStrictEqual(oldest.schema, newest.schema) || (await oldest.remnants()).length > 0)
-      return undefined;
+    const keepsColumns = isDeepStrictEqual(oldest.schema, newest.schema.slice(0, oldest.schema.length));
+    if (!keepsColumns || (await oldest.remnants()).length > 0) return undefined;
     const files = await keptFiles(store, oldest, newest);
     if (!files || files.some(hasDeletes)) return undefined;
-    const stray = await withStrayValues(storage, oldest, (await oldest.listFiles()).files, signal);
+    const stray = await withStrayValues(storage, newest, files, signal);
     return stray.length > 0 ? undefined : pinnedAt(store, withFiles(newest, files));
   } catch (error) {
     if (isBrokenHistory(error)) return undefined;

@@ -147,7 +147,6 @@ export interface EraseResult {
   readonly version: number;
   /** By this call. */
   readonly deleted: number;
-  /** None if it is certain that no version holds such a row. */
   readonly versionsExpired: number;
   /** Whether no row meets the condition, and no file of the table may hold one that did. */
   readonly isErased: boolean;

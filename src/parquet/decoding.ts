@@ -1,6 +1,7 @@
 // How one data file is read as a table's columns, from what its footer says.
 import type { FileMetaData } from "hyparquet";
 import { UnsupportedFeatureError } from "../errors.js";
+import { CHANGE_TYPE } from "../table/feed.js";
 import { allFields, childrenOf, type Field, foldName, isPrimitive } from "../table/schema.js";
 import type { ReadLayout } from "../table/snapshot.js";
 import { type Calendars, calendarsOf, GREGORIAN } from "./calendar-markers.js";
@@ -163,7 +164,9 @@ export function hasDroppedFields({ fields, layout }: Decoding): boolean {
     pairsWithin(column, findStored(fields, column, byId), byId),
   );
   const used = new Set(pairs.flatMap(({ field, stored }) => (field.storedAs ? allStored([stored]) : stored)));
-  return allStored(fields).some((stored) => !used.has(stored));
+  // Delta's change files have it, and so do Spark's data files while the change feed is on.
+  const isChangeType = ({ name, id }: StoredField): boolean => name === CHANGE_TYPE && id === undefined;
+  return allStored(fields.filter((stored) => !isChangeType(stored))).some((stored) => !used.has(stored));
 }
 
 /** The file's names for these columns. Change files have one that is found by name, however the table's are. */

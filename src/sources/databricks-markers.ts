@@ -4,12 +4,14 @@ import type { Storage } from "../storage/storage.js";
 import { mapConcurrently } from "../util/collections.js";
 import { unreadable } from "./read-options.js";
 
-const MARKER = /\/_(started|committed)_(\d+)$/;
+const COMMIT_MARKER = /\/_committed_\d+$/;
 
-function removedBy(marker: string, bytes: Uint8Array): unknown[] {
+/** The locations of the files that a job has committed, and of those that it has replaced. */
+function listsOf(marker: string, bytes: Uint8Array): Record<"added" | "removed", string[]> {
+  const located = (names: string[]): string[] => names.map((name) => `${path.posix.dirname(marker)}/${name}`);
   try {
-    const { removed = [] } = JSON.parse(new TextDecoder().decode(bytes)) as { removed?: unknown[] };
-    return [...removed];
+    const { added, removed } = JSON.parse(new TextDecoder().decode(bytes)) as ReturnType<typeof listsOf>;
+    return { added: located(added), removed: located(removed) };
   } catch {
     throw unreadable(marker, "it is no list of a job's files, so the job may not have committed");
   }
@@ -21,23 +23,25 @@ export async function refuseUncommitted(
   all: readonly string[],
   files: readonly string[],
 ): Promise<void> {
-  const [listed, data] = [new Set(all), new Set(files)];
-  const refusal = (file: string, what: string): Error =>
-    unreadable(
-      file,
-      `Databricks ${what}. Run VACUUM on the folder there, or name the right files with a glob`,
-    );
+  const listed = new Set(all);
+  const commits = await mapConcurrently(
+    all.filter((name) => COMMIT_MARKER.test(name)),
+    async (marker) => listsOf(marker, await storage.read(marker)),
+  );
+  const added = new Set(commits.flatMap((commit) => commit.added));
+  const removed = new Set(commits.flatMap((commit) => commit.removed));
   for (const file of files) {
-    const [, folder, id] = /^(.*)\/[^/]*-tid-(\d+)-[^/]*$/s.exec(file) ?? [];
-    const has = (marker: string): boolean => listed.has(`${String(folder)}/_${marker}_${String(id)}`);
-    if (has("started") && !has("committed")) throw refusal(file, "has not committed the job that wrote it");
+    const [, folder, job] = /^(.*)\/[^/]*-tid-(\d+)-[^/]*$/s.exec(file) ?? [];
+    const isMarked = ["started", "committed"].some((kind) =>
+      listed.has(`${String(folder)}/_${kind}_${String(job)}`),
+    );
+    const fault = removed.has(file)
+      ? "has overwritten it"
+      : isMarked && !added.has(file) && "has not committed it";
+    if (fault)
+      throw unreadable(
+        file,
+        `Databricks ${fault}. Run VACUUM on the folder there, or name the right files with a glob`,
+      );
   }
-  const commits = all.filter((name) => MARKER.exec(name)?.[1] === "committed");
-  await mapConcurrently(commits, async (marker) => {
-    const removed = removedBy(marker, await storage.read(marker));
-    const stale = removed
-      .map((name) => `${path.posix.dirname(marker)}/${String(name)}`)
-      .find((name) => data.has(name));
-    if (stale !== undefined) throw refusal(stale, "has overwritten it");
-  });
 }

@@ -52,16 +52,27 @@ describe.each(FORMATS)("%s", (format) => {
   });
 
   test("a condition that no version meets leaves the history", async () => {
-    const { table, tuples } = await tableWith(format, SCHEMA, { files });
+    const { table } = await tableWith(format, SCHEMA, { files });
     await table.update({ set: { id: 3 }, where });
     await table.compact({ purge: true });
+    await table.alter({ addColumns: "note VARCHAR" });
+    await table.append([{ id: 4, name: "later", note: "n" }]);
     expect(await table.erase({ where: "name = 'SECRET'" })).toMatchObject({
       deleted: 0,
       versionsExpired: 0,
       isErased: true,
     });
-    await table.restore({ version: 1 });
-    expect(await tuples()).toEqual(files.flat().map(Object.values));
+    expect(await table.describe({ version: 1 })).toMatchObject({ rows: 2 });
+  });
+
+  test("a column that came and went is not taken to be harmless, and a dry run counts what would expire", async () => {
+    const { table, run, location } = await tableWith(format, SCHEMA, { files: [[{ id: 1, name: "kept" }]] });
+    await run("REPLACE TABLE t AS SELECT 2 AS id, 'secret' AS customer");
+    await run("REPLACE TABLE t AS SELECT 1 AS id, 'kept' AS name");
+    const { versionsExpired } = await table.erase({ where, dryRun: true });
+    expect(versionsExpired).toBeGreaterThan(1);
+    expect(await table.erase({ where, orphanGrace: "0" })).toMatchObject({ versionsExpired, isErased: true });
+    expect(await holdsSecret(location)).toBe(false);
   });
 
   test.each(["merge-on-read", "copy-on-write"] as const)(
@@ -105,7 +116,7 @@ describe.each(["true", "false"])("on a busy Delta table, with the change feed %s
     const { table, location } = await erasedDaysAgo();
     await table.upsert([{ id: 1, name: "secret" }], { key: ["id"] });
     await table.delete({ where });
-    for (const _ of [1, 2]) {
+    for (let run = 0; run < 2; run++) {
       const { isErased, retryAfter } = await table.erase({ where });
       expect([isErased, await holdsSecret(location)]).toEqual([false, true]);
       expect(Date.parse(retryAfter!)).toBeGreaterThan(Date.now() + 3 * DAY_MS);

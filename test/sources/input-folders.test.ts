@@ -167,6 +167,7 @@ test.each([
     '{"files":["a"],"rows":2}',
     /manifest: it has none of the keys/,
   ],
+  ["json", '{"id":1}\n', "{}", /manifest: it has none of the keys/],
   ["csv", "id,name\n1,a\n", "file,rows\na,1\n", /manifest: its first row has none of the columns/],
 ])("a manifest among parts of %s is no row", async (format, part, manifest, cause) => {
   await expect(loaded(await tree({ [`data/a.${format}`]: part, manifest }))).rejects.toThrow(cause);
@@ -188,6 +189,8 @@ test("Databricks' markers say which parts count", async () => {
     { id: 1n },
     { id: 2n },
   ]);
+  const retried = await tree({ ...committed(1), [part(1).replace("-7-", "-8-")]: "id\n1\n" });
+  await expect(query(retried)).rejects.toThrow(/-8-.*has not committed/);
   const failed = await tree({ ...committed(1), _started_2: "", [part(2)]: "id\n2\n" });
   await expect(query(failed)).rejects.toThrow(/tid-2-.*has not committed/);
   expect(await query(`${failed}/*tid-1-*`)).toEqual([{ id: 1n }]);

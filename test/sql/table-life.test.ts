@@ -1,6 +1,6 @@
 // From CREATE to DROP, and scripts. Other engines read the results in interop/table-life.test.ts.
 import { existsSync } from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ConflictError, InvalidInputError, UnsupportedFeatureError } from "../../src/index.js";

@@ -26,7 +26,8 @@ function advice({ retryAfter, rowsLeft, leftovers }: EraseResult): string {
 
 function headline({ deleted, versionsExpired, isErased }: EraseResult, isDryRun: boolean): string {
   const [rows, versions] = [countText(deleted, "row"), countText(versionsExpired, "earlier version")];
-  if (isDryRun) return `Dry run: it would delete ${rows}, and expire ${versions}. Nothing was written.`;
+  if (isDryRun)
+    return `Dry run: it would delete ${rows}, and expire ${versions} of those that the table has. Nothing was written.`;
   const done = deleted === 0 ? "No row meets the condition." : `Deleted ${rows}.`;
   return `${done} Expired ${versions}.${isErased ? " No file of the table holds such a row." : ""}`;
 }

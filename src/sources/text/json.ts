@@ -119,9 +119,9 @@ async function refuseStranger(
     const found = await session.rows<{ key: string }>(
       `SELECT DISTINCT lower(unnest(json_keys(json))) AS key FROM ${documents} WHERE rowid >= ${start} AND rowid < ${(start += rows)}`,
     );
-    if (found.length === 0) continue;
+    if (rows === 0) continue;
     const own = (first ??= { name, keys: new Set(found.map(({ key }) => key)) });
-    if (!found.some(({ key }) => own.keys.has(key)))
+    if (own.name !== name && !found.some(({ key }) => own.keys.has(key)))
       throw unreadable(
         name,
         `it has none of the keys of ${own.name}, so one of them is no part of the export. Name the parts with a glob`,
