@@ -6,7 +6,7 @@ import { isContentFile, type RawVersion, readRawVersions, usedLocations } from "
 import { readStoredVersions } from "../support/stored-rows.js";
 import { checkFeeds, checkRowIds } from "./change-checks.js";
 import type { Call, Commit, History } from "./history.js";
-import { describeRows, type Row } from "./model.js";
+import { describeRows, type Row, VACUUM } from "./model.js";
 import { MAX_RETRIES, MERGE_VECTORS, type PlannedWrite } from "./plan.js";
 import { demand } from "./rules.js";
 import { filesUnder, type World } from "./world.js";
@@ -97,16 +97,23 @@ function isJustified({ error, faults, onConflict, firstSeen, lastSeen }: Call, s
   return onConflict === "fail" && error.code !== "TABLE_REPLACED";
 }
 
-function checkCall(
-  call: Call,
-  { commits }: History,
-  states: readonly State[],
-  versions: readonly RawVersion[],
-) {
+/** A vacuum starts again if another takes files from under it. It then also expires what was committed meanwhile. */
+function mayCommitAgain(call: Call, { vacuumed }: History) {
+  return (
+    call.statement === VACUUM &&
+    vacuumed.some(({ by, newest }) => by !== call && call.firstSeen <= newest && newest <= call.lastSeen)
+  );
+}
+
+function checkCall(call: Call, history: History, states: readonly State[], versions: readonly RawVersion[]) {
   const { result, error, statement, firstSeen, lastSeen } = call;
   const who = `writer ${call.writer}`;
-  const at = commits.indexOf(call);
-  demand("exactly once", at === commits.lastIndexOf(call), `${who} committed twice`);
+  const at = history.commits.lastIndexOf(call);
+  demand(
+    "exactly once",
+    at === history.commits.indexOf(call) || mayCommitAgain(call, history),
+    `${who} committed twice`,
+  );
   if (!result) {
     demand(
       "failure commits nothing",

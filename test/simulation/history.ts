@@ -32,7 +32,7 @@ export interface History {
   readonly commits: Commit[];
   readonly calls: Call[];
   /** What vacuum deleted, with the newest commit at that moment. It is all put back at the end, for the checks. */
-  readonly vacuumed: { location: string; content: Buffer; newest: number }[];
+  readonly vacuumed: { location: string; content: Buffer; newest: number; by: Call }[];
   /** After a vacuum: what a new lake read before that. */
   finalRows?: Row[];
   /** Every storage call, in order. */
@@ -70,7 +70,12 @@ async function runWriter(world: World, history: History, scheduler: Scheduler, a
       },
       onRemoving: (location) => {
         if (write.statement === VACUUM && existsSync(location))
-          history.vacuumed.push({ location, content: readFileSync(location), newest: commits.length - 1 });
+          history.vacuumed.push({
+            location,
+            content: readFileSync(location),
+            newest: commits.length - 1,
+            by: call,
+          });
       },
       onCall: (method, fault) => {
         trace.push(`${scheduler.nowMs} ms: writer ${writer} ${method} ${fault ?? ""}`);

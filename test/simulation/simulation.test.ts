@@ -51,33 +51,42 @@ function print(text: string) {
   if (IS_LONG_RUN) process.stderr.write(`${text}\n`);
 }
 
+/** Goes on after a failure, so that one long run shows them all. */
+async function checkHistories(
+  planOf: (seed: number) => Plan,
+  count: number,
+  note: (history: History) => void,
+) {
+  const failures: string[] = [];
+  const cpuAtStart = process.cpuUsage();
+  for (let done = 1; done <= count && failures.length < MAX_FAILURES; done++) {
+    const seed = FIRST_SEED + done - 1;
+    try {
+      note(await runChecked(planOf(seed)));
+    } catch (error) {
+      const failure = `${messageOf(error)}\nReplay with LAKEMERGE_SEED=${seed} LAKEMERGE_HISTORIES=1`;
+      failures.push(failure);
+      print(failure);
+    }
+    if (done % 250 === 0) {
+      const { user, system } = process.cpuUsage(cpuAtStart);
+      const cpuMs = Math.round((user + system) / 1000 / done);
+      const megabytes = Math.round(process.memoryUsage.rss() / 2 ** 20);
+      print(
+        `${done}/${count} histories, ${failures.length} failed, ${cpuMs} ms of CPU each, ${megabytes} MiB`,
+      );
+    }
+  }
+  if (failures.length > 0) expect.fail(failures.join("\n\n"));
+}
+
 test(
   `${HISTORIES} histories from seed ${FIRST_SEED} are serial`,
   { timeout: 180_000 + HISTORIES * 5000 },
   async () => {
     const tally = new Tally();
-    const failures: string[] = [];
-    const cpuAtStart = process.cpuUsage();
-    for (let done = 1; done <= HISTORIES && failures.length < MAX_FAILURES; done++) {
-      const seed = FIRST_SEED + done - 1;
-      try {
-        tally.add(await runChecked(randomPlan(seed)));
-      } catch (error) {
-        const failure = `${messageOf(error)}\nReplay with LAKEMERGE_SEED=${seed} LAKEMERGE_HISTORIES=1`;
-        failures.push(failure);
-        print(failure);
-      }
-      if (done % 250 === 0) {
-        const { user, system } = process.cpuUsage(cpuAtStart);
-        const cpuMs = Math.round((user + system) / 1000 / done);
-        const megabytes = Math.round(process.memoryUsage.rss() / 2 ** 20);
-        print(
-          `${done}/${HISTORIES} histories, ${failures.length} failed, ${cpuMs} ms of CPU each, ${megabytes} MiB`,
-        );
-      }
-    }
+    await checkHistories(randomPlan, HISTORIES, (history) => tally.add(history));
     print(tally.toString());
-    if (failures.length > 0) expect.fail(failures.join("\n\n"));
 
     // A quick run, or a replay from a chosen seed, need not reach everything.
     if (!IS_LONG_RUN && (FIRST_SEED !== 0 || HISTORIES < DEFAULT_HISTORIES)) return;
@@ -110,13 +119,12 @@ test.runIf(IS_LONG_RUN || IS_FULL_RUN)(
   { timeout: 180_000 + MAINTAINED * 5000 },
   async () => {
     let [overtaken, deleted] = [0, 0];
-    for (const seed of seedsFrom(FIRST_SEED, MAINTAINED)) {
-      const { calls, commits, vacuumed } = await runChecked(maintainedPlan(seed));
+    await checkHistories(maintainedPlan, MAINTAINED, ({ calls, commits, vacuumed }) => {
       deleted += vacuumed.length;
       overtaken += calls.filter(
         (call) => call.statement.text.startsWith("compact") && commits.indexOf(call) > call.firstSeen + 1,
       ).length;
-    }
+    });
     if (HISTORIES >= DEFAULT_HISTORIES) expect(Math.min(overtaken, deleted)).toBeGreaterThan(0);
   },
 );
@@ -130,11 +138,11 @@ test.runIf(IS_LONG_RUN || IS_FULL_RUN)(
     const tally = new Tally();
     const lookUps = vi.spyOn(KeyTable.prototype, "join");
     let indexed = 0;
-    for (const seed of seedsFrom(FIRST_SEED, STREAMED)) {
-      tally.add(await runChecked(streamedPlan(seed)));
+    await checkHistories(streamedPlan, STREAMED, (history) => {
+      tally.add(history);
       indexed += lookUps.mock.calls.length;
       lookUps.mockClear();
-    }
+    });
     print(tally.toString());
     if (!IS_LONG_RUN && (FIRST_SEED !== 0 || HISTORIES < DEFAULT_HISTORIES)) return;
     expect(indexed).toBeGreaterThan(0);
