@@ -123,7 +123,7 @@ export function printComparison(engines, names) {
 
 export function comparisonChart(engines, names) {
   const series = Object.entries(engines)
-    .filter(([key]) => !/^(floor|rest|duckdbIndexed|deltaIndexed)|Whole$/.test(key))
+    .filter(([key]) => !/^(floor|rest)|(Indexed|Whole)$/.test(key))
     .map(([, { label, results }]) => ({ name: label, values: names.map((name) => results[name]?.ms) }));
   return dotChart({ title: "Median time in ms, on a logarithmic scale", rows: names, series });
 }
