@@ -36,7 +36,10 @@ async function race(process, peer, { orders, location, catalog, files }, { write
     await expectedChecksum(rowsAfter(orders, slots)),
   ).then(
     () => true,
-    () => false,
+    (error) => {
+      console.error(error.message);
+      return false;
+    },
   );
   restoreTable(location);
   return { commits: committed.length, failed, elapsedMs, isRight };
